@@ -1,0 +1,1 @@
+//! The sans-IO core of a ZooKeeper client.
