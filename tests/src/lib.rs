@@ -1,1 +1,41 @@
 //! The harness for tests against real ZooKeeper servers.
+//!
+//! Every call blocks and runs on plain threads, so it serves any runtime, and panics with the cause
+//! when it fails. `scripts/setup` installs what it needs.
+//!
+//! ```no_run
+//! use zk_tests::{Fault, Proxy, Server, opcode};
+//!
+//! let server = Server::shared();
+//! let root = server.subtree("lost-reply");
+//! let proxy = Proxy::new(server.addr());
+//! let lost = proxy.on(|frame| frame.is_request(opcode::SET_DATA), Fault::LoseReply);
+//! // Connect a client to `proxy.hosts()` and write to `root`.
+//! lost.wait();
+//! ```
+#![forbid(unsafe_code)]
+
+mod admin;
+mod docs;
+mod ensemble;
+mod peer;
+mod port;
+mod process;
+mod proxy;
+mod release;
+mod server;
+mod setup;
+mod wait;
+mod wire;
+
+pub use admin::{SUPER_USER, create_subtree, end_session, four_letter_word};
+pub use ensemble::Ensemble;
+pub use peer::Peer;
+pub use port::Port;
+pub use process::{Process, scratch_dir};
+pub use proxy::{Direction, Fault, Frame, Proxy, Trigger};
+pub use release::Release;
+pub use server::Server;
+pub use setup::Setup;
+pub use wait::{PATIENCE, wait_for, wait_until};
+pub use wire::opcode;

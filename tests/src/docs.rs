@@ -1,0 +1,3 @@
+//! Compiles the Rust blocks of the manual as doctests. Each page is one item:
+//! `#[doc = include_str!("../../docs/page.md")] struct Page;`
+#![cfg(doctest)]

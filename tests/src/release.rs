@@ -1,0 +1,80 @@
+//! Where ZooKeeper's jars are, and how Java is started.
+
+use std::path::PathBuf;
+use std::process::Command;
+use std::{env, fmt};
+
+/// A build of ZooKeeper to run. It displays as its version, or as `custom`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Release {
+    /// 3.8.0, where watches of different kinds on one path collide.
+    V3_8,
+    /// 3.9.3.
+    V3_9,
+    /// Whatever `ZOOKEEPER_CLASSPATH` names.
+    Custom,
+}
+
+impl Release {
+    /// The releases to test: 3.8.0 and 3.9.3, or the one that `ZOOKEEPER_CLASSPATH` names.
+    pub fn all() -> &'static [Self] {
+        match env::var_os(CUSTOM_CLASSPATH) {
+            Some(classpath) if !classpath.is_empty() => &[Self::Custom],
+            _ => &[Self::V3_8, Self::V3_9],
+        }
+    }
+
+    /// The class path of this release's server and client.
+    pub fn classpath(self) -> String {
+        if self == Self::Custom {
+            return env::var(CUSTOM_CLASSPATH).expect("ZOOKEEPER_CLASSPATH is not set");
+        }
+        let dir = cache_dir().join(format!("zookeeper-{self}"));
+        assert!(dir.is_dir(), "{} is missing; run scripts/setup", dir.display());
+        // The main jar's manifest names the system's jute jar, so ours must come before it. It also
+        // names all other dependencies but these two.
+        let extra = system_jars(&["slf4j-simple", "netty-codec"]);
+        format!("{dir}/zookeeper-jute.jar:{dir}/zookeeper.jar:{extra}", dir = dir.display())
+    }
+}
+
+/// The first of [`Release::all`].
+impl Default for Release {
+    fn default() -> Self {
+        Self::all()[0]
+    }
+}
+
+impl fmt::Display for Release {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::V3_8 => "3.8.0",
+            Self::V3_9 => "3.9.3",
+            Self::Custom => "custom",
+        })
+    }
+}
+
+const CUSTOM_CLASSPATH: &str = "ZOOKEEPER_CLASSPATH";
+
+/// Where `scripts/setup` puts its downloads.
+pub(crate) fn cache_dir() -> PathBuf {
+    let base = env::var_os("XDG_CACHE_HOME").filter(|dir| !dir.is_empty()).map(PathBuf::from);
+    let base = base.unwrap_or_else(|| env::home_dir().expect("no home directory").join(".cache"));
+    base.join("zk-rust-tests")
+}
+
+/// A class path of jars from Debian's packages.
+pub(crate) fn system_jars(names: &[&str]) -> String {
+    let jars: Vec<_> = names.iter().map(|name| format!("/usr/share/java/{name}.jar")).collect();
+    jars.join(":")
+}
+
+/// A JVM that is cheap to start on a small, loaded machine. Later flags override these.
+pub(crate) fn java(classpath: &str) -> Command {
+    let mut java = Command::new("java");
+    java.args(["-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData"])
+        .args(["-Xms32m", "-Xmx256m", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"])
+        .args(["-cp", classpath]);
+    java
+}
