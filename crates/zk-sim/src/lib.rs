@@ -1,1 +1,21 @@
 //! An in-memory ZooKeeper for tests.
+//!
+//! [`Server`] runs it on a loopback port, for any ZooKeeper client:
+//!
+//! ```
+//! let server = zk_sim::Server::start()?;
+//! println!("connect to {}", server.hosts());
+//! # std::io::Result::Ok(())
+//! ```
+//!
+//! [`model::Ensemble`] is the same ZooKeeper as a pure state machine, without sockets or a clock.
+//!
+//! Both are test doubles: nothing is written to disk, and there is no consensus protocol.
+
+#![forbid(unsafe_code)]
+
+pub mod model;
+mod server;
+
+pub use model::{Config, Version};
+pub use server::Server;

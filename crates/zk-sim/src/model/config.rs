@@ -1,0 +1,53 @@
+use std::time::Duration;
+
+/// How an [`Ensemble`](super::Ensemble) or a [`Server`](crate::Server) is set up.
+///
+/// Timers default to shorter values than ZooKeeper's, so that tests do not wait.
+#[derive(Clone, Debug)]
+pub struct Config {
+    /// The release line to imitate. Default: 3.9.
+    pub version: Version,
+    /// How many servers share the log. Default: 1.
+    pub servers: usize,
+    /// Sessions expire on a multiple of this, and last at least two. Default: 100 ms.
+    pub tick: Duration,
+    /// The longest session timeout that is granted. Default: 60 s.
+    pub max_session_timeout: Duration,
+    /// Containers and TTL nodes are removed on a multiple of this. Default: 100 ms.
+    pub sweep_interval: Duration,
+    /// Whether TTL nodes can be created. Default: true.
+    pub ttl_nodes: bool,
+    /// A longer request closes its link (`jute.maxbuffer`). Default: 1,048,575 bytes.
+    pub max_request_bytes: usize,
+    /// Whether [`history`](super::Ensemble::history) keeps every transaction, at the cost of
+    /// memory that grows with each write. Default: false.
+    pub keep_history: bool,
+    /// The Unix time at which the model's clock reads zero; it shows in `ctime` and `mtime`.
+    /// A [`Server`](crate::Server) replaces it with the time of its start.
+    pub epoch: Duration,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            version: Version::V3_9,
+            servers: 1,
+            tick: Duration::from_millis(100),
+            max_session_timeout: Duration::from_secs(60),
+            sweep_interval: Duration::from_millis(100),
+            ttl_nodes: true,
+            max_request_bytes: 0xF_FFFF,
+            keep_history: false,
+            epoch: Duration::from_secs(1_700_000_000),
+        }
+    }
+}
+
+/// A ZooKeeper release line.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Version {
+    /// A link has one kind of watch per path, and a later one replaces an earlier one.
+    V3_8,
+    /// The kinds of watch are independent, and notifications carry their zxid.
+    V3_9,
+}

@@ -1,0 +1,166 @@
+mod control;
+mod serve;
+mod words;
+mod write;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::config::Config;
+use super::deadlines::Deadlines;
+use super::links::{LinkId, Links, Output};
+use super::log::{Change, Log, Transaction};
+use super::path;
+use super::replica::{Replica, ServerState};
+use super::sessions::Sessions;
+use super::tree::{Stat, Tree};
+
+/// ZooKeeper servers that share one log. The same calls always give the same outputs.
+///
+/// Time is a [`Duration`] since the ensemble's creation, and passes only in
+/// [`advance`](Self::advance). Servers are numbered from 0; a method panics if given a number that
+/// the [`Config`] does not provide for. Calls about a link that has closed are ignored.
+///
+/// ```
+/// use zk_sim::model::{Config, Ensemble, Output};
+///
+/// let mut ensemble = Ensemble::new(Config::default());
+/// let link = ensemble.connect(0).expect("the server is up");
+/// ensemble.receive(link, b"ruok");
+/// assert_eq!(ensemble.poll_output(), Some(Output::Send(link, b"imok".to_vec())));
+/// assert_eq!(ensemble.poll_output(), Some(Output::Close(link)));
+/// ```
+#[derive(Debug)]
+pub struct Ensemble {
+    config: Config,
+    now: Duration,
+    log: Log,
+    /// The result of the whole log.
+    tree: Tree,
+    sessions: Sessions,
+    sweeps: Deadlines<Arc<str>>,
+    servers: Vec<Replica>,
+    links: Links,
+}
+
+impl Ensemble {
+    /// An ensemble with an empty tree, whose servers are all up.
+    pub fn new(config: Config) -> Self {
+        Self {
+            now: Duration::ZERO,
+            log: Log::default(),
+            tree: Tree::new(config.epoch),
+            sessions: Sessions::new(config.tick),
+            sweeps: Deadlines::new(config.sweep_interval),
+            servers: (0..config.servers).map(|_| Replica::new(config.version)).collect(),
+            links: Links::default(),
+            config,
+        }
+    }
+
+    /// Opens a link to a server, unless that is down.
+    pub fn connect(&mut self, server: usize) -> Option<LinkId> {
+        (self.servers[server].state != ServerState::Down).then(|| self.links.add(server))
+    }
+
+    /// Takes bytes from a client, split anywhere.
+    pub fn receive(&mut self, link: LinkId, bytes: &[u8]) {
+        if let Some(open) = self.links.open.get_mut(&link).filter(|open| !open.ended) {
+            open.unread.extend_from_slice(bytes);
+            self.serve(link);
+        }
+    }
+
+    /// Notes that the client has closed a link. Its session lives on until it expires.
+    pub fn disconnect(&mut self, link: LinkId) {
+        if let Some(open) = self.links.open.get_mut(&link) {
+            open.ended = true;
+            self.serve(link);
+        }
+    }
+
+    /// Moves the clock forward to `now`, and does in order all that falls due on the way.
+    pub fn advance(&mut self, now: Duration) {
+        while let Some(due) = self.next_deadline().filter(|due| *due <= now) {
+            self.now = self.now.max(due);
+            for server in &mut self.servers {
+                server.apply_due(self.now, &self.log, &mut self.links);
+            }
+            if !self.is_serving() {
+                continue;
+            }
+            if let Some(session) = self.sessions.expiries.pop_due(due) {
+                self.end_session(session, None);
+            } else if let Some(path) = self.sweeps.pop_due(due) {
+                self.commit(0, None, vec![Change::Deleted { path }]);
+            }
+        }
+        self.now = self.now.max(now);
+    }
+
+    /// The next thing to pass on to a client. Any call that takes `&mut self` can add some.
+    pub fn poll_output(&mut self) -> Option<Output> {
+        self.links.outputs.pop_front()
+    }
+
+    /// When [`advance`](Self::advance) next has something to do.
+    pub fn next_deadline(&self) -> Option<Duration> {
+        let timers = [self.sessions.expiries.next(), self.sweeps.next()];
+        let timers = timers.into_iter().filter(|_| self.is_serving());
+        let lags = self.servers.iter().map(|server| server.next_deadline(&self.log));
+        timers.chain(lags).flatten().min()
+    }
+
+    /// Without a working server there is no leader to expire sessions or to sweep.
+    fn is_serving(&self) -> bool {
+        self.servers.iter().any(|server| server.state == ServerState::Up)
+    }
+
+    /// Appends to the log. Returns the node's metadata after each change.
+    fn commit(&mut self, session: i64, xid: Option<i32>, changes: Vec<Change>) -> Vec<Stat> {
+        let zxid = self.log.last_zxid() + 1;
+        let transaction = Transaction { zxid, time: self.now, session, xid, changes };
+        let effects = self.tree.apply(&transaction);
+        for server in self.servers.iter_mut().filter(|server| server.own_tree.is_none()) {
+            server.announce(&transaction, &effects.events, &mut self.links);
+        }
+        for path in transaction.changes.iter().filter_map(Change::path) {
+            self.schedule_sweep(path);
+            self.schedule_sweep(path::parent(path).unwrap_or(path));
+        }
+        self.log.push(transaction);
+        if !self.config.keep_history {
+            let applied = self.servers.iter().map(|server| server.applied).min();
+            self.log.forget_up_to(applied.unwrap_or(zxid));
+        }
+        effects.stats
+    }
+
+    fn schedule_sweep(&mut self, path: &str) {
+        match self.tree.removable_after(path) {
+            Some(after) => self.sweeps.set(path.into(), after.max(self.now)),
+            None => self.sweeps.remove(&path.into()),
+        }
+    }
+
+    /// Whether the session was live.
+    fn end_session(&mut self, session: i64, xid: Option<i32>) -> bool {
+        let was_live = self.sessions.end(session);
+        if was_live {
+            let owned = self.tree.ephemerals(session);
+            let deletions = owned.map(|path| Change::Deleted { path: path.into() });
+            self.commit(session, xid, deletions.chain([Change::SessionClosed]).collect());
+        }
+        was_live
+    }
+
+    fn catch_up(&mut self, server: usize) {
+        self.servers[server].catch_up(&self.log, &mut self.links);
+    }
+
+    fn close(&mut self, link: LinkId) {
+        if let Some(open) = self.links.open.get(&link) {
+            self.servers[open.server].close(link, &mut self.links);
+        }
+    }
+}

@@ -1,0 +1,69 @@
+//! The four-letter words. Lines about what is not modelled, such as latency, are left out.
+
+use super::Ensemble;
+use crate::model::config::Version;
+use crate::model::links::LinkId;
+
+impl Ensemble {
+    pub(super) fn four_letter_word(&self, server: usize, word: &[u8; 4]) -> Option<String> {
+        let replica = &self.servers[server];
+        let tree = replica.own_tree.as_ref().unwrap_or(&self.tree);
+        // ZooKeeper counts the root twice.
+        let nodes = tree.iter().len() + 1;
+        let connections = || self.links.on_server(server).len();
+        let version = match self.config.version {
+            Version::V3_8 => "3.8.0-zk-sim",
+            Version::V3_9 => "3.9.3-zk-sim",
+        };
+        let mode = match (self.servers.len(), server) {
+            (1, _) => "standalone",
+            (_, 0) => "leader",
+            _ => "follower",
+        };
+        // Like ZooKeeper's, the `wch` words leave out child watches; `mntr` counts them.
+        let watches = &replica.watches.data;
+        let session = |link: &LinkId| format!("{:#x}", self.session_of(*link).unwrap_or(0));
+
+        Some(match word {
+            b"ruok" => "imok".into(),
+            b"isro" => "rw".into(),
+            b"envi" => format!("Environment:\nzookeeper.version={version}\n"),
+            b"srvr" | b"stat" => format!(
+                "Zookeeper version: {version}\nConnections: {}\nOutstanding: 0\nZxid: {:#x}\n\
+                 Mode: {mode}\nNode count: {nodes}\n",
+                connections(),
+                replica.applied,
+            ),
+            b"mntr" => format!(
+                "zk_version\t{version}\nzk_server_state\t{mode}\nzk_znode_count\t{nodes}\n\
+                 zk_watch_count\t{}\nzk_ephemerals_count\t{}\nzk_global_sessions\t{}\n\
+                 zk_num_alive_connections\t{}\nzk_outstanding_requests\t0\n",
+                replica.watches.entries(),
+                self.sessions().map(|session| tree.ephemerals(session).count()).sum::<usize>(),
+                self.sessions().len(),
+                connections(),
+            ),
+            b"wchs" => format!(
+                "{} connections watching {} paths\nTotal watches:{}\n",
+                watches.by_link.len(),
+                watches.by_path.len(),
+                watches.entries(),
+            ),
+            b"wchc" => outline(watches.by_link.iter().map(|(link, paths)| {
+                (session(link), paths.iter().map(|path| path.to_string()).collect())
+            })),
+            b"wchp" => outline(
+                (watches.by_path.iter())
+                    .map(|(path, links)| (path.to_string(), links.keys().map(session).collect())),
+            ),
+            _ => return None,
+        })
+    }
+}
+
+fn outline(groups: impl Iterator<Item = (String, Vec<String>)>) -> String {
+    let lines = groups.flat_map(|(heading, items)| {
+        [heading + "\n"].into_iter().chain(items.into_iter().map(|item| format!("\t{item}\n")))
+    });
+    lines.chain(["\n".into()]).collect()
+}

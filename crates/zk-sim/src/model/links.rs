@@ -1,0 +1,58 @@
+use std::collections::{BTreeMap, VecDeque};
+
+use super::acl::Identities;
+use super::wire::Writer;
+
+/// One connection between a client and a server. Ids are never used again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct LinkId(u64);
+
+/// Something that a server does to a link.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Output {
+    /// Sends one whole frame, or the answer to a four-letter word.
+    Send(LinkId, Vec<u8>),
+    /// Closes the link, after all that was sent on it. It is the last output of every link.
+    Close(LinkId),
+}
+
+#[derive(Debug)]
+pub(super) struct Link {
+    pub(super) server: usize,
+    /// `None` until the handshake.
+    pub(super) session: Option<i64>,
+    pub(super) identities: Identities,
+    pub(super) unread: Vec<u8>,
+    /// The client has gone, which the server notices after the unread bytes.
+    pub(super) ended: bool,
+}
+
+/// The open links, and what is on its way to their clients.
+#[derive(Debug, Default)]
+pub(super) struct Links {
+    opened: u64,
+    pub(super) open: BTreeMap<LinkId, Link>,
+    pub(super) outputs: VecDeque<Output>,
+}
+
+impl Links {
+    pub(super) fn add(&mut self, server: usize) -> LinkId {
+        self.opened += 1;
+        let id = LinkId(self.opened);
+        let identities = Identities::default();
+        let link = Link { server, session: None, identities, unread: Vec::new(), ended: false };
+        self.open.insert(id, link);
+        id
+    }
+
+    pub(super) fn on_server(&self, server: usize) -> Vec<LinkId> {
+        self.open.iter().filter(|(_, link)| link.server == server).map(|(id, _)| *id).collect()
+    }
+
+    /// Does nothing if the link has closed.
+    pub(super) fn send(&mut self, link: LinkId, frame: Writer) {
+        if self.open.contains_key(&link) {
+            self.outputs.push_back(Output::Send(link, frame.finish()));
+        }
+    }
+}

@@ -1,0 +1,61 @@
+use zk_sim::model::{Change, ServerState};
+
+use crate::frames::{Op, Ticket};
+use crate::rig::{Rig, create};
+
+#[test]
+fn silence_expires_a_session_at_the_tick_after_its_timeout() {
+    let mut rig = Rig::new();
+    let (link, ticket) = rig.open(0);
+    rig.call(link, &create("/e", 1));
+    rig.advance(550);
+    rig.call(link, &Op::Ping);
+
+    rig.advance(1599);
+    assert!(rig.has("/e"));
+    rig.advance(1600);
+    assert!(!rig.has("/e") && rig.is_closed(link));
+    assert_eq!(rig.resume(0, &ticket, 0).1, Some(Ticket::default()));
+    assert_eq!(rig.model.next_deadline(), None);
+}
+
+#[test]
+fn an_outage_of_every_server_restarts_the_session_clocks() {
+    let mut rig = Rig::new();
+    rig.open(0);
+    (0..3).for_each(|server| rig.model.set_state(server, ServerState::Down));
+    rig.advance(10_000);
+    rig.model.set_state(2, ServerState::Up);
+
+    rig.advance(11_000);
+    assert_eq!(rig.model.sessions().len(), 1);
+    rig.advance(11_100);
+    assert_eq!(rig.model.sessions().len(), 0);
+}
+
+#[test]
+fn the_history_names_the_session_and_changes_of_each_zxid() {
+    let mut rig = Rig::new();
+    let (link, Ticket { session, .. }) = rig.open(0);
+    rig.call(link, &create("/e", 1));
+    rig.call(link, &create("/e", 1));
+    assert!(rig.model.expire_session(session));
+
+    let history = rig.model.history();
+    let summary: Vec<_> = history.iter().map(|t| (t.zxid, t.xid, t.changes.len())).collect();
+    assert_eq!(summary, [(1, None, 1), (2, Some(1), 1), (3, Some(1), 0), (4, None, 2)]);
+    assert!(history.iter().all(|transaction| transaction.session == session));
+    assert_eq!(history[3].changes, [Change::Deleted { path: "/e".into() }, Change::SessionClosed]);
+}
+
+#[test]
+fn an_isolated_session_cannot_resume_until_it_is_let_back_in() {
+    let mut rig = Rig::new();
+    let (link, ticket) = rig.open(0);
+    rig.model.set_isolated(ticket.session, true);
+    assert!(rig.is_closed(link));
+    assert_eq!(rig.resume(1, &ticket, 0).1, None);
+
+    rig.model.set_isolated(ticket.session, false);
+    assert_eq!(rig.resume(1, &ticket, 0).1, Some(ticket));
+}
