@@ -25,6 +25,7 @@ mod proxy;
 mod release;
 mod server;
 mod setup;
+mod size;
 mod wait;
 mod wire;
 
@@ -37,5 +38,6 @@ pub use proxy::{Direction, Fault, Frame, Proxy, Trigger};
 pub use release::Release;
 pub use server::Server;
 pub use setup::Setup;
+pub use size::size_from_env;
 pub use wait::{PATIENCE, wait_for, wait_until};
 pub use wire::opcode;

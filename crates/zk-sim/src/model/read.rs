@@ -28,7 +28,7 @@ impl<'a> Reading<'a> {
     ) -> Result<()> {
         match opcode {
             opcode::PING => {}
-            opcode::SYNC => _ = out.buffer(body.buffer()?),
+            opcode::SYNC => _ = out.string(&body.nullable_string()?.unwrap_or_default()),
             opcode::EXISTS => self.exists(&body.string()?, body.bool()?)?.stat().write(out),
             opcode::GET_DATA | opcode::GET_CHILDREN | opcode::GET_CHILDREN2 => {
                 let (path, watch) = (body.string()?, body.bool()?);

@@ -116,6 +116,11 @@ impl<'a> Create<'a> {
     }
 }
 
+pub(super) fn skip_reconfig(body: &mut Reader<'_>) -> Result<()> {
+    let (_joining, _leaving, _members) = (body.buffer()?, body.buffer()?, body.buffer()?);
+    body.long().map(drop)
+}
+
 fn decode_acl(body: &mut Reader<'_>) -> Result<Vec<Acl>> {
     // Some clients write an empty string as null.
     let text = |body: &mut Reader<'_>| Ok(body.nullable_string()?.unwrap_or_default().into_owned());

@@ -150,7 +150,19 @@ impl Writer {
     }
 
     pub(super) fn string(&mut self, value: &str) -> &mut Self {
-        self.buffer(Some(value.as_bytes()))
+        if value.is_ascii() {
+            return self.buffer(Some(value.as_bytes()));
+        }
+        // ZooKeeper encodes each UTF-16 unit by itself, so an emoji leaves it as invalid UTF-8.
+        let mut bytes = Vec::new();
+        for unit in value.encode_utf16() {
+            let six_bits = |shift: u16| 0x80 | ((unit >> shift) & 0x3f) as u8;
+            match char::from_u32(unit.into()) {
+                Some(whole) => bytes.extend(whole.encode_utf8(&mut [0; 4]).bytes()),
+                None => bytes.extend([0xed, six_bits(6), six_bits(0)]),
+            }
+        }
+        self.buffer(Some(&bytes))
     }
 
     pub(super) fn strings<'a>(

@@ -83,6 +83,7 @@ pub(crate) enum Op {
         credentials: &'static str,
     },
     WhoAmI,
+    Reconfig,
     Ping,
     Close,
     /// An opcode with no body, whether or not it needs one.
@@ -176,6 +177,7 @@ impl Op {
             Self::GetChildren2 { path, watch } => (12, at(path).flag(*watch)),
             Self::Check { path, version } => (13, at(path).int(*version)),
             Self::Multi(ops) => (14, Out::default().multi(ops)),
+            Self::Reconfig => (16, Out::default().int(-1).text("1").int(-1).long(-1)),
             Self::CheckWatches { path, kind } => (17, at(path).int(*kind)),
             Self::RemoveWatches { path, kind } => (18, at(path).int(*kind)),
             Self::MultiRead(ops) => (22, Out::default().multi(ops)),

@@ -4,10 +4,11 @@ use std::cmp::Ordering;
 use std::mem;
 
 use super::Ensemble;
+use crate::model::config::Version;
 use crate::model::links::LinkId;
 use crate::model::log::Change;
 use crate::model::prepare::Draft;
-use crate::model::request::{Action, Write};
+use crate::model::request::{self, Action, Write};
 use crate::model::tree::Stat;
 use crate::model::wire::{Code, Reader, Writer, opcode};
 
@@ -28,13 +29,23 @@ impl Ensemble {
             // The session has ended or moved, which this server learns only now.
             return self.close(link);
         };
-        let loses_reply = mem::take(&mut live.loses_next_reply);
 
         let writes = match opcode {
-            opcode::RECONFIG => Err(Code::ReconfigDisabled),
+            opcode::RECONFIG => request::skip_reconfig(&mut body).and(Err(Code::ReconfigDisabled)),
             opcode::MULTI => Write::decode_multi(&mut body, self.config.version),
             _ => Write::decode(opcode, &mut body).map(|write| vec![write]),
         };
+        // Whether a malformed write takes a zxid depends on where ZooKeeper happens to decode it.
+        let decoded_early = match self.config.version {
+            Version::V3_8 => opcode == opcode::RECONFIG,
+            Version::V3_9 => opcode != opcode::MULTI,
+        };
+        if decoded_early && matches!(writes, Err(Code::Marshalling)) {
+            let reply = Writer::reply(xid, self.servers[server].applied, Some(Code::Marshalling));
+            return self.links.send(link, reply);
+        }
+
+        let loses_reply = mem::take(&mut live.loses_next_reply);
         let identities = &self.links.open[&link].identities;
         let prepared = Draft::new(&self.config, &self.tree, session, identities)
             .prepare(writes.as_deref().unwrap_or_default());

@@ -1,0 +1,6 @@
+//! Holds the in-memory ZooKeeper against the real one, and against other people's clients.
+
+mod differential;
+#[path = "../../../crates/zk-sim/tests/model/frames.rs"]
+mod frames;
+mod other_clients;
