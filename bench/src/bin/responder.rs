@@ -1,0 +1,19 @@
+//! Serves canned answers on a loopback port, which it prints.
+
+use std::net::{Ipv4Addr, TcpListener};
+use std::{io, thread};
+
+use zk_bench::responder;
+
+fn main() -> io::Result<()> {
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
+    println!("{}", listener.local_addr()?);
+    loop {
+        let (socket, _) = listener.accept()?;
+        thread::spawn(move || match responder::serve(&socket) {
+            // An I/O error is only a worker that has gone.
+            Err(error) if !error.is::<io::Error>() => eprintln!("responder: {error}"),
+            _ => {}
+        });
+    }
+}

@@ -1,0 +1,47 @@
+use anyhow::Result;
+use futures_util::FutureExt;
+use zookeeper_client::{AddWatchMode, Client, EventType, OneshotWatcher, PersistentWatcher};
+
+use crate::wire::SESSION_TIMEOUT;
+
+pub(crate) async fn connect(servers: String) -> Result<Client> {
+    Ok(Client::connector().with_session_timeout(SESSION_TIMEOUT).connect(&servers).await?)
+}
+
+impl super::Client for Client {
+    const QUEUES_ON_CALL: bool = true;
+
+    type Value = Vec<u8>;
+    type Watch = OneshotWatcher;
+    type Events = PersistentWatcher;
+
+    fn read(&self, path: &str) -> impl Future<Output = Result<Vec<u8>>> {
+        self.get_data(path).map(|reply| Ok(reply?.0))
+    }
+
+    fn write(&self, path: &str, value: &'static [u8]) -> impl Future<Output = Result<usize>> {
+        self.set_data(path, value, None).map(|stat| Ok(stat?.data_length as usize))
+    }
+
+    async fn visit_children(&self, path: &str, visit: impl FnMut(&str) + Send) -> Result<()> {
+        self.list_children(path).await?.iter().map(String::as_str).for_each(visit);
+        Ok(())
+    }
+
+    fn watch(&self, path: &str) -> impl Future<Output = Result<OneshotWatcher>> {
+        self.get_and_watch_data(path).map(|reply| Ok(reply?.2))
+    }
+
+    async fn fires_for(watch: OneshotWatcher, path: &str) -> bool {
+        watch.changed().await.path == path
+    }
+
+    async fn subscribe(&self, path: &str) -> Result<PersistentWatcher> {
+        Ok(Client::watch(self, path, AddWatchMode::Persistent).await?)
+    }
+
+    async fn next_is_change_of(events: &mut PersistentWatcher, path: &str) -> bool {
+        let event = events.changed().await;
+        event.event_type == EventType::NodeDataChanged && event.path == path
+    }
+}

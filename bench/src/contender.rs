@@ -1,0 +1,54 @@
+//! Who is measured.
+
+use crate::Pattern;
+
+/// A client under measurement.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum, strum::Display)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Contender {
+    /// This client on tokio.
+    ZkTokio,
+    /// This client on smol.
+    ZkSmol,
+    /// The crate of that name, on tokio.
+    ZookeeperClient,
+    /// The crate of that name.
+    TokioZookeeper,
+    /// The crate of that name.
+    ZookeeperAsync,
+    /// The official Java client.
+    Java,
+    /// Apache Curator's `CuratorCache`.
+    Curator,
+    /// The official multi-threaded C client.
+    C,
+    /// A blocking socket that sends pre-encoded requests and decodes nothing.
+    Floor,
+}
+
+impl Contender {
+    /// Whether the client has the feature that the pattern uses.
+    pub fn supports(self, pattern: Pattern) -> bool {
+        match pattern {
+            Pattern::Tree => self == Self::Curator,
+            _ if self == Self::Curator => false,
+            Pattern::Events => {
+                !matches!(self, Self::TokioZookeeper | Self::ZookeeperAsync | Self::C)
+            }
+            // It takes a single address.
+            Pattern::Failover => self != Self::TokioZookeeper,
+            Pattern::Watches => self != Self::Floor,
+            _ => true,
+        }
+    }
+
+    /// Whether it is one of this project's adapters.
+    pub fn is_ours(self) -> bool {
+        matches!(self, Self::ZkTokio | Self::ZkSmol)
+    }
+
+    /// Whether it is another project's client.
+    pub fn is_peer(self) -> bool {
+        !self.is_ours() && self != Self::Floor
+    }
+}
