@@ -1,0 +1,117 @@
+//! The future of a request.
+
+use std::{
+    fmt, mem,
+    pin::Pin,
+    sync::Arc,
+    task::{Context, Poll, ready},
+};
+
+use zk_proto::{Error, ErrorKind, Response, Result};
+
+use crate::{
+    shared::{CallSlot, Shared, Slots, release},
+    watch::Registration,
+};
+
+/// Picks a method's result out of its response.
+pub(crate) type Convert<T> = fn(Response, Option<Registration>) -> Option<T>;
+
+/// The answer to a request.
+///
+/// The request was queued when its method was called, so calls reach the server in the order in
+/// which they were made, however they are awaited. It borrows nothing.
+///
+/// Dropping it discards the answer and releases the watch, if there is one. It does not take the
+/// request back.
+#[must_use = "the request is already queued, but its result is lost unless it is awaited"]
+pub struct Call<T> {
+    progress: Progress,
+    watch: Option<Registration>,
+    convert: Convert<T>,
+}
+
+enum Progress {
+    Queued(Arc<Shared>, Slots),
+    Refused(Error),
+    Done,
+}
+
+impl<T> Call<T> {
+    #[inline]
+    pub(crate) fn new(
+        shared: &Arc<Shared>,
+        queued: Result<Slots>,
+        has_watch: bool,
+        convert: Convert<T>,
+    ) -> Self {
+        let (progress, watch) = match queued {
+            Ok(slots) => (
+                Progress::Queued(shared.clone(), slots),
+                has_watch.then(|| Registration::new(shared.clone(), slots)),
+            ),
+            Err(error) => (Progress::Refused(error), None),
+        };
+        Self { progress, watch, convert }
+    }
+}
+
+impl<T> Future for Call<T> {
+    type Output = Result<T>;
+
+    #[inline]
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Result<T>> {
+        let answer = match &self.progress {
+            Progress::Queued(shared, slots) => ready!(shared.poll(cx, |inner| {
+                if let CallSlot::Answered(_) = inner.calls[slots.call()] {
+                    return Ok(release(&mut inner.calls, slots.call()));
+                }
+                match &mut inner.calls[slots.call()] {
+                    CallSlot::Waiting(waker) => Err(waker),
+                    _ => unreachable!("only its future abandons a call"),
+                }
+            })),
+            Progress::Refused(error) => CallSlot::Answered(Err(error.clone())),
+            Progress::Done => panic!("a `Call` was polled after it had resolved"),
+        };
+        self.progress = Progress::Done;
+        let watch = self.watch.take();
+        let CallSlot::Answered(reply) = answer else { unreachable!("the slot was answered") };
+        let value = (self.convert)(reply?.decode()?, watch);
+        Poll::Ready(value.ok_or_else(|| ErrorKind::Malformed.into()))
+    }
+}
+
+impl<T> Drop for Call<T> {
+    #[inline]
+    fn drop(&mut self) {
+        let Progress::Queued(shared, slots) = &self.progress else { return };
+        let mut inner = shared.lock();
+        let slot = match &mut inner.calls[slots.call()] {
+            CallSlot::Answered(_) => release(&mut inner.calls, slots.call()),
+            waiting => mem::replace(waiting, CallSlot::Abandoned),
+        };
+        drop(inner);
+        drop(slot);
+    }
+}
+
+impl<T> fmt::Debug for Call<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Call").finish_non_exhaustive()
+    }
+}
+
+/// Writes a [`Convert`] as the pattern of the one response that is expected.
+macro_rules! pick {
+    ($response:pat => $value:expr) => {
+        |response, _| if let $response = response { Some($value) } else { None }
+    };
+    ($response:pat, $watch:ident => $value:expr) => {
+        |response, watch| match (response, watch) {
+            ($response, Some($watch)) => Some($value),
+            _ => None,
+        }
+    };
+}
+pub(crate) use pick;

@@ -1,0 +1,189 @@
+//! Making a client, its views, and the one way by which requests enter the session.
+
+use std::{
+    fmt,
+    sync::{Arc, Weak},
+};
+
+use zk_proto::{Acl, Error, ErrorKind, Request, Result, Scope, Session};
+
+use crate::{
+    call::{Call, Convert},
+    config::Config,
+    driver::Driver,
+    runtime::Runtime,
+    shared::{CallSlot, Inner, Shared, Slots, WatchSlot},
+};
+
+/// A handle to a ZooKeeper session. Clones are cheap, and share the session.
+///
+/// Each request is queued when its method is called, and the server runs them in that order. While
+/// there is no connection, requests wait for one. When a connection is lost, all outstanding
+/// requests fail as [`NotSent`](ErrorKind::NotSent) or
+/// [`OutcomeUnknown`](ErrorKind::OutcomeUnknown); nothing is ever sent twice.
+///
+/// Dropping the last handle closes the session in the background. Before the process exits, await
+/// [`close`](Self::close) instead.
+#[derive(Clone)]
+pub struct Client {
+    owner: Arc<Owner>,
+    view: View,
+}
+
+/// Closes the session when the last handle goes. Futures and watches do not count.
+struct Owner(Arc<Shared>);
+
+#[derive(Clone)]
+struct View {
+    scope: Scope,
+    /// The only generation of the session that may be used.
+    pinned: Option<u64>,
+}
+
+impl Client {
+    /// Starts a client, and waits until it is connected and authenticated. The adapters' `connect`
+    /// functions call this.
+    pub async fn connect(runtime: impl Runtime, config: impl Into<Config>) -> Result<Self> {
+        let client = Self::start(runtime, config)?;
+        client.connected().await?;
+        Ok(client)
+    }
+
+    /// Starts a client without waiting for its connection. Fails only on an invalid setting.
+    pub fn start(runtime: impl Runtime, config: impl Into<Config>) -> Result<Self> {
+        Self::start_on(Arc::new(runtime), config.into())
+    }
+
+    fn start_on(runtime: Arc<dyn Runtime>, config: Config) -> Result<Self> {
+        let session = Session::new(config.session.clone(), runtime.random(), runtime.now())?;
+        let scope = match &config.default_acl {
+            Some(acl) => session.scope().with_default_acl(acl)?,
+            None => session.scope().clone(),
+        };
+        let shared = Arc::new(Shared::new(runtime, session, config.max_queued_events));
+        shared.runtime.spawn(Box::pin(Driver::new(shared.clone(), &config)));
+        Ok(Self { owner: Arc::new(Owner(shared)), view: View { scope, pinned: None } })
+    }
+
+    /// A view of the same session whose `/` is `path`. Nothing creates that node.
+    pub fn chroot(&self, path: &str) -> Result<Self> {
+        Ok(self.with_scope(self.scope().chroot(path)?))
+    }
+
+    /// The server's path for this client's `/`.
+    pub fn root(&self) -> &str {
+        self.scope().root()
+    }
+
+    /// A view of the same session in which new nodes that are given no ACL get this one.
+    pub fn with_default_acl(&self, acl: &[Acl]) -> Result<Self> {
+        Ok(self.with_scope(self.scope().with_default_acl(acl)?))
+    }
+
+    /// A view that belongs to the current session alone. After a renewal its requests fail as
+    /// [`SessionExpired`](ErrorKind::SessionExpired), so work that rests on an ephemeral node
+    /// cannot slip into the next session.
+    #[must_use]
+    pub fn pinned(&self) -> Self {
+        let mut pinned = self.clone();
+        pinned.view.pinned.get_or_insert_with(|| self.shared().lock().status.generation);
+        pinned
+    }
+
+    /// A handle that does not keep the session open, for background tasks.
+    pub fn downgrade(&self) -> WeakClient {
+        WeakClient { owner: Arc::downgrade(&self.owner), view: self.view.clone() }
+    }
+
+    /// The runtime that the client runs on, for libraries that need time or tasks.
+    pub fn runtime(&self) -> &Arc<dyn Runtime> {
+        &self.shared().runtime
+    }
+
+    #[inline]
+    pub(super) fn shared(&self) -> &Arc<Shared> {
+        &self.owner.0
+    }
+
+    pub(super) fn scope(&self) -> &Scope {
+        &self.view.scope
+    }
+
+    pub(super) fn with_scope(&self, scope: Scope) -> Self {
+        Self { owner: self.owner.clone(), view: View { scope, ..self.view } }
+    }
+
+    /// Fails if this view is pinned to a session that has gone.
+    #[inline]
+    pub(super) fn check_pin(&self, inner: &Inner) -> Result<()> {
+        match self.view.pinned {
+            Some(pinned) if pinned != inner.status.generation => {
+                Err(Error::new(ErrorKind::SessionExpired).with_detail("a new one has replaced it"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Queues a request, with a slot for its watch if it sets one.
+    #[inline]
+    pub(super) fn call<T>(
+        &self,
+        request: &Request<'_>,
+        watch: Option<WatchSlot>,
+        convert: Convert<T>,
+    ) -> Call<T> {
+        let has_watch = watch.is_some();
+        Call::new(self.shared(), self.submit(request, watch), has_watch, convert)
+    }
+
+    fn submit(&self, request: &Request<'_>, watch: Option<WatchSlot>) -> Result<Slots> {
+        self.shared().command(|inner| {
+            self.check_pin(inner).map_err(|error| match request.path() {
+                Some(path) => error.with_path(path),
+                None => error,
+            })?;
+            let watch_key = watch.is_some().then(|| inner.watches.vacant_key());
+            let slots = Slots::new(inner.calls.vacant_key(), watch_key);
+            inner.session.submit_in(self.scope(), slots.token(), request)?;
+            inner.calls.insert(CallSlot::Waiting(None));
+            if let Some(watch) = watch {
+                inner.watches.insert(watch);
+            }
+            Ok(slots)
+        })
+    }
+}
+
+impl fmt::Debug for Client {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let status = self.shared().lock().status.clone();
+        f.debug_struct("Client").field("root", &self.root()).field("status", &status).finish()
+    }
+}
+
+impl Drop for Owner {
+    fn drop(&mut self) {
+        let now = self.0.runtime.now();
+        self.0.command(|inner| inner.session.close(now));
+    }
+}
+
+/// A [`Client`] that does not keep its session open.
+#[derive(Clone)]
+pub struct WeakClient {
+    owner: Weak<Owner>,
+    view: View,
+}
+
+impl WeakClient {
+    /// The client, unless all its handles have been dropped.
+    pub fn upgrade(&self) -> Option<Client> {
+        Some(Client { owner: self.owner.upgrade()?, view: self.view.clone() })
+    }
+}
+
+impl fmt::Debug for WeakClient {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("WeakClient").finish_non_exhaustive()
+    }
+}

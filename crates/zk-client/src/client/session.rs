@@ -1,0 +1,140 @@
+//! The session itself: its state, its identities and its end.
+
+use std::{borrow::Cow, future::poll_fn, time::Instant};
+
+use zk_proto::{
+    Cause, Credential, Identity, Request, Response, Result, SavedSession, SessionId, State, Stats,
+    Status,
+};
+
+use super::{handle::Client, nodes::DONE};
+use crate::{
+    call::{Call, pick},
+    shared::Shared,
+    streams::{EventStream, StatusStream},
+};
+
+impl Client {
+    /// The session's state.
+    pub fn state(&self) -> State {
+        self.shared().lock().status.state
+    }
+
+    /// The session's state, with its cause and more.
+    pub fn status(&self) -> Status {
+        self.shared().lock().status.clone()
+    }
+
+    /// The session's id, once there is one.
+    pub fn session_id(&self) -> Option<SessionId> {
+        self.shared().lock().status.session_id
+    }
+
+    /// A snapshot for dashboards and health checks. It is cheap, and asks no server.
+    pub fn stats(&self) -> Stats {
+        self.shared().lock().session.stats()
+    }
+
+    /// Until when the ensemble is sure to keep the session; see [`zk_proto::Session::lease`].
+    /// `None` unless connected, and for a [pinned](Self::pinned) view whose session has gone.
+    pub fn lease(&self) -> Option<Instant> {
+        let inner = self.shared().lock();
+        self.check_pin(&inner).ok().and(inner.session.lease())
+    }
+
+    /// The current status, and then each change.
+    pub fn watch_status(&self) -> StatusStream {
+        StatusStream::new(self.shared())
+    }
+
+    /// All state changes and watch events in one stream, as Java's default watcher gets them.
+    pub fn events(&self) -> EventStream {
+        EventStream::new(self.shared(), self.scope().clone())
+    }
+
+    /// Waits until a server is answering, or fails with the cause of the session's end.
+    pub async fn connected(&self) -> Result<()> {
+        let mut statuses = self.watch_status();
+        loop {
+            // The stream may lag; only the present counts.
+            statuses.recv().await;
+            let inner = self.shared().lock();
+            self.check_pin(&inner)?;
+            match &inner.status {
+                status if status.is_final => return Err(status.cause.clone().into()),
+                status if status.state.is_connected() => return Ok(()),
+                _ => {}
+            }
+        }
+    }
+
+    /// Waits until less than half of the limits on outstanding requests is in use. A bulk producer
+    /// awaits this before each request, and so never meets
+    /// [`QueueFull`](zk_proto::ErrorKind::QueueFull).
+    pub async fn ready(&self) {
+        struct Waiter<'a>(&'a Shared, usize);
+
+        impl Drop for Waiter<'_> {
+            fn drop(&mut self) {
+                let _dropped_outside_the_lock = self.0.lock().awaiting_room.remove(self.1);
+            }
+        }
+
+        let waiter = match &mut *self.shared().lock() {
+            inner if inner.session.has_room() => return,
+            inner => Waiter(self.shared(), inner.awaiting_room.insert(None)),
+        };
+        poll_fn(|cx| {
+            self.shared().poll(cx, |inner| {
+                inner.session.has_room().then_some(()).ok_or(&mut inner.awaiting_room[waiter.1])
+            })
+        })
+        .await;
+    }
+
+    /// Adds an identity to the session, for this connection and every later one. It cannot be
+    /// taken back, and a rejection ends the session.
+    pub fn add_auth(&self, credential: Credential) -> Call<()> {
+        self.call(&Request::AddAuth(Cow::Owned(credential)), None, DONE)
+    }
+
+    /// The identities that the server knows this connection by. Needs a 3.7 server.
+    pub fn who_am_i(&self) -> Call<Vec<Identity>> {
+        self.call(&Request::WhoAmI, None, pick!(Response::Identities(all) => all))
+    }
+
+    /// What [`Config::resume`](crate::Config::resume) needs to take this session over, as after a
+    /// crash. `None` if there is no session that can move.
+    pub fn saved_session(&self) -> Option<SavedSession> {
+        self.shared().lock().session.saved()
+    }
+
+    /// Sends what is queued, then ends the session for all its handles.
+    ///
+    /// Closing starts with this call, takes [`close_timeout`](crate::Config::close_timeout) at
+    /// most, and may be repeated. It fails only if no server confirmed it, in which case the
+    /// ephemeral nodes may stay until the session times out.
+    pub fn close(&self) -> impl Future<Output = Result<()>> + Send + use<> {
+        let (now, statuses) = (self.runtime().now(), self.watch_status());
+        self.shared().command(|inner| inner.session.close(now));
+        async move {
+            match statuses.last().await.cause {
+                cause @ (Cause::CloseUnconfirmed | Cause::DriverStopped) => Err(cause.into()),
+                _ => Ok(()),
+            }
+        }
+    }
+
+    /// Like [`close`](Self::close), but leaves the session and its ephemeral nodes alive for one
+    /// session timeout, in which another process can [resume](crate::Config::resume) it.
+    pub fn detach(&self) -> impl Future<Output = Result<SavedSession>> + Send + use<> {
+        let (now, statuses) = (self.runtime().now(), self.watch_status());
+        let shared = self.shared().clone();
+        shared.command(|inner| inner.session.detach(now));
+        async move {
+            let cause = statuses.last().await.cause;
+            let saved = shared.lock().session.saved().filter(|_| cause == Cause::Detached);
+            saved.ok_or_else(|| cause.into())
+        }
+    }
+}

@@ -1,0 +1,7 @@
+//! The task that carries a session's bytes and keeps its time. It holds no protocol logic.
+
+mod dial;
+mod link;
+mod task;
+
+pub(crate) use task::Driver;

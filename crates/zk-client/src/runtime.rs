@@ -1,0 +1,58 @@
+//! What the client needs from an async runtime.
+
+use std::{
+    hash::{BuildHasher, RandomState},
+    io,
+    net::SocketAddr,
+    pin::Pin,
+    time::Instant,
+};
+
+use futures_io::{AsyncRead, AsyncWrite};
+
+/// A boxed future that can move between threads.
+pub type BoxFuture<T> = Pin<Box<dyn Future<Output = T> + Send>>;
+
+/// Time, tasks and sockets. An adapter implements this, and nothing else.
+pub trait Runtime: Send + Sync + 'static {
+    /// The monotonic time.
+    fn now(&self) -> Instant;
+
+    /// Resolves once [`now`](Self::now) has reached `deadline`. May be called from any thread.
+    fn sleep_until(&self, deadline: Instant) -> BoxFuture<()>;
+
+    /// Runs a task to its end in the background. May be called from any thread, and in `Drop`.
+    fn spawn(&self, task: BoxFuture<()>);
+
+    /// Runs a job that may block, where it does not hold tasks up.
+    fn spawn_blocking(&self, job: Box<dyn FnOnce() + Send>);
+
+    /// Looks up all addresses of a name, without a cache of its own.
+    fn resolve(&self, name: &str, port: u16) -> BoxFuture<io::Result<Vec<SocketAddr>>>;
+
+    /// Opens a TCP connection, with `TCP_NODELAY` set.
+    fn connect(&self, address: SocketAddr) -> BoxFuture<io::Result<Box<dyn Transport>>>;
+
+    /// A fresh random number, for a session's seed and for unique names. A simulation draws it
+    /// from its own seed.
+    fn random(&self) -> u64 {
+        RandomState::new().hash_one(())
+    }
+}
+
+/// A byte stream to a server. Dropping it closes it.
+pub trait Transport: AsyncRead + AsyncWrite + Send + Unpin {}
+
+impl<T: AsyncRead + AsyncWrite + Send + Unpin> Transport for T {}
+
+/// Runs `job` on the runtime's blocking threads. Fails if it panics or is never run.
+pub(crate) fn unblock<T: Send + 'static>(
+    runtime: &dyn Runtime,
+    job: impl FnOnce() -> T + Send + 'static,
+) -> BoxFuture<io::Result<T>> {
+    let (sender, receiver) = futures_channel::oneshot::channel();
+    runtime.spawn_blocking(Box::new(move || _ = sender.send(job())));
+    Box::pin(async {
+        receiver.await.map_err(|_| io::Error::other("a blocking job did not finish"))
+    })
+}

@@ -1,0 +1,142 @@
+//! The handles of watches.
+
+use std::{
+    fmt,
+    future::poll_fn,
+    pin::Pin,
+    sync::Arc,
+    task::{Context, Poll, Waker},
+};
+
+use futures_core::{FusedStream, Stream};
+use zk_proto::{Result, WatchEvent};
+
+use crate::{
+    mailbox::WatchUpdate,
+    shared::{Inner, Shared, Slots, WatchSlot, release},
+};
+
+/// A one-shot watch: a future of the next change.
+///
+/// It outlives reconnects, and fires for a change that was made meanwhile. If the session ends
+/// first, it fails. Once it has resolved it goes on giving the same result, so `&mut watch` is safe
+/// in a `select!` loop. Dropping it releases the watch.
+#[must_use = "dropping a watch releases it"]
+pub struct Watch(pub(crate) Registration);
+
+impl Watch {
+    /// The watch's ending, if it has come.
+    pub fn try_recv(&self) -> Option<Result<WatchEvent>> {
+        self.look(&mut self.0.shared.lock()).ok()
+    }
+
+    fn look<'a>(&self, inner: &'a mut Inner) -> Result<Result<WatchEvent>, &'a mut Option<Waker>> {
+        match &mut inner.watches[self.0.slots.watch()] {
+            WatchSlot::Fired(event) => Ok(Ok(event.clone())),
+            WatchSlot::Ended(error) => Ok(Err(error.clone())),
+            WatchSlot::Waiting(waker) => Err(waker),
+            WatchSlot::Persistent(_) => unreachable!("a one-shot watch has a one-shot slot"),
+        }
+    }
+}
+
+impl Future for Watch {
+    type Output = Result<WatchEvent>;
+
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        self.0.shared.poll(cx, |inner| self.look(inner))
+    }
+}
+
+/// A watch that outlives its events: every change in order, with a
+/// [`Gap`](WatchUpdate::Gap) wherever some may be missing.
+///
+/// It ends only with an error, when the session does or the watch is removed. As a [`Stream`] it
+/// yields that error once and then `None`. Dropping it releases the watch.
+#[must_use = "dropping a watch releases it"]
+pub struct PersistentWatch {
+    registration: Registration,
+    error_yielded: bool,
+}
+
+impl PersistentWatch {
+    pub(crate) fn new(registration: Registration) -> Self {
+        Self { registration, error_yielded: false }
+    }
+
+    /// The next update. Cancel safe: dropping the future loses nothing.
+    pub async fn recv(&mut self) -> Result<WatchUpdate> {
+        poll_fn(|cx| self.poll_recv(cx)).await
+    }
+
+    /// The next update, if one is waiting.
+    pub fn try_recv(&mut self) -> Option<Result<WatchUpdate>> {
+        self.look(&mut self.registration.shared.lock()).ok()
+    }
+
+    #[inline]
+    fn poll_recv(&self, cx: &Context<'_>) -> Poll<Result<WatchUpdate>> {
+        self.registration.shared.poll(cx, |inner| self.look(inner))
+    }
+
+    #[inline]
+    fn look<'a>(&self, inner: &'a mut Inner) -> Result<Result<WatchUpdate>, &'a mut Option<Waker>> {
+        match &mut inner.watches[self.registration.slots.watch()] {
+            WatchSlot::Persistent(mailbox) => mailbox.pop().ok_or(&mut mailbox.reader),
+            _ => unreachable!("a persistent watch has a mailbox"),
+        }
+    }
+}
+
+impl Stream for PersistentWatch {
+    type Item = Result<WatchUpdate>;
+
+    fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Self::Item>> {
+        if self.error_yielded {
+            return Poll::Ready(None);
+        }
+        self.poll_recv(cx).map(|update| {
+            self.error_yielded = update.is_err();
+            Some(update)
+        })
+    }
+}
+
+impl FusedStream for PersistentWatch {
+    fn is_terminated(&self) -> bool {
+        self.error_yielded
+    }
+}
+
+impl fmt::Debug for Watch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Watch").field("ending", &self.try_recv()).finish()
+    }
+}
+
+impl fmt::Debug for PersistentWatch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("PersistentWatch").finish_non_exhaustive()
+    }
+}
+
+/// Owns a watch's slot, from the moment that its request is queued.
+pub(crate) struct Registration {
+    shared: Arc<Shared>,
+    slots: Slots,
+}
+
+impl Registration {
+    pub(crate) fn new(shared: Arc<Shared>, slots: Slots) -> Self {
+        Self { shared, slots }
+    }
+}
+
+impl Drop for Registration {
+    fn drop(&mut self) {
+        let _dropped_outside_the_lock = self.shared.command(|inner| {
+            inner.session.unwatch(self.slots.token());
+            release(&mut inner.watches, self.slots.watch())
+        });
+    }
+}

@@ -1,0 +1,150 @@
+//! From the body of a reply to its response.
+
+use std::ops::Range;
+
+use bytes::Bytes;
+
+use super::{
+    header::{MultiHeader, OpCode},
+    jute::{Reader, STAT_LEN},
+};
+use crate::{
+    auth::Identity,
+    children::Children,
+    error::{Error, ErrorKind, Result},
+    multi::{OpResult, ReadResult},
+    node::{Data, Node},
+    response::Response,
+};
+
+/// Data from this size up is a slice of the read buffer. Less is copied, so that a small value
+/// that is kept for long does not pin a whole buffer.
+const SHARE_FROM: usize = 4096;
+
+impl Response {
+    /// Reads the body of a reply whose header has no error. Paths are the server's.
+    ///
+    /// A multi that failed has such a header too, and gives the error of the operation at fault.
+    pub fn decode(op: OpCode, body: &Bytes) -> Result<Self> {
+        let from = &mut Reader(body);
+        Ok(match op {
+            OpCode::GetData | OpCode::Reconfig => Self::Node(node(body, from)?),
+            OpCode::Create => Self::Created { path: from.str()?.into(), stat: None },
+            OpCode::Create2 | OpCode::CreateContainer | OpCode::CreateTtl => {
+                Self::Created { path: from.str()?.into(), stat: Some(from.stat()?) }
+            }
+            OpCode::Exists => Self::Exists(Some(from.stat()?)),
+            OpCode::SetData | OpCode::SetAcl => Self::Stat(from.stat()?),
+            OpCode::GetAcl => Self::Acl(from.acl()?, from.stat()?),
+            OpCode::GetChildren => Self::Children(children(from)?, None),
+            OpCode::GetChildren2 => Self::Children(children(from)?, Some(from.stat()?)),
+            OpCode::Multi => match first_failure(body)? {
+                Some((index, kind)) => return Err(Error::new(kind).with_op_index(index)),
+                None => Self::Multi(op_results(from)?),
+            },
+            OpCode::MultiRead => Self::MultiRead(read_results(body, from)?),
+            OpCode::GetEphemerals => Self::Paths(from.vec(|path| Ok(path.str()?.into()))?),
+            OpCode::GetAllChildrenNumber => Self::Count(from.size()?.unwrap_or(0)),
+            OpCode::WhoAmI => Self::Identities(from.vec(|entry| {
+                Ok(Identity { scheme: entry.str()?.into(), user: entry.str()?.into() })
+            })?),
+            // The rest have no body, or one that only echoes the request.
+            _ => Self::Done,
+        })
+    }
+}
+
+/// The operation that failed a multi. Those before it report 0, and those after it a stock code.
+pub(crate) fn first_failure(body: &[u8]) -> Result<Option<(usize, ErrorKind)>> {
+    let from = &mut Reader(body);
+    let mut index = 0;
+    while MultiHeader::read(from)? == Some(MultiHeader::FAILED) {
+        match from.int()? {
+            0 => index += 1,
+            code => return Ok(Some((index, ErrorKind::from_code(code)))),
+        }
+    }
+    if index == 0 { Ok(None) } else { Err(Error::malformed("a failed multi with no culprit")) }
+}
+
+/// Finds the results of a multi-read of data only, without decoding them: for each, where the body
+/// of a plain read lies, or the error code.
+pub(crate) fn split_data_reads(
+    body: &[u8],
+    mut each: impl FnMut(Result<Range<usize>, i32>),
+) -> Result<()> {
+    let from = &mut Reader(body);
+    while let Some(kind) = MultiHeader::read(from)? {
+        let start = body.len() - from.0.len();
+        if kind == MultiHeader::FAILED {
+            each(Err(failure_code(from)?));
+        } else if kind == OpCode::GetData.code() {
+            from.buffer()?;
+            from.take(STAT_LEN)?;
+            each(Ok(start..body.len() - from.0.len()));
+        } else {
+            return Err(unknown_result());
+        }
+    }
+    Ok(())
+}
+
+#[inline]
+fn node(body: &Bytes, from: &mut Reader<'_>) -> Result<Node> {
+    let (data, stat) = (from.buffer()?, from.stat()?);
+    let data = match data {
+        None => Data::NULL,
+        Some(data) if data.len() < SHARE_FROM => Data::copy_from(data),
+        Some(data) => body.slice_ref(data).into(),
+    };
+    Ok(Node { data, stat })
+}
+
+fn children(from: &mut Reader<'_>) -> Result<Children> {
+    let len = from.size()?.unwrap_or(0);
+    Children::from_wire(&mut from.0, len).ok_or_else(|| Error::malformed("a broken list of names"))
+}
+
+/// Goes by each result's own type, which is not always the opcode that was sent.
+fn op_results(from: &mut Reader<'_>) -> Result<Vec<OpResult>> {
+    let mut results = Vec::new();
+    while let Some(kind) = MultiHeader::read(from)? {
+        results.push(match OpCode::from_code(kind) {
+            Some(op) if op.is_create() => OpResult::Created {
+                path: from.str()?.into(),
+                stat: (op != OpCode::Create).then(|| from.stat()).transpose()?,
+            },
+            Some(OpCode::Delete) => OpResult::Deleted,
+            Some(OpCode::SetData) => OpResult::DataSet(from.stat()?),
+            Some(OpCode::Check) => OpResult::Checked,
+            _ => return Err(unknown_result()),
+        });
+    }
+    Ok(results)
+}
+
+fn read_results(body: &Bytes, from: &mut Reader<'_>) -> Result<Vec<Result<ReadResult>>> {
+    let mut results = Vec::new();
+    while let Some(kind) = MultiHeader::read(from)? {
+        results.push(match OpCode::from_code(kind) {
+            Some(OpCode::GetData) => Ok(ReadResult::Data(node(body, from)?)),
+            Some(OpCode::GetChildren) => Ok(ReadResult::Children(children(from)?)),
+            _ if kind == MultiHeader::FAILED => {
+                Err(ErrorKind::from_code(failure_code(from)?).into())
+            }
+            _ => return Err(unknown_result()),
+        });
+    }
+    Ok(results)
+}
+
+fn failure_code(from: &mut Reader<'_>) -> Result<i32> {
+    match from.int()? {
+        0 => Err(Error::malformed("a failed read with no error code")),
+        code => Ok(code),
+    }
+}
+
+fn unknown_result() -> Error {
+    Error::malformed("a result of an unknown type")
+}
