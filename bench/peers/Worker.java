@@ -30,7 +30,7 @@ public final class Worker {
     private static final int SESSION_TIMEOUT_MS = 40_000;
     private static final int PIPELINE_DEPTH = 1_000;
     private static final int TASKS = 256;
-    private static final int READS_PER_TASK = 50;
+    private static final int READS_PER_TASK = 25;
     private static final int SERIAL_READS = 100;
     private static final int WATCHES = 100_000;
     private static final int FAILOVER_WARM_UP_READS = 500;

@@ -14,7 +14,7 @@ enum {
     SESSION_TIMEOUT_MS = 40000,
     PIPELINE_DEPTH = 1000,
     TASKS = 256,
-    READS_PER_TASK = 50,
+    READS_PER_TASK = 25,
     SERIAL_READS = 100,
     WATCHES = 100000,
     FAILOVER_WARM_UP_READS = 500,
@@ -249,6 +249,8 @@ int main(int argc, char **argv) {
     zk = zookeeper_init(argv[2], on_state, SESSION_TIMEOUT_MS, NULL, &connected, 0);
     require(zk != NULL, argv[2]);
     sem_wait(&connected);
+    /* By default it looks its servers up again on every turn of its loop. */
+    require(zoo_set_servers_resolution_delay(zk, -1) == ZOK, "the resolution delay");
 
     for (long long millis; scanf("%lld", &millis) == 1;) {
         long long operations = 0, wall;

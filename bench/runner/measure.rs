@@ -33,8 +33,13 @@ impl Plan<'_> {
         let run = Run { plan: self, workload, servers, hosts };
         let clients = self.clients.iter().filter(|client| client.supports(workload.pattern));
         let mut entries: Vec<_> = clients.map(|&client| (client, Ok(Entry::default()))).collect();
-        // Where the heap is measured, nothing depends on timing.
-        let rounds = if workload.pattern == Pattern::Watches { 1 } else { self.rounds };
+        let rounds = match workload.pattern {
+            // The heap does not depend on timing.
+            Pattern::Watches => 1,
+            // One load takes Curator several seconds.
+            Pattern::Tree => self.rounds.div_ceil(2),
+            _ => self.rounds,
+        };
         for round in 0..rounds {
             let count = entries.len();
             for turn in 0..count {

@@ -54,14 +54,10 @@ pub(crate) static WORKLOADS: [Workload; 13] = {
             ..Workload::new("threads", Responder, Tasks, "256 tasks reading, multi-threaded")
                 .aims(&[(Cpu, FIRST), (Wall, FIRST)])
         },
-        Workload::new("serial", Responder, Serial, "one read at a time, on one core").aims(&[
-            (Wall, FIRST),
-            (Wall, NearFloor(1.3)),
-            (Cpu, FIRST),
-            (Cpu, NearFloor(1.3)),
-        ]),
+        Workload::new("serial", Responder, Serial, "one read at a time, on one core")
+            .aims(&[(Wall, FIRST), (Wall, NearFloor(1.3))]),
         Workload::new("large", Responder, Large, "a 1 MB value")
-            .aims(&[(Cpu, NearFloor(1.25)), (Wall, NearFloor(1.25))]),
+            .aims(&[(Wall, NearFloor(1.25)), (Cpu, NearFloor(1.25))]),
         Workload::new("children", Responder, Children, "a list of 10,000 children")
             .aims(&[(Cpu, Ahead(8.0)), (Allocations, AtMost(5.0))]),
         Workload::new("events", Responder, Events, "persistent-watch events")

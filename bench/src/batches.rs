@@ -45,7 +45,7 @@ pub(crate) async fn run<C: Client>(client: C, pattern: Pattern, executor: Execut
 async fn pipelined_reads<C: Client>(client: &C) -> Result<Batch> {
     let reads = nodes_from(0).take(PIPELINE_DEPTH).map(|node| (node, client.read(&node.path)));
     pipeline(C::QUEUES_ON_CALL, reads.collect(), |node, value| {
-        check_value(&node.path, SMALL_SIZE, value.as_ref())
+        check_value(&node.path, SMALL_SIZE, &value)
     })
     .await
 }
@@ -73,13 +73,13 @@ async fn tasks<C: Client>(client: &C, executor: Executor) -> Result<Batch> {
 
 async fn serial(client: &impl Client, first: usize, count: usize) -> Result<Batch> {
     for node in nodes_from(first).take(count) {
-        check_value(&node.path, SMALL_SIZE, client.read(&node.path).await?.as_ref())?;
+        check_value(&node.path, SMALL_SIZE, &client.read(&node.path).await?)?;
     }
     Ok(Batch::Operations(count))
 }
 
 async fn large(client: &impl Client) -> Result<Batch> {
-    check_value(LARGE, LARGE_SIZE, client.read(LARGE).await?.as_ref())?;
+    check_value(LARGE, LARGE_SIZE, &client.read(LARGE).await?)?;
     Ok(Batch::Operations(1))
 }
 
@@ -141,10 +141,10 @@ async fn failover(client: &impl Client) -> Result<Batch> {
         // A read that the kill interrupts is simply repeated.
         let Ok(value) = client.read(PHASE).await else { continue };
         pauses.answered();
-        if value.as_ref() == AFTER_KILL {
+        if *value == *AFTER_KILL {
             return Ok(pauses.finish());
         }
-        ensure!(value.as_ref() == BEFORE_KILL, "wrong value for {PHASE}");
+        ensure!(*value == *BEFORE_KILL, "wrong value for {PHASE}");
     }
 }
 

@@ -74,7 +74,8 @@ pub fn value(path: &str, size: usize) -> Vec<u8> {
 }
 
 /// Checks a value's length and both its ends, which costs the same for any size.
-pub(crate) fn check_value(path: &str, size: usize, value: &[u8]) -> Result<()> {
+#[inline]
+pub fn check_value(path: &str, size: usize, value: &[u8]) -> Result<()> {
     ensure!(
         value.len() == size && value.starts_with(path.as_bytes()) && value.ends_with(&[PADDING]),
         "wrong value for {path}"

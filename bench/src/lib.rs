@@ -21,4 +21,4 @@ pub mod worker;
 
 pub use contender::Contender;
 pub use meter::Sample;
-pub use pattern::{FAILOVER_WARM_UP_READS, Pattern};
+pub use pattern::{FAILOVER_WARM_UP_READS, PIPELINE_DEPTH, Pattern};

@@ -1,11 +1,11 @@
 //! What a worker does, whichever server it talks to.
 
 /// Requests in flight in a pipelined batch.
-pub(crate) const PIPELINE_DEPTH: usize = 1_000;
+pub const PIPELINE_DEPTH: usize = 1_000;
 /// Concurrent readers.
 pub(crate) const TASKS: usize = 256;
-/// Enough that spawning a task is a negligible part of its cost.
-pub(crate) const READS_PER_TASK: usize = 50;
+/// Enough that spawning a task is a small part of its cost.
+pub(crate) const READS_PER_TASK: usize = 25;
 /// Round trips between two looks at the clock.
 pub(crate) const SERIAL_READS: usize = 100;
 /// Watches held at once.

@@ -29,6 +29,9 @@ pub fn main() -> Result<()> {
     ensure!(client.supports(pattern), "{client} cannot run {pattern}");
     let servers = args.servers.clone();
     match client {
+        Contender::ZkTokio | Contender::ZkSmol => {
+            args.run(clients::ours(servers, args.executor(), args.coalesce))
+        }
         Contender::ZookeeperClient => args.run(clients::zookeeper_client(servers)),
         Contender::TokioZookeeper => args.run(clients::tokio_zookeeper(servers)),
         Contender::ZookeeperAsync => args.run(clients::zookeeper_async(servers)),
@@ -38,12 +41,15 @@ pub fn main() -> Result<()> {
 }
 
 impl Args {
+    fn executor(&self) -> Executor {
+        if self.client == Contender::ZkSmol { Executor::Smol } else { Executor::Tokio }
+    }
+
     fn run(
         &self,
         connect: impl Future<Output = Result<impl Client>> + Send + 'static,
     ) -> Result<()> {
-        let executor =
-            if self.client == Contender::ZkSmol { Executor::Smol } else { Executor::Tokio };
+        let executor = self.executor();
         let pattern = self.pattern;
         let work = async move { batches::run(connect.await?, pattern, executor).await };
         executor.run(self.threads, work)

@@ -1,11 +1,15 @@
 //! The async clients, behind the few calls that the patterns need.
 
+mod ours;
 mod tokio_zookeeper;
 mod zookeeper_async;
 mod zookeeper_client;
 
+use std::ops::Deref;
+
 use anyhow::{Result, anyhow};
 
+pub(crate) use self::ours::connect as ours;
 pub(crate) use self::tokio_zookeeper::connect as tokio_zookeeper;
 pub(crate) use self::zookeeper_async::connect as zookeeper_async;
 pub(crate) use self::zookeeper_client::connect as zookeeper_client;
@@ -15,7 +19,7 @@ pub(crate) trait Client: Clone + Send + Sync + 'static {
     /// Whether a request is sent even if its future is not polled yet.
     const QUEUES_ON_CALL: bool;
 
-    type Value: AsRef<[u8]> + Send;
+    type Value: Deref<Target = [u8]> + Send;
     /// A one-shot watch.
     type Watch: Send;
     /// A persistent watch.
