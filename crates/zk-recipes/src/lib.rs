@@ -4,3 +4,15 @@
 
 #![forbid(unsafe_code)]
 #![deny(missing_docs)]
+
+mod error;
+mod path;
+mod retry;
+mod tree;
+
+pub use error::{Error, Result};
+pub use retry::Retry;
+pub use tree::{
+    Parents, Walk, WalkEntry, create_with_parents, delete_tree, delete_tree_with_progress,
+    ensure_path, read_many, try_update, update, update_or_create, walk,
+};

@@ -1,0 +1,117 @@
+//! Repeating requests.
+
+use std::time::Duration;
+
+use zk_client::{BoxFuture, Client, ErrorKind, Result};
+
+/// Repeats a request with a growing, jittered pause. The client never does so by itself, as only
+/// the caller knows whether a request may run twice.
+///
+/// An expired session is never retried: what the request rested on may be gone.
+///
+/// ```
+/// # async fn example(client: zk_client::Client) -> zk_client::Result<()> {
+/// use zk_recipes::Retry;
+///
+/// let retry = Retry::default().attempts(5);
+/// let config = retry.idempotent(&client, || client.get_data("/config")).await?;
+/// retry.at_most_once(&client, || client.create("/copy", &config.data)).await?;
+/// # Ok(()) }
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[must_use]
+pub struct Retry {
+    attempts: u32,
+    first_pause: Duration,
+    longest_pause: Duration,
+}
+
+/// Ten attempts, with pauses from 10 ms to 2 s.
+impl Default for Retry {
+    fn default() -> Self {
+        Self {
+            attempts: 10,
+            first_pause: Duration::from_millis(10),
+            longest_pause: Duration::from_secs(2),
+        }
+    }
+}
+
+impl Retry {
+    /// How often to try in all. There is always one attempt.
+    pub fn attempts(self, attempts: u32) -> Self {
+        Self { attempts, ..self }
+    }
+
+    /// The pause doubles from `first` to `longest`, and up to half of it is left out at random.
+    pub fn backoff(self, first: Duration, longest: Duration) -> Self {
+        Self { first_pause: first, longest_pause: longest, ..self }
+    }
+
+    /// For a request that does no harm when it runs twice, such as a read. It is repeated even if
+    /// its [outcome is unknown](ErrorKind::OutcomeUnknown).
+    pub async fn idempotent<T, F>(self, client: &Client, request: impl FnMut() -> F) -> Result<T>
+    where
+        F: Future<Output = Result<T>>,
+    {
+        self.run(client, is_transient, request).await
+    }
+
+    /// For any single request. It is repeated only if it surely was not applied.
+    pub async fn at_most_once<T, F>(self, client: &Client, request: impl FnMut() -> F) -> Result<T>
+    where
+        F: Future<Output = Result<T>>,
+    {
+        self.run(client, was_not_run, request).await
+    }
+
+    /// The pause after this many failures in a row.
+    pub(crate) fn pause(self, client: &Client, failures: u32) -> BoxFuture<()> {
+        let runtime = client.runtime();
+        let doubled = self.first_pause.saturating_mul(1 << failures.saturating_sub(1).min(31));
+        let half = doubled.min(self.longest_pause).min(LONGEST_PAUSE) / 2;
+        let jitter = half * (runtime.random() % 1024) as u32 / 1024;
+        runtime.sleep_until(runtime.now() + half + jitter)
+    }
+
+    async fn run<T, F>(
+        self,
+        client: &Client,
+        may_repeat: fn(ErrorKind) -> bool,
+        mut request: impl FnMut() -> F,
+    ) -> Result<T>
+    where
+        F: Future<Output = Result<T>>,
+    {
+        let mut failures = 0;
+        loop {
+            failures += 1;
+            match request().await {
+                Err(error) if may_repeat(error.kind()) && failures < self.attempts => {}
+                result => return result,
+            }
+            self.pause(client, failures).await;
+        }
+    }
+}
+
+/// Keeps `Duration::MAX`, as a way to say "no cap", from overflowing the clock.
+const LONGEST_PAUSE: Duration = Duration::from_secs(365 * 24 * 3600);
+
+/// Repeats an idempotent request until it is answered or the session ends.
+pub(crate) async fn persist<T, F>(client: &Client, request: impl FnMut() -> F) -> Result<T>
+where
+    F: Future<Output = Result<T>>,
+{
+    Retry::default().attempts(u32::MAX).idempotent(client, request).await
+}
+
+/// Whether the same request may well succeed later in the same session.
+pub(crate) fn is_transient(kind: ErrorKind) -> bool {
+    was_not_run(kind) || kind == ErrorKind::OutcomeUnknown
+}
+
+/// Whether the failure is transient, and surely left no trace.
+pub(crate) fn was_not_run(kind: ErrorKind) -> bool {
+    matches!(kind, ErrorKind::NotSent | ErrorKind::Throttled | ErrorKind::QueueFull)
+}

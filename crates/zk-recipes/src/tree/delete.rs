@@ -1,0 +1,157 @@
+//! Deleting a tree, children first, in transactions of many nodes.
+
+use std::mem;
+
+use zk_client::{Client, Error, ErrorKind, Op, Result, validate_path};
+
+use super::walk::{WalkEntry, walk};
+use crate::{
+    path::join,
+    retry::{is_transient, persist},
+};
+
+/// A transaction holds up all other writes, and must fit the servers' `jute.maxbuffer`.
+const BATCH_NODES: usize = 1000;
+const BATCH_BYTES: usize = 128 << 10;
+/// How often to go over a tree in which others keep creating nodes.
+const PASSES: usize = 16;
+
+/// Deletes `root` and all below it, and gives the number of nodes that went. A missing root is 0.
+///
+/// It is not atomic, but rides out lost connections and other clients' deletes, and can be run again
+/// after an error. It stops at a node that it may not delete, and with
+/// [`NotEmpty`](ErrorKind::NotEmpty) if others create nodes without end. The server's own `/` and
+/// `/zookeeper` are refused before anything is deleted.
+///
+/// ```
+/// # async fn example(client: zk_client::Client) -> zk_client::Result<()> {
+/// let count = zk_recipes::delete_tree(&client, "/jobs/finished").await?;
+/// println!("deleted {count} nodes");
+/// # Ok(()) }
+/// ```
+pub async fn delete_tree(client: &Client, root: &str) -> Result<u64> {
+    delete_tree_with_progress(client, root, |_| {}).await
+}
+
+/// Like [`delete_tree`], and tells `progress` the count so far after each batch.
+pub async fn delete_tree_with_progress(
+    client: &Client,
+    root: &str,
+    progress: impl FnMut(u64),
+) -> Result<u64> {
+    validate_path(root)?;
+    if matches!(join(client.root(), &root[1..]).trim_end_matches('/'), "" | "/zookeeper") {
+        let error = Error::new(ErrorKind::BadArguments).with_path(root);
+        return Err(error.with_detail("the server's own nodes cannot be deleted"));
+    }
+    // A lagging server would list too little, or call the root missing.
+    persist(client, || client.sync(root)).await?;
+    let mut deleter =
+        Deleter { client, batch: Vec::new(), bytes: 0, deleted: 0, not_empty: None, progress };
+    let mut passes = 0;
+    loop {
+        deleter.pass(root).await?;
+        passes += 1;
+        match deleter.not_empty.take() {
+            None => return Ok(deleter.deleted),
+            Some(error) if passes == PASSES => return Err(error),
+            Some(_) => {}
+        }
+    }
+}
+
+struct Deleter<'a, P> {
+    client: &'a Client,
+    batch: Vec<Op>,
+    bytes: usize,
+    deleted: u64,
+    /// The first node of this pass that had children after all.
+    not_empty: Option<Error>,
+    progress: P,
+}
+
+impl<P: FnMut(u64)> Deleter<'_, P> {
+    async fn pass(&mut self, root: &str) -> Result<()> {
+        let mut walk = walk(self.client, root).paths_only();
+        let mut ancestors: Vec<WalkEntry> = Vec::new();
+        loop {
+            let next = match walk.recv().await {
+                Err(error) if error.kind() == ErrorKind::NoNode => None,
+                next => next?,
+            };
+            let depth = next.as_ref().map_or(0, |entry| entry.depth);
+            while let Some(done) = ancestors.pop_if(|entry| entry.depth >= depth) {
+                self.delete(done).await?;
+            }
+            match next {
+                Some(entry) => ancestors.push(entry),
+                None => return self.flush().await,
+            }
+        }
+    }
+
+    async fn delete(&mut self, entry: WalkEntry) -> Result<()> {
+        self.bytes += self.client.root().len() + entry.path.len();
+        let Err(unlisted) = entry.node else {
+            self.batch.push(Op::delete(entry.path));
+            let is_full = self.batch.len() >= BATCH_NODES || self.bytes >= BATCH_BYTES;
+            return if is_full { self.flush().await } else { Ok(()) };
+        };
+        // A node that cannot be listed may be a leaf. If it is not, no further pass will help.
+        match persist(self.client, || self.client.delete(&entry.path)).await {
+            Err(error) if error.kind() == ErrorKind::NotEmpty => Err(unlisted),
+            outcome => self.count(outcome),
+        }
+    }
+
+    async fn flush(&mut self) -> Result<()> {
+        let batch = mem::take(&mut self.batch);
+        self.bytes = 0;
+        if batch.is_empty() {
+            return Ok(());
+        }
+        let outcome = match self.client.multi(&batch).await {
+            Ok(_) => {
+                self.deleted += batch.len() as u64;
+                Ok(())
+            }
+            Err(error) if matches!(error.kind(), ErrorKind::SessionExpired | ErrorKind::NoAuth) => {
+                Err(error)
+            }
+            Err(_) => self.delete_singly(&batch).await,
+        };
+        (self.progress)(self.deleted);
+        outcome
+    }
+
+    /// One node fails a whole transaction, whereas here each has its own outcome.
+    async fn delete_singly(&mut self, batch: &[Op]) -> Result<()> {
+        let client = self.client;
+        let mut rest = batch;
+        while let Some((first, others)) = rest.split_first() {
+            self.count(persist(client, || client.delete(first.path())).await)?;
+            rest = others;
+            let calls: Vec<_> = others.iter().map(|op| client.delete(op.path())).collect();
+            for call in calls {
+                match call.await {
+                    Err(error) if is_transient(error.kind()) => break,
+                    outcome => self.count(outcome)?,
+                }
+                rest = &rest[1..];
+            }
+        }
+        Ok(())
+    }
+
+    /// A node that is already gone counts too, since a delete whose reply was lost looks the same.
+    fn count(&mut self, outcome: Result<()>) -> Result<()> {
+        match outcome {
+            Err(error) if error.kind() == ErrorKind::NotEmpty => {
+                self.not_empty.get_or_insert(error);
+            }
+            Err(error) if error.kind() != ErrorKind::NoNode => return Err(error),
+            _ => self.deleted += 1,
+        }
+        Ok(())
+    }
+}

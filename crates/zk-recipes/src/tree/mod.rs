@@ -1,0 +1,13 @@
+//! Helpers for work on many nodes, or in several steps.
+
+mod create;
+mod delete;
+mod reader;
+mod update;
+mod walk;
+
+pub use create::{Parents, create_with_parents, ensure_path};
+pub use delete::{delete_tree, delete_tree_with_progress};
+pub use reader::read_many;
+pub use update::{try_update, update, update_or_create};
+pub use walk::{Walk, WalkEntry, walk};

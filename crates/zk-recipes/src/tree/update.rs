@@ -1,0 +1,80 @@
+//! Read, modify and write, without losing anyone's write.
+
+use zk_client::{Client, CreateMode, Data, Error, ErrorKind, Node, Payload};
+
+use super::create::{Parents, ensure_path};
+use crate::{
+    error::found,
+    path::parent,
+    retry::{Retry, persist, was_not_run},
+};
+
+/// Replaces a node's data by a function of it, and gives the node as it was written.
+///
+/// If someone else writes in between, `change` is called again on the new value. The change is
+/// applied at most once: a lost reply to the write is
+/// [`OutcomeUnknown`](ErrorKind::OutcomeUnknown), because reading back cannot tell this write from
+/// an equal one. ZooKeeper checks only the version number, so a node that is deleted, created again
+/// and written up to the same version in between passes for unchanged.
+///
+/// ```
+/// # async fn example(client: zk_client::Client) -> zk_client::Result<()> {
+/// zk_recipes::update(&client, "/hosts", |node| [&node.data, &b",db3"[..]].concat()).await?;
+/// # Ok(()) }
+/// ```
+pub async fn update<P: Payload>(
+    client: &Client,
+    path: &str,
+    mut change: impl FnMut(&Node) -> P,
+) -> Result<Node, Error> {
+    try_update(client, path, |node| Ok(change(node))).await
+}
+
+/// Like [`update`], for a change that may fail. Nothing is written then.
+pub async fn try_update<P: Payload, E: From<Error>>(
+    client: &Client,
+    path: &str,
+    mut change: impl FnMut(&Node) -> Result<P, E>,
+) -> Result<Node, E> {
+    update_or_create(client, path, |old| match old {
+        Some(node) => change(node),
+        None => Err(Error::new(ErrorKind::NoNode).with_path(path).into()),
+    })
+    .await
+}
+
+/// Like [`try_update`], but a missing node is `None` to `change`, and is created with the result
+/// in one step. It and its missing ancestors are persistent.
+pub async fn update_or_create<P: Payload, E: From<Error>>(
+    client: &Client,
+    path: &str,
+    mut change: impl FnMut(Option<&Node>) -> Result<P, E>,
+) -> Result<Node, E> {
+    let mut failures = 0_u32;
+    loop {
+        let old = found(persist(client, || client.get_data(path)).await)?;
+        let data = Data::copy_from(change(old.as_ref())?);
+        let written = match &old {
+            Some(old) => client.set_data_if(path, &data, old.stat.version).await,
+            None => {
+                ensure_path(client, parent(path), Parents::Persistent).await?;
+                let create = client.create_with_stat(path, &data, CreateMode::Persistent);
+                create.await.map(|(_, stat)| stat)
+            }
+        };
+        match written {
+            Ok(stat) => return Ok(Node { data, stat }),
+            Err(error) if is_conflict(error.kind()) || was_not_run(error.kind()) => {}
+            Err(error) => return Err(error.into()),
+        }
+        // One conflict is bad luck. More are contention, which pauses thin out.
+        if failures > 0 {
+            Retry::default().pause(client, failures).await;
+        }
+        failures = failures.saturating_add(1);
+    }
+}
+
+fn is_conflict(kind: ErrorKind) -> bool {
+    matches!(kind, ErrorKind::BadVersion | ErrorKind::NoNode | ErrorKind::NodeExists)
+}
