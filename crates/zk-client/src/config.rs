@@ -5,6 +5,8 @@ use std::{fmt, io, net::SocketAddr, sync::Arc, time::Duration};
 use zk_proto::{Acl, Credential, FirstConnect, Host, SavedSession, ServerVersion, sasl::Mechanism};
 
 use crate::runtime::BoxFuture;
+#[cfg(feature = "tls")]
+use crate::tls::Tls;
 
 pub(crate) type Resolver =
     Arc<dyn Fn(Host) -> BoxFuture<io::Result<Vec<SocketAddr>>> + Send + Sync>;
@@ -25,6 +27,8 @@ pub struct Config {
     pub(crate) default_acl: Option<Vec<Acl>>,
     pub(crate) max_queued_events: usize,
     pub(crate) resolver: Option<Resolver>,
+    #[cfg(feature = "tls")]
+    pub(crate) tls: Option<Tls>,
 }
 
 impl Config {
@@ -36,6 +40,8 @@ impl Config {
             default_acl: None,
             max_queued_events: 65_536,
             resolver: None,
+            #[cfg(feature = "tls")]
+            tls: None,
         }
     }
 
@@ -105,7 +111,16 @@ impl Config {
         self
     }
 
-    /// Authenticates every connection with SASL.
+    /// Runs every connection inside TLS. The connect string must name the servers' secure ports.
+    /// Needs the `tls` feature.
+    #[cfg(feature = "tls")]
+    pub fn tls(mut self, tls: impl Into<Tls>) -> Self {
+        self.tls = Some(tls.into());
+        self
+    }
+
+    /// Authenticates every connection with SASL: `DigestMd5` (feature `digest`), `Kerberos`
+    /// (feature `kerberos`), or a mechanism of your own.
     pub fn sasl(mut self, mechanism: impl Mechanism + 'static) -> Self {
         self.session.sasl = Some(Arc::new(mechanism));
         self
@@ -187,7 +202,10 @@ impl From<String> for Config {
 
 impl fmt::Debug for Config {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        (f.debug_struct("Config"))
+        let mut config = f.debug_struct("Config");
+        #[cfg(feature = "tls")]
+        config.field("tls", &self.tls);
+        config
             .field("session", &self.session)
             .field("default_acl", &self.default_acl)
             .field("max_queued_events", &self.max_queued_events)

@@ -14,6 +14,16 @@
 //!     }
 //! }
 //! ```
+//!
+//! # Features
+//!
+//! All are off by default, and the adapters have the same.
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `tls` | `Tls`, through rustls |
+//! | `digest` | `DigestMd5`, `Acl::digest` and `Acl::digest_id` |
+//! | `kerberos` | `Kerberos`, through the system's GSSAPI library |
 
 #![forbid(unsafe_code)]
 #![deny(missing_docs)]
@@ -22,21 +32,33 @@ mod call;
 mod client;
 mod config;
 mod driver;
+#[cfg(feature = "kerberos")]
+mod kerberos;
 mod mailbox;
 mod runtime;
 mod shared;
 mod streams;
+#[cfg(feature = "tls")]
+mod tls;
 mod wait;
 mod watch;
 
 pub use call::Call;
 pub use client::{Client, Reconfig, WeakClient};
 pub use config::Config;
+#[cfg(feature = "kerberos")]
+pub use kerberos::Kerberos;
 pub use mailbox::{SessionEvent, WatchUpdate};
 pub use runtime::{BoxFuture, Runtime, Transport};
+#[cfg(feature = "tls")]
+pub use rustls;
 pub use streams::{EventStream, StatusStream};
+#[cfg(feature = "tls")]
+pub use tls::Tls;
 pub use wait::Wait;
 pub use watch::{PersistentWatch, Watch};
+#[cfg(feature = "digest")]
+pub use zk_proto::sasl::DigestMd5;
 pub use zk_proto::{
     Acl, Cause, ChildNames, Children, ConnectString, CreateMode, CreateOptions, Credential, Data,
     Error, ErrorKind, EventKind, FirstConnect, Host, HostFailure, Identity, InvalidHost, LinkError,

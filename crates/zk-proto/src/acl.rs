@@ -10,6 +10,18 @@ use std::{
 use crate::error::{Error, ErrorKind, Result};
 
 /// One entry of an access control list. A node's list is not inherited by its children.
+///
+/// It parses from and prints as `scheme:id:perms`, the form that zkCli takes. `Display` shows a
+/// digest's hash, and `Debug` hides it.
+///
+/// ```
+/// use zk_proto::{Acl, Perms};
+///
+/// let list = Acl::parse_list("sasl:bob:cdrwa,world:anyone:r")?;
+/// assert_eq!(list, [Acl::sasl(Perms::ALL, "bob"), Acl::anyone(Perms::READ)]);
+/// assert_eq!(list[1].to_string(), "world:anyone:r");
+/// # Ok::<(), zk_proto::Error>(())
+/// ```
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Acl {
     /// What the entry allows.
@@ -47,6 +59,40 @@ impl Acl {
         Self { perms, scheme: Cow::Borrowed("auth"), id: Cow::Borrowed("") }
     }
 
+    /// An entry for whoever presents [`Credential::digest`](crate::Credential::digest) with this
+    /// user and password. Needs the `digest` feature.
+    #[cfg(feature = "digest")]
+    pub fn digest(perms: Perms, user: &str, password: &str) -> Self {
+        Self::new(perms, "digest", Self::digest_id(user, password))
+    }
+
+    /// The id `user:hash` of a `digest` entry, which is also the form of a server's `superDigest`.
+    /// It uses SHA-1, the server's default. Needs the `digest` feature.
+    #[cfg(feature = "digest")]
+    pub fn digest_id(user: &str, password: &str) -> String {
+        use base64::prelude::{BASE64_STANDARD, Engine};
+        use sha1::{Digest, Sha1};
+
+        let hash = BASE64_STANDARD.encode(Sha1::digest(format!("{user}:{password}")));
+        // To the server, the name ends at the first colon.
+        format!("{}:{hash}", user.split_once(':').map_or(user, |(name, _)| name))
+    }
+
+    /// An entry for a SASL user, or a Kerberos principal such as `bob@EXAMPLE.COM`.
+    pub fn sasl(perms: Perms, name: impl Into<Cow<'static, str>>) -> Self {
+        Self::new(perms, "sasl", name)
+    }
+
+    /// An entry for the TLS client certificate with exactly this subject, such as `CN=app,O=Shop`.
+    pub fn x509(perms: Perms, subject: impl Into<Cow<'static, str>>) -> Self {
+        Self::new(perms, "x509", subject)
+    }
+
+    /// An entry for an address, or a network such as `10.0.0.0/8`.
+    pub fn ip(perms: Perms, network: impl Into<Cow<'static, str>>) -> Self {
+        Self::new(perms, "ip", network)
+    }
+
     /// Checks a list as far as is possible without a server. Every request does this before it is
     /// queued.
     pub fn validate(list: &[Acl]) -> Result<()> {
@@ -61,7 +107,7 @@ impl Acl {
     }
 
     /// Never quotes the id, which by mistake may hold a password.
-    fn flaw(&self) -> Option<&'static str> {
+    pub(crate) fn flaw(&self) -> Option<&'static str> {
         match &*self.scheme {
             "" => Some("the scheme is empty"),
             "world" if self.id != "anyone" => Some("the only id of `world` is `anyone`"),
@@ -76,11 +122,12 @@ impl Acl {
     }
 }
 
-/// Hides a digest's hash, from which the password could be guessed.
+/// Hides a digest's hash, from which the password could be guessed, and the password that zkCli
+/// users habitually put in an `auth` id.
 impl fmt::Debug for Acl {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let id = match (&*self.scheme, self.id.split_once(':')) {
-            ("digest", Some((user, _))) => &format!("{user}:<hidden>"),
+            ("digest" | "auth", Some((user, _))) => &format!("{user}:<hidden>"),
             _ => &*self.id,
         };
         let mut entry = f.debug_struct("Acl");
@@ -88,7 +135,7 @@ impl fmt::Debug for Acl {
     }
 }
 
-/// A set of permissions. Combine them with `|`.
+/// A set of permissions. Combine them with `|`. It parses from and prints as the letters `cdrwa`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Perms(i32);
 

@@ -75,6 +75,7 @@
 #![deny(missing_docs)]
 
 mod acl;
+mod acl_text;
 mod auth;
 mod cause;
 mod children;

@@ -55,6 +55,8 @@ impl Client {
     }
 
     fn start_on(runtime: Arc<dyn Runtime>, config: Config) -> Result<Self> {
+        #[cfg(feature = "tls")]
+        config.tls.iter().try_for_each(crate::tls::Tls::check)?;
         let session = Session::new(config.session.clone(), runtime.random(), runtime.now())?;
         let scope = match &config.default_acl {
             Some(acl) => session.scope().with_default_acl(acl)?,

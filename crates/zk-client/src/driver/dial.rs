@@ -17,11 +17,18 @@ const PROBE_TIMEOUT: Duration = Duration::from_secs(1);
 pub(super) struct Dialer {
     runtime: Arc<dyn Runtime>,
     resolver: Option<Resolver>,
+    #[cfg(feature = "tls")]
+    tls: Option<crate::tls::Tls>,
 }
 
 impl Dialer {
     pub(super) fn new(runtime: Arc<dyn Runtime>, config: &Config) -> Self {
-        Self { runtime, resolver: config.resolver.clone() }
+        Self {
+            runtime,
+            resolver: config.resolver.clone(),
+            #[cfg(feature = "tls")]
+            tls: config.tls.clone(),
+        }
     }
 
     pub(super) fn resolve(&self, host: &Host) -> BoxFuture<io::Result<Vec<SocketAddr>>> {
@@ -31,11 +38,16 @@ impl Dialer {
         }
     }
 
+    #[cfg_attr(not(feature = "tls"), expect(unused_variables, reason = "only TLS needs the name"))]
     pub(super) fn connect(
         &self,
-        _host: &Host,
+        host: &Host,
         address: SocketAddr,
     ) -> BoxFuture<io::Result<Box<dyn Transport>>> {
+        #[cfg(feature = "tls")]
+        if let Some(tls) = self.tls.clone() {
+            return Box::pin(crate::tls::connect(tls, self.runtime.clone(), host.clone(), address));
+        }
         self.runtime.connect(address)
     }
 

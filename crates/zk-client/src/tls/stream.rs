@@ -1,0 +1,75 @@
+//! One encrypted connection.
+
+use std::{
+    io,
+    net::SocketAddr,
+    pin::Pin,
+    sync::Arc,
+    task::{Context, Poll, ready},
+};
+
+use futures_io::{AsyncRead, AsyncWrite};
+use futures_rustls::{TlsConnector, client::TlsStream};
+use zk_proto::Host;
+
+use super::{
+    diagnosis::{Witness, is_hang_up},
+    settings::Tls,
+};
+use crate::runtime::{Runtime, Transport, unblock};
+
+/// Loads the settings afresh, connects, and shakes hands.
+pub(crate) async fn connect(
+    tls: Tls,
+    runtime: Arc<dyn Runtime>,
+    host: Host,
+    address: SocketAddr,
+) -> io::Result<Box<dyn Transport>> {
+    let name = tls.name_to_verify(&host)?;
+    let mut config = unblock(&*runtime, move || tls.load()).await??;
+    let witness = Witness::install(&mut config);
+    let socket = runtime.connect(address).await?;
+    let handshake = TlsConnector::from(Arc::new(config)).connect(name, socket);
+    let inner = handshake.await.map_err(|error| witness.explain(error))?;
+    Ok(Box::new(Stream { inner, until_answered: Some(witness) }))
+}
+
+struct Stream {
+    inner: TlsStream<Box<dyn Transport>>,
+    /// Under TLS 1.3 the server judges the client's certificate after the handshake is over here.
+    until_answered: Option<Arc<Witness>>,
+}
+
+impl AsyncRead for Stream {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        buffer: &mut [u8],
+    ) -> Poll<io::Result<usize>> {
+        let outcome = ready!(Pin::new(&mut self.inner).poll_read(cx, buffer));
+        Poll::Ready(match (outcome, self.until_answered.take()) {
+            // Frames carry their length, so an end without `close_notify` hides no truncation.
+            (Err(error), _) if error.kind() == io::ErrorKind::UnexpectedEof => Ok(0),
+            (Err(error), Some(witness)) if !is_hang_up(&error) => Err(witness.explain(error)),
+            (outcome, _) => outcome,
+        })
+    }
+}
+
+impl AsyncWrite for Stream {
+    fn poll_write(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        bytes: &[u8],
+    ) -> Poll<io::Result<usize>> {
+        Pin::new(&mut self.inner).poll_write(cx, bytes)
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.inner).poll_flush(cx)
+    }
+
+    fn poll_close(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.inner).poll_close(cx)
+    }
+}
