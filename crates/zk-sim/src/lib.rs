@@ -11,11 +11,15 @@
 //! [`model::Ensemble`] is the same ZooKeeper as a pure state machine, without sockets or a clock.
 //!
 //! Both are test doubles: nothing is written to disk, and there is no consensus protocol.
+//!
+//! [`simulation`] runs real clients and your own async code over the model, on virtual time and
+//! under faults that are drawn from a seed.
 
 #![forbid(unsafe_code)]
 
 pub mod model;
 mod server;
+pub mod simulation;
 
 pub use model::{Config, Version};
 pub use server::Server;

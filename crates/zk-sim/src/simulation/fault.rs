@@ -1,0 +1,84 @@
+//! What can go wrong.
+
+/// A kind of fault. Each seed switches on some of them, and draws a rate for each.
+///
+/// `T` is the [session timeout](super::World::session_timeout).
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum Fault {
+    /// A read gives only some of the bytes that have arrived.
+    ShortRead,
+    /// A write takes only some of its bytes, or none for a while.
+    ShortWrite,
+    /// A link stalls at any byte, in one direction, for up to `T`.
+    Stall,
+    /// A link breaks at any byte.
+    Reset,
+    /// Nothing passes between a process and any server in one direction, for up to `2T`.
+    BlackHole,
+    /// A write is committed, and its link breaks before the reply.
+    LostReply,
+    /// A server falls up to `T` behind the log.
+    Lag,
+    /// A server accepts links and bytes, and answers nothing for up to `2T`.
+    Mute,
+    /// A server closes its links, and refuses new ones for up to `2T`.
+    Crash,
+    /// A server moves to a new address, and lookups fail, hang or give old answers for a while.
+    Dns,
+    /// A process is cut off in both directions for longer than its sessions can last.
+    Expiry,
+    /// A session ends before its timeout has run, as when someone else closes it or the leader's
+    /// clock jumps. Also, a lagging server goes on serving a session that has ended.
+    ///
+    /// No client can know of that in time. It is the one fault under which a
+    /// [lease](zk_client::Client::lease) does not hold, so leave it out to test mutual exclusion.
+    EarlyExpiry,
+    /// All tasks of a process stand still for up to `2T`, the client's own too.
+    Pause,
+    /// One of the scenario's tasks stands still for up to `T`, while its client goes on.
+    SlowConsumer,
+    /// A [cancellable](super::World::cancellable) future is dropped at one of its awaits.
+    Cancel,
+}
+
+impl Fault {
+    /// Every kind.
+    pub const ALL: [Self; 15] = [
+        Self::ShortRead,
+        Self::ShortWrite,
+        Self::Stall,
+        Self::Reset,
+        Self::BlackHole,
+        Self::LostReply,
+        Self::Lag,
+        Self::Mute,
+        Self::Crash,
+        Self::Dns,
+        Self::Expiry,
+        Self::EarlyExpiry,
+        Self::Pause,
+        Self::SlowConsumer,
+        Self::Cancel,
+    ];
+
+    /// The rates that a seed chooses from: the fault strikes at one in so many of its chances.
+    pub(super) fn rarities(self) -> [usize; 3] {
+        match self {
+            // Chances are reads and writes.
+            Self::ShortRead | Self::ShortWrite => [2, 8, 32],
+            Self::Stall | Self::Reset => [12, 60, 300],
+            // Chances are commits, and polls.
+            Self::LostReply => [3, 10, 40],
+            Self::SlowConsumer => [10, 40, 160],
+            Self::Cancel => [4, 16, 64],
+            // Chances come a few times in each session timeout.
+            Self::Lag => [2, 4, 12],
+            Self::BlackHole | Self::Mute | Self::Crash | Self::Dns | Self::Pause => [5, 12, 30],
+            Self::Expiry | Self::EarlyExpiry => [8, 20, 50],
+        }
+    }
+}
+
+/// One value for each kind of fault.
+pub(super) type PerFault<T> = [T; Fault::ALL.len()];

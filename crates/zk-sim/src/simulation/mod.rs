@@ -1,0 +1,52 @@
+//! Runs async code and real clients on virtual time, with every fault drawn from one seed.
+//!
+//! A [`Simulation`] calls a scenario once for each seed, in a fresh [`World`]. The scenario starts
+//! [`Process`]es, which are runtimes for the ordinary [`Client`](zk_client::Client), lets them work
+//! through a [faulty phase](World::faulty_phase), and checks the outcome against the
+//! [model](World::model). A panic anywhere fails the seed.
+//!
+//! ```
+//! use zk_sim::simulation::Simulation;
+//!
+//! Simulation::new().seeds(20).run(async |world| {
+//!     let writer = world.spawn("writer", async |process| {
+//!         let config = process.world().config().renew_session(true);
+//!         let client = process.connect(config).await.unwrap();
+//!         let mut acknowledged = 0;
+//!         while !process.world().is_healed() {
+//!             acknowledged += i32::from(client.set_data("/", "x").await.is_ok());
+//!             process.world().idle().await;
+//!         }
+//!         acknowledged
+//!     });
+//!     world.faulty_phase().await;
+//!     let acknowledged = writer.await;
+//!     let applied = world.model(|model| model.tree().get("/").unwrap().stat().version);
+//!     assert!(applied >= acknowledged);
+//! });
+//! ```
+
+mod agenda;
+mod executor;
+mod fault;
+mod nemesis;
+mod network;
+mod pipe;
+mod process;
+mod random;
+mod report;
+mod runner;
+mod sleep;
+mod socket;
+mod state;
+mod task;
+mod trace;
+mod world;
+
+pub use fault::Fault;
+pub use pipe::Direction;
+pub use process::Process;
+pub use report::Report;
+pub use runner::Simulation;
+pub use task::Task;
+pub use world::World;

@@ -1,0 +1,105 @@
+//! The faults that strike servers, processes and sessions, whatever the traffic.
+
+use std::time::Duration;
+
+use zk_client::SessionId;
+
+use super::agenda::Event;
+use super::fault::Fault;
+use super::pipe::Direction;
+use super::state::State;
+use crate::model::{Ensemble, ServerState};
+
+impl State {
+    /// Returns when the phase will end.
+    pub(super) fn begin_faulty_phase(&mut self) -> Duration {
+        let end = self.now + self.session_timeout + self.choices.up_to(4 * self.session_timeout);
+        self.heals_at = Some(end);
+        self.note(None, format_args!("faults strike until {end:?}"));
+        self.schedule_strike();
+        end
+    }
+
+    pub(super) fn strike(&mut self, model: &mut Ensemble) {
+        self.strike_server(model);
+        if !self.processes.is_empty() {
+            self.strike_process();
+        }
+        let sessions = model.sessions().len();
+        if sessions > 0
+            && self.strikes(Fault::EarlyExpiry)
+            && let Some(session) = { model.sessions().nth(self.choices.below(sessions)) }
+        {
+            self.note(None, format_args!("FAULT session {} is ended early", SessionId(session)));
+            model.expire_session(session);
+        }
+        self.schedule_strike();
+    }
+
+    pub(super) fn block(&mut self, process: usize, direction: Direction, until: Duration) {
+        self.note(
+            Some(process),
+            format_args!("FAULT nothing passes {direction:?} until {until:?}"),
+        );
+        let blocked_until = &mut self.processes[process].blocked_until[direction as usize];
+        *blocked_until = until.max(*blocked_until);
+    }
+
+    pub(super) fn pause(&mut self, process: usize, until: Duration) {
+        self.note(Some(process), format_args!("FAULT paused until {until:?}"));
+        let paused_until = &mut self.processes[process].paused_until;
+        *paused_until = until.max(*paused_until);
+    }
+
+    fn schedule_strike(&mut self) {
+        if self.is_faulty() {
+            let at = self.now + self.choices.any_scale_up_to(self.session_timeout);
+            self.agenda.add(at, Event::Strike);
+        }
+    }
+
+    fn strike_server(&mut self, model: &mut Ensemble) {
+        for fault in [Fault::Lag, Fault::Mute, Fault::Crash, Fault::Dns] {
+            if !self.strikes(fault) {
+                continue;
+            }
+            let (server, until) = (self.choices.below(self.moves.len()), self.fault_end(2));
+            self.note(None, format_args!("FAULT {fault:?} at server {server} until {until:?}"));
+            match fault {
+                Fault::Lag => model.set_lag(server, self.choices.up_to(self.session_timeout)),
+                Fault::Mute => model.set_state(server, ServerState::Mute),
+                Fault::Crash => model.set_state(server, ServerState::Down),
+                // The server comes back at once, at another address.
+                _ => {
+                    model.set_state(server, ServerState::Down);
+                    model.set_state(server, ServerState::Up);
+                    self.moves[server] = self.moves[server].wrapping_add(1);
+                    self.dns_is_broken_until = until;
+                    continue;
+                }
+            }
+            let relief = match fault {
+                Fault::Lag => Event::CatchUp { server },
+                _ => Event::Restart { server },
+            };
+            self.agenda.add(until, relief);
+        }
+    }
+
+    fn strike_process(&mut self) {
+        let process = self.choices.below(self.processes.len());
+        if self.strikes(Fault::BlackHole) {
+            let (direction, until) = (self.choices.pick(&Direction::BOTH), self.fault_end(2));
+            self.block(process, direction, until);
+        }
+        if self.strikes(Fault::Expiry) {
+            let length = self.session_timeout * 11 / 10 + self.choices.up_to(self.session_timeout);
+            let until = self.within_phase(length);
+            Direction::BOTH.into_iter().for_each(|direction| self.block(process, direction, until));
+        }
+        if self.strikes(Fault::Pause) {
+            let until = self.fault_end(2);
+            self.pause(process, until);
+        }
+    }
+}

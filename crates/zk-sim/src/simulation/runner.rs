@@ -1,0 +1,246 @@
+//! Runs a scenario over many seeds, and explains a failure.
+
+use std::any::Any;
+use std::ops::Range;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+use std::{env, mem, thread};
+
+use super::executor::Executor;
+use super::fault::Fault;
+use super::random::Random;
+use super::report::Report;
+use super::state::{Settings, Shared};
+use super::trace::Trace;
+use super::world::World;
+use crate::model::Version;
+
+/// A number of seeds, or a range such as `500..600`.
+const SEEDS_VARIABLE: &str = "ZK_SIM_SEEDS";
+/// One seed, whose whole trace is printed.
+const SEED_VARIABLE: &str = "ZK_SIM_SEED";
+/// How much of its trace a failure shows unasked.
+const TAIL_LINES: usize = 120;
+
+/// Runs a scenario once for each seed.
+///
+/// A seed fails if anything panics, if the scenario does not return in time, or if a task or a
+/// client outlives it. Two environment variables override [`seeds`](Self::seeds):
+///
+/// | Variable | Meaning |
+/// |---|---|
+/// | `ZK_SIM_SEEDS` | a number of seeds, or a range such as `500..600`; prints the [`Report`] |
+/// | `ZK_SIM_SEED` | one seed; prints its whole trace |
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Simulation {
+    settings: Settings,
+    seeds: u64,
+}
+
+impl Default for Simulation {
+    fn default() -> Self {
+        let settings = Settings {
+            faults: Fault::ALL.into(),
+            version: None,
+            session_timeout: Duration::from_secs(3),
+            patience: Duration::from_secs(600),
+        };
+        Self { settings, seeds: 100 }
+    }
+}
+
+impl Simulation {
+    /// A simulation of 100 seeds, with every fault.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// How many seeds to run, counting from 0.
+    pub fn seeds(mut self, count: u64) -> Self {
+        self.seeds = count;
+        self
+    }
+
+    /// Leaves a fault out.
+    pub fn without(mut self, fault: Fault) -> Self {
+        self.settings.faults.retain(|other| *other != fault);
+        self
+    }
+
+    /// Leaves all other faults out.
+    pub fn only(mut self, faults: &[Fault]) -> Self {
+        self.settings.faults = faults.into();
+        self
+    }
+
+    /// Fixes the servers' release, which each seed otherwise chooses.
+    pub fn version(mut self, version: Version) -> Self {
+        self.settings.version = Some(version);
+        self
+    }
+
+    /// The session timeout, to which all faults are scaled; 3 s by default.
+    pub fn session_timeout(mut self, timeout: Duration) -> Self {
+        self.settings.session_timeout = timeout;
+        self
+    }
+
+    /// How much virtual time the scenario may take after healing; 10 minutes by default.
+    pub fn patience(mut self, limit: Duration) -> Self {
+        self.settings.patience = limit;
+        self
+    }
+
+    /// Runs the seeds in turn.
+    ///
+    /// # Panics
+    ///
+    /// At the first seed that fails, with its trace and how to replay it.
+    #[track_caller]
+    pub fn run(&self, scenario: impl AsyncFn(World)) -> Report {
+        let (one, many) = (seeds_in(SEED_VARIABLE, one_seed), seeds_in(SEEDS_VARIABLE, seed_range));
+        let seeds = one.clone().or(many.clone()).unwrap_or(0..self.seeds);
+        let is_partial = seeds.end - seeds.start < self.seeds;
+        let mut report = Report { is_partial, ..Report::default() };
+        let started = Instant::now();
+        for seed in seeds {
+            let trace = one.is_some().then(Trace::default);
+            let (outcome, trace) = self.run_once(seed, &[], &mut report, trace, &scenario);
+            if let Some(trace) = trace {
+                println!("{}", trace.text);
+                outcome.unwrap_or_else(|why| panic!("seed {seed} failed: {why}"));
+            } else if let Err(why) = outcome {
+                let story = self.explain(seed, &[], &why, &scenario);
+                panic!("{story}\nseed {seed} failed: {why}\nreplay it with {SEED_VARIABLE}={seed}");
+            }
+        }
+        if many.is_some() {
+            let test = thread::current().name().unwrap_or_default().to_owned();
+            println!("{test} took {:.1?}: {report}", started.elapsed());
+        }
+        report
+    }
+
+    /// Runs once, with each byte of `script` deciding one fault or one choice of the scenario.
+    /// This lets a fuzzer steer.
+    ///
+    /// # Panics
+    ///
+    /// If the run fails, with its trace.
+    #[track_caller]
+    pub fn run_script(&self, script: &[u8], scenario: impl AsyncFn(World)) {
+        if let (Err(why), _) = self.run_once(0, script, &mut Report::default(), None, &scenario) {
+            panic!("{}\nthe script failed: {why}", self.explain(0, script, &why, &scenario));
+        }
+    }
+
+    /// The trace of one seed. If the seed fails, the last line says why.
+    pub fn trace(&self, seed: u64, scenario: impl AsyncFn(World)) -> String {
+        let (outcome, trace) = self.replay(seed, &[], &scenario);
+        trace + &outcome.err().map_or_else(String::new, |why| format!("failed: {why}\n"))
+    }
+
+    fn explain(
+        &self,
+        seed: u64,
+        script: &[u8],
+        why: &str,
+        scenario: &impl AsyncFn(World),
+    ) -> String {
+        let (outcome, trace) = self.replay(seed, script, scenario);
+        let lines: Vec<_> = trace.lines().collect();
+        let skipped = lines.len().saturating_sub(TAIL_LINES);
+        let mut story =
+            format!("trace, from line {}:\n{}\n", skipped + 1, lines[skipped..].join("\n"));
+        if outcome.as_ref().err().map(String::as_str) != Some(why) {
+            story += "This replay ended differently, so the scenario depends on more than its seed: \
+                      on a real clock, a thread, a hash map's order, or an earlier seed.\n";
+        }
+        story
+    }
+
+    fn replay(
+        &self,
+        seed: u64,
+        script: &[u8],
+        scenario: &impl AsyncFn(World),
+    ) -> (Outcome, String) {
+        let (report, trace) = (&mut Report::default(), Some(Trace::default()));
+        let (outcome, trace) = self.run_once(seed, script, report, trace, scenario);
+        (outcome, trace.unwrap_or_default().text)
+    }
+
+    fn run_once(
+        &self,
+        seed: u64,
+        script: &[u8],
+        report: &mut Report,
+        trace: Option<Trace>,
+        scenario: &impl AsyncFn(World),
+    ) -> (Outcome, Option<Trace>) {
+        let choices = Random::new(seed, script.into());
+        let shared = Arc::new(Shared::new(&self.settings, choices, mem::take(report), trace));
+        let mut executor = Executor::new(shared.clone());
+        let world = World { shared: shared.clone() };
+        let outcome = catch_unwind(AssertUnwindSafe(|| executor.run(Box::pin(scenario(world)))));
+        let outcome = outcome.unwrap_or_else(|panic| Err(message_of(&*panic)));
+        let trace = shared.state().trace.take();
+        // The first panic is the one to tell.
+        _ = catch_unwind(AssertUnwindSafe(|| executor.clear()));
+        *report = mem::take(&mut shared.state().report);
+        report.seeds += 1;
+        report.virtual_time += shared.elapsed();
+        (outcome, trace)
+    }
+}
+
+type Outcome = Result<(), String>;
+
+fn message_of(panic: &(dyn Any + Send)) -> String {
+    let text = panic.downcast_ref::<String>().map(String::as_str);
+    text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("a panic without a message").into()
+}
+
+fn seeds_in(variable: &str, parse: fn(&str) -> Result<Range<u64>, &str>) -> Option<Range<u64>> {
+    let value = env::var_os(variable)?.to_string_lossy().into_owned();
+    let text = Some(value.trim()).filter(|text| !text.is_empty())?;
+    Some(parse(text).unwrap_or_else(|wanted| panic!("{variable} must be {wanted}, not {value:?}")))
+}
+
+fn one_seed(text: &str) -> Result<Range<u64>, &str> {
+    let seed = number(text).and_then(|seed| Some(seed..seed.checked_add(1)?));
+    seed.ok_or("one seed, such as 42")
+}
+
+fn seed_range(text: &str) -> Result<Range<u64>, &str> {
+    let (start, end) = text.split_once("..").unwrap_or(("0", text));
+    let seeds = number(start).zip(number(end)).map(|(start, end)| start..end);
+    seeds.filter(|seeds| !seeds.is_empty()).ok_or("a count such as 1000, or a range such as 5..10")
+}
+
+fn number(text: &str) -> Option<u64> {
+    text.trim().replace(['_', ','], "").parse().ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn seeds_are_read_as_people_write_them() {
+        for text in ["100000", "100_000", "100,000", "0..100000", "0 .. 100_000"] {
+            assert_eq!(seed_range(text), Ok(0..100_000), "{text}");
+        }
+        assert_eq!(one_seed("1,234"), Ok(1234..1235));
+    }
+
+    #[test]
+    fn seeds_that_would_run_nothing_are_refused() {
+        for text in ["0", "7..7", "9..3", "-1", "1e5", "many", ".."] {
+            assert!(seed_range(text).is_err(), "{text}");
+        }
+        assert!(one_seed("1..2").is_err());
+    }
+}

@@ -1,0 +1,108 @@
+//! The story of one seed. It is written only in a replay, so that passing seeds format nothing.
+
+use std::collections::BTreeMap;
+use std::fmt::{self, Write};
+use std::time::Duration;
+
+use zk_client::{ErrorKind, SessionId, Status, WeakClient};
+use zk_proto::wire::{
+    ConnectRequest, ConnectResponse, Deframer, Frame, Notification, Packet, ReplyHeader, xid,
+};
+
+use super::pipe::Direction;
+use crate::model::{Change, Transaction};
+
+/// Enough for any path, and keeps a large payload from burying the story.
+const LONGEST_LINE: usize = 240;
+
+#[derive(Debug, Default)]
+pub(super) struct Trace {
+    pub(super) text: String,
+    /// Clients whose changes of status are told, each with its process and its last status.
+    pub(super) clients: Vec<(usize, WeakClient, Option<Status>)>,
+    /// For each pipe, the bytes that have arrived and whether its handshake was among them.
+    streams: BTreeMap<(usize, usize), (Deframer, bool)>,
+    transactions_told: usize,
+}
+
+impl Trace {
+    pub(super) fn line(&mut self, now: Duration, who: &str, what: fmt::Arguments<'_>) {
+        let what = what.to_string();
+        let shown = what.chars().take(LONGEST_LINE);
+        _ = write!(self.text, "{:>10.6} {who:<12} ", now.as_secs_f64());
+        for character in shown {
+            match character.is_control() {
+                true => self.text.extend(character.escape_default()),
+                false => self.text.push(character),
+            }
+        }
+        self.text.push('\n');
+    }
+
+    /// Tells of the frames that these bytes complete.
+    pub(super) fn bytes(
+        &mut self,
+        now: Duration,
+        who: &str,
+        (link, direction): (usize, Direction),
+        bytes: &[u8],
+    ) {
+        let stream = self.streams.entry((link, direction as usize));
+        let (deframer, greeted) = stream.or_insert_with(|| (Deframer::new(usize::MAX), false));
+        deframer.push(bytes);
+        let mut lines = Vec::new();
+        while let Ok(Some(Frame::Whole(frame))) = deframer.next_frame() {
+            let line = describe(direction, std::mem::replace(greeted, true), &frame);
+            lines.push(line.unwrap_or_else(|error| error.to_string()));
+        }
+        let arrow = if direction == Direction::ToServer { "->" } else { "<-" };
+        for line in lines {
+            self.line(now, who, format_args!("link {link} {arrow} {line}"));
+        }
+    }
+
+    pub(super) fn transactions(&mut self, history: &[Transaction]) {
+        for Transaction { zxid, time, session, changes, .. } in &history[self.transactions_told..] {
+            let changes: Vec<_> = changes.iter().map(describe_change).collect();
+            let session = SessionId(*session);
+            self.line(*time, "ensemble", format_args!("zxid {zxid} by {session}: {changes:?}"));
+        }
+        self.transactions_told = history.len();
+    }
+}
+
+fn describe(direction: Direction, greeted: bool, frame: &[u8]) -> zk_proto::Result<String> {
+    Ok(match (direction, greeted) {
+        (Direction::ToServer, false) => {
+            let ConnectRequest { session_id, last_zxid, .. } = ConnectRequest::decode(frame)?;
+            format!("handshake for session {}, zxid {last_zxid}", SessionId(session_id))
+        }
+        (Direction::ToClient, false) => match ConnectResponse::decode(frame)?.session_id {
+            0 => "the session has expired".into(),
+            id => format!("session {} granted", SessionId(id)),
+        },
+        (Direction::ToServer, true) => match Packet::decode(frame)? {
+            (xid, Packet::Request(request)) => format!("xid {xid} {request:?}"),
+            (xid, packet) => format!("xid {xid} {packet:?}"),
+        },
+        (Direction::ToClient, true) => match ReplyHeader::decode(frame)? {
+            ReplyHeader { xid: xid::NOTIFICATION, .. } => {
+                format!("{:?}", Notification::decode(&frame[ReplyHeader::LEN..])?)
+            }
+            ReplyHeader { xid, zxid, err: 0 } => format!("xid {xid} ok, zxid {zxid}"),
+            ReplyHeader { xid, zxid, err } => {
+                format!("xid {xid} {:?}, zxid {zxid}", ErrorKind::from_code(err))
+            }
+        },
+    })
+}
+
+fn describe_change(change: &Change) -> String {
+    match change {
+        Change::Created { path, lifetime, .. } => format!("create {path} {lifetime:?}"),
+        Change::Deleted { path } => format!("delete {path}"),
+        Change::DataSet { path, .. } => format!("set {path}"),
+        Change::AclSet { path, .. } => format!("set the ACL of {path}"),
+        other => format!("{other:?}"),
+    }
+}

@@ -1,0 +1,3 @@
+//! The simulator itself, and the client under it.
+
+mod simulator;
