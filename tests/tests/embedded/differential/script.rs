@@ -39,7 +39,7 @@ impl Script {
     pub(crate) fn new(seed: u64) -> Self {
         let mut rng = Rng::with_seed(seed);
         let mut one_of = |percentages: [u32; 3]| percentages[rng.usize(..3)];
-        let (odd_input, restrictive_acls) = (one_of([0, 3, 15]), one_of([0, 10, 40]));
+        let (odd_input, restrictive_acls) = (one_of([0, 3, 15]), one_of([0, 25, 60]));
         let watching = one_of([20, 35, 55]);
         Self { rng, root: format!("/seed{seed}/r"), odd_input, restrictive_acls, watching }
     }
@@ -205,7 +205,7 @@ impl Script {
                 ("sasl", "bob"),
             ];
             let (scheme, id) = script.or_odd((scheme, id), &odd);
-            let permissions = script.pick(&[31, 31, 30, 15, 1, 17, 29, 27, 23]);
+            let permissions = script.pick(&[31, 31, 30, 30, 30, 30, 15, 1, 17, 29, 27, 23]);
             if script.chance(10) { (permissions, "auth", "") } else { (permissions, scheme, id) }
         })
     }
