@@ -64,12 +64,14 @@ impl Session {
     }
 
     /// Until when the ensemble is sure to keep the session: `2T/3` after the newest request that it
-    /// has answered was sent. `None` unless the state is [`State::Connected`].
+    /// has answered was sent. `None` unless the state is [`State::Connected`], and from the start
+    /// of a close, since the server ends the session before it answers.
     ///
     /// The state alone can be out of date, as after a pause of the whole process. A lock is safely
     /// held only before this instant, given that clocks run alike and the server is in the quorum.
     pub fn lease(&self) -> Option<Instant> {
-        (self.status.state == State::Connected).then(|| self.acknowledged + self.patience())
+        let is_kept = self.status.state == State::Connected && self.closing.is_none();
+        is_kept.then(|| self.acknowledged + self.patience())
     }
 
     /// How long a server may stay silent. It leaves `T/3` to find another before the session expires.
