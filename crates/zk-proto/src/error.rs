@@ -61,7 +61,9 @@ impl Error {
         self.0.cause.as_ref()
     }
 
-    pub(crate) fn with_op_index(mut self, index: usize) -> Self {
+    /// Names the operation that failed a multi, for code that adds operations of its own.
+    #[must_use]
+    pub fn with_op_index(mut self, index: usize) -> Self {
         self.0.op_index = Some(index);
         self
     }

@@ -22,6 +22,18 @@ pub enum Error {
         /// What is wrong with it.
         reason: String,
     },
+    /// A lock, a term or a claim was already lost, so nothing was done.
+    #[error("{path:?}: no longer held")]
+    Lost {
+        /// The holder's node.
+        path: String,
+    },
+    /// A directory has used up its sequence numbers, so its children are no longer in order.
+    #[error("{path:?}: out of sequence numbers; delete it while it is empty to start again")]
+    SequenceOverflow {
+        /// The directory.
+        path: String,
+    },
 }
 
 impl Error {

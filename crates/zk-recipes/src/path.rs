@@ -12,3 +12,8 @@ pub(crate) fn parent(path: &str) -> &str {
         Some(slash) => &path[..slash],
     }
 }
+
+/// The last segment.
+pub(crate) fn name_of(path: &str) -> &str {
+    path.rsplit_once('/').map_or(path, |(_, name)| name)
+}

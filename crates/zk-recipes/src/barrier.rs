@@ -1,0 +1,112 @@
+//! The barrier that is up while a node exists.
+
+use std::time::Duration;
+
+use zk_client::{Client, CreateMode, ErrorKind, EventKind, Stat};
+
+use crate::{
+    error::{Result, found},
+    path::parent,
+    steady::{Steady, unless, unless_renewed, within},
+    tree::{Parents, ensure_path},
+};
+
+/// Holds everyone back while it is up. Curator's `DistributedBarrier` and kazoo's `Barrier` can
+/// share it.
+///
+/// It is a persistent node, so it stays up when whoever raised it has gone.
+///
+/// ```
+/// use zk_client::Client;
+/// use zk_recipes::{Barrier, Result};
+///
+/// async fn wait_out_maintenance(client: &Client) -> Result<()> {
+///     Barrier::new(client, "/maintenance").wait().await
+/// }
+/// ```
+#[derive(Clone, Debug)]
+pub struct Barrier {
+    client: Client,
+    path: String,
+}
+
+impl Barrier {
+    /// The barrier that is up while `path` exists.
+    pub fn new(client: &Client, path: impl Into<String>) -> Self {
+        Self { client: client.clone(), path: path.into() }
+    }
+
+    /// Puts it up, unless it is. If the reply is lost and it is down afterwards, someone may have
+    /// lifted it again, so that fails as [`OutcomeUnknown`](ErrorKind::OutcomeUnknown).
+    pub async fn raise(&self) -> Result<()> {
+        let steady = Steady::new(&self.client);
+        loop {
+            let create = steady.once(|it| it.create_with(&self.path, "", CreateMode::Persistent));
+            let Err(error) = create.await else { return Ok(()) };
+            match error.kind() {
+                ErrorKind::NodeExists => return Ok(()),
+                ErrorKind::OutcomeUnknown if self.is_up().await == Ok(true) => return Ok(()),
+                ErrorKind::NoNode => {
+                    ensure_path(&self.client, parent(&self.path), Parents::Persistent).await?;
+                }
+                _ => return Err(error.into()),
+            }
+        }
+    }
+
+    /// Takes it down, if it is up, and so lets all who wait pass.
+    pub async fn lift(&self) -> Result<()> {
+        let Some(raised) = self.look().await? else { return Ok(()) };
+        let steady = Steady::new(&self.client);
+        loop {
+            let deleted = found(steady.once(|client| client.delete(&self.path)).await);
+            // Repeating it blindly could lift a barrier that was raised afterwards.
+            if unless(ErrorKind::OutcomeUnknown, deleted)?.is_some()
+                || self.look().await?.is_none_or(|stat| stat.czxid != raised.czxid)
+            {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Whether it is up.
+    pub async fn is_up(&self) -> Result<bool> {
+        Ok(self.look().await?.is_some())
+    }
+
+    /// Waits until it is down, or has been: a barrier that was lifted and raised again is passed,
+    /// also if that happened during a disconnect.
+    pub async fn wait(&self) -> Result<()> {
+        let mut raised_at = None;
+        loop {
+            let passed = self.has_been_lifted(&mut raised_at).await;
+            if unless_renewed(&self.client, passed).await? == Some(true) {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Like [`wait`](Self::wait), for `timeout` at most, and says whether it was passed. Zero looks
+    /// once.
+    pub async fn wait_within(&self, timeout: Duration) -> Result<bool> {
+        if timeout.is_zero() {
+            return Ok(!self.is_up().await?);
+        }
+        Ok(within(&self.client, timeout, self.wait()).await?.is_some())
+    }
+
+    /// Looks, and if the same barrier is still up, waits for the next event.
+    async fn has_been_lifted(&self, raised_at: &mut Option<i64>) -> Result<bool> {
+        let read = Steady::new(&self.client).read_synced(|it| it.watch_exists(&self.path)).await;
+        let (Some(stat), watch) = read? else { return Ok(true) };
+        if *raised_at.get_or_insert(stat.czxid) != stat.czxid {
+            return Ok(true);
+        }
+        let event = unless(ErrorKind::WatchRemoved, watch.await)?;
+        Ok(event.is_some_and(|event| event.kind() == EventKind::Deleted))
+    }
+
+    async fn look(&self) -> Result<Option<Stat>> {
+        Ok(Steady::new(&self.client).read_synced(|client| client.exists(&self.path)).await?)
+    }
+}

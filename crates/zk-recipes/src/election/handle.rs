@@ -1,0 +1,79 @@
+//! An election's path and layout.
+
+use zk_client::Client;
+
+use super::{
+    candidate::Candidate,
+    observer::{self, Observer, Participant},
+};
+use crate::{
+    contest::{Contest, Marker},
+    error::Result,
+};
+
+/// An election in which the candidate that has stood the longest leads.
+///
+/// Curator has two layouts that ignore each other, so the constructor says which one to use. Without
+/// Java peers, either will do.
+///
+/// ```
+/// use futures_lite::future::or;
+/// use zk_client::Client;
+/// use zk_recipes::{Election, Result};
+///
+/// # async fn schedule_jobs(token: i64) {}
+/// async fn schedule_while_leading(client: &Client) -> Result<()> {
+///     let candidate = Election::latch(client, "/scheduler").with_id("host-1").join();
+///     loop {
+///         let term = candidate.elected().await?;
+///         or(async { _ = term.in_doubt().await }, schedule_jobs(term.token())).await;
+///     }
+/// }
+/// ```
+#[derive(Clone, Debug)]
+pub struct Election(Contest);
+
+impl Election {
+    /// The election at `path`, in the layout of Curator's `LeaderLatch`.
+    pub fn latch(client: &Client, path: impl Into<String>) -> Self {
+        Self(Contest::new(client, path.into(), Marker::Latch))
+    }
+
+    /// The election at `path`, in the layout of Curator's `LeaderSelector`.
+    pub fn selector(client: &Client, path: impl Into<String>) -> Self {
+        Self(Contest::new(client, path.into(), Marker::Lock))
+    }
+
+    /// The name under which we stand, such as an address at which the leader can be reached.
+    #[must_use]
+    pub fn with_id(self, id: impl Into<String>) -> Self {
+        Self(Contest { id: id.into(), ..self.0 })
+    }
+
+    /// Makes an unmodified kazoo `Election` wait for us, by means of a second node. We wait for
+    /// kazoo in any case.
+    #[must_use]
+    pub fn visible_to_kazoo(self) -> Self {
+        Self(Contest { paired: true, ..self.0 })
+    }
+
+    /// Stands for election, in the background, until the candidate is dropped.
+    pub fn join(&self) -> Candidate {
+        Candidate::stand(self.0.clone())
+    }
+
+    /// Who leads now, if anyone stands.
+    pub async fn leader(&self) -> Result<Option<Participant>> {
+        Ok(observer::participants(&self.0, 1).await?.pop())
+    }
+
+    /// Everyone who stands, in the order in which they would lead.
+    pub async fn participants(&self) -> Result<Vec<Participant>> {
+        observer::participants(&self.0, usize::MAX).await
+    }
+
+    /// Follows who leads, without standing.
+    pub fn observe(&self) -> Observer {
+        Observer::new(self.0.clone())
+    }
+}

@@ -1,0 +1,143 @@
+//! Watching a holder's own nodes.
+
+use std::{
+    future::poll_fn,
+    pin::Pin,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    task::Poll,
+};
+
+use event_listener::{Event, EventListener};
+use zk_client::{Client, EventKind, Stat, Watch, WatchEvent};
+
+use crate::{
+    error::found,
+    steady::{Steady, ends_session},
+};
+
+/// What a holder may assume.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Hold {
+    /// The session is certainly alive, and its node has not been seen to go.
+    Held,
+    /// The connection is lost or has gone quiet, so another holder may soon start: stop working.
+    /// This ends as [`Held`](Self::Held) or as [`Lost`](Self::Lost).
+    InDoubt,
+    /// The session is over, or the node was deleted or given up. Final.
+    Lost,
+}
+
+#[derive(Debug)]
+pub(super) struct Sentry {
+    view: Mutex<View>,
+    changed: Event,
+}
+
+#[derive(Debug)]
+struct View {
+    watches: Vec<Watch>,
+    /// The connection on which a watch was used up, until it is set again. Anyone may write to a
+    /// holder's node: that is how Curator asks for a lock back.
+    blind_since: Option<u64>,
+    lost: bool,
+}
+
+impl Sentry {
+    /// Starts to watch `paths`, and gives the first one's stat. `None` unless they all exist and
+    /// belong to this session.
+    pub(super) async fn post(
+        session: &Client,
+        paths: &[String],
+    ) -> zk_client::Result<Option<(Arc<Self>, Stat)>> {
+        let steady = Steady::new(session);
+        let Some((stat, watches)) = look(&steady, paths).await? else { return Ok(None) };
+        let view = Mutex::new(View { watches, blind_since: None, lost: false });
+        let sentry = Arc::new(Self { view, changed: Event::new() });
+        let (on_duty, paths) = (sentry.clone(), paths.to_vec());
+        session.runtime().spawn(Box::pin(async move {
+            while on_duty.outlast_change(&steady, &paths).await.is_some() {}
+            on_duty.stand_down();
+        }));
+        Ok(Some((sentry, stat)))
+    }
+
+    /// What the nodes say, leaving the session aside. It reads the watches itself, so that it is
+    /// never behind a reply or a reconnect that the caller has already seen.
+    pub(super) fn verdict(&self, session: &Client) -> Hold {
+        let view = self.view();
+        if view.lost || view.watches.iter().filter_map(Watch::try_recv).any(|end| is_loss(&end)) {
+            Hold::Lost
+        } else if view.blind_since.is_some_and(|since| since != session.status().connections) {
+            Hold::InDoubt
+        } else {
+            Hold::Held
+        }
+    }
+
+    pub(super) fn stand_down(&self) {
+        self.update(|view| view.lost = true);
+    }
+
+    pub(super) fn listen(&self) -> EventListener {
+        self.changed.listen()
+    }
+
+    pub(super) async fn lost(&self) {
+        until(&self.changed, || self.view().lost.then_some(())).await;
+    }
+
+    /// Waits for a watch to fire, and sets them all again. `None` if a node is gone.
+    async fn outlast_change(&self, steady: &Steady, paths: &[String]) -> Option<()> {
+        let ending = poll_fn(|cx| {
+            let mut view = self.view();
+            let mut polls = view.watches.iter_mut().map(|watch| Pin::new(watch).poll(cx));
+            polls.find(Poll::is_ready).unwrap_or(Poll::Pending)
+        });
+        if is_loss(&ending.await) {
+            return None;
+        }
+        let connection = steady.client().ok()?.status().connections;
+        self.update(|view| view.blind_since = Some(connection));
+        let (_, watches) = look(steady, paths).await.ok()??;
+        self.update(|view| (view.watches, view.blind_since) = (watches, None));
+        Some(())
+    }
+
+    fn update(&self, change: impl FnOnce(&mut View)) {
+        change(&mut self.view());
+        self.changed.notify(usize::MAX);
+    }
+
+    fn view(&self) -> MutexGuard<'_, View> {
+        self.view.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Runs `probe` now and after each notification, until it gives a value.
+pub(crate) async fn until<T>(event: &Event, mut probe: impl FnMut() -> Option<T>) -> T {
+    loop {
+        let notified = event.listen();
+        if let Some(value) = probe() {
+            return value;
+        }
+        notified.await;
+    }
+}
+
+async fn look(steady: &Steady, paths: &[String]) -> zk_client::Result<Option<(Stat, Vec<Watch>)>> {
+    let (mut first, mut watches) = (None, Vec::new());
+    for path in paths {
+        let read = steady.repeat(|client| client.watch_data(path)).await;
+        let Some((node, watch)) = found(read)? else { return Ok(None) };
+        if node.stat.ephemeral_owner != steady.client()?.session_id() {
+            return Ok(None);
+        }
+        first.get_or_insert(node.stat);
+        watches.push(watch);
+    }
+    Ok(first.map(|stat| (stat, watches)))
+}
+
+fn is_loss(ending: &zk_client::Result<WatchEvent>) -> bool {
+    ending.as_ref().map_or_else(ends_session, |event| event.kind() == EventKind::Deleted)
+}

@@ -1,0 +1,180 @@
+//! What a holder knows about its hold.
+
+use std::{fmt, future::pending, iter, sync::Arc, time::Instant};
+
+use futures_lite::future::or;
+use zk_client::{Client, ErrorKind, Op, OpResult, State};
+
+use super::sentry::{Hold, Sentry};
+use crate::{
+    error::{Error, Result},
+    steady::{Steady, ends_session},
+};
+
+/// One spell of holding a lock, a permit or the leadership.
+///
+/// It only looks on: clones can be handed to workers, and they all say [`Hold::Lost`] once the
+/// [`Guard`](crate::Guard) is dropped or the leader has resigned. Its waits are cancel safe, and
+/// any number may run at once.
+#[derive(Clone)]
+pub struct Tenure {
+    session: Client,
+    paths: Arc<[String]>,
+    token: i64,
+    sentry: Arc<Sentry>,
+}
+
+impl Tenure {
+    /// What the holder may assume at this instant. It asks no server.
+    pub fn state(&self) -> Hold {
+        self.assess().0
+    }
+
+    /// Whether the state is [`Hold::Held`].
+    pub fn is_held(&self) -> bool {
+        self.state() == Hold::Held
+    }
+
+    /// While it is held: when doubt begins, unless the server is heard from before. No other holder
+    /// starts until a third of the session timeout after that.
+    pub fn held_until(&self) -> Option<Instant> {
+        self.assess().1
+    }
+
+    /// The fencing token, which is greater than that of every earlier exclusive holder of the path.
+    ///
+    /// A holder can be paused between a look at its state and a write. So send the token along, and
+    /// have the resource refuse any that is lower than the highest it has seen.
+    pub fn token(&self) -> i64 {
+        self.token
+    }
+
+    /// The path of the holder's own node.
+    pub fn path(&self) -> &str {
+        &self.paths[0]
+    }
+
+    /// Waits until it is no longer held, and says how things stand. Race the work against this.
+    pub async fn in_doubt(&self) -> Hold {
+        self.changed_from(Hold::Held).await
+    }
+
+    /// Waits until the doubt is over, and gives [`Hold::Held`] or [`Hold::Lost`].
+    pub async fn settled(&self) -> Hold {
+        self.changed_from(Hold::InDoubt).await
+    }
+
+    /// Waits until it is lost. Another holder may have started well before, so stop the work at
+    /// [`in_doubt`](Self::in_doubt).
+    pub async fn lost(&self) {
+        self.sentry.lost().await;
+    }
+
+    /// An operation that fails a multi once the holder's node is gone.
+    pub fn check(&self) -> Op {
+        Op::check_exists(self.path())
+    }
+
+    /// Applies `ops` as one transaction if the holder's node still exists, and otherwise fails with
+    /// [`Error::Lost`]. The server decides, so this is safe after a pause of any length.
+    ///
+    /// Like [`Client::multi`], it is queued by this call and never sent twice.
+    pub fn multi(&self, ops: &[Op]) -> impl Future<Output = Result<Vec<OpResult>>> + Send + use<> {
+        let ops: Vec<_> = iter::once(self.check()).chain(ops.iter().cloned()).collect();
+        let call = (self.state() != Hold::Lost).then(|| self.session.multi(&ops));
+        let lost = self.loss();
+        async move {
+            let Some(call) = call else { return Err(lost) };
+            match call.await {
+                Ok(results) => Ok(results.into_iter().skip(1).collect()),
+                Err(error) => Err(match error.op_index() {
+                    Some(0) if error.kind() == ErrorKind::NoNode => lost,
+                    Some(index @ 1..) => error.with_op_index(index - 1).into(),
+                    None if ends_session(&error) => lost,
+                    _ => error.into(),
+                }),
+            }
+        }
+    }
+
+    /// Starts a tenure that rests on all of `paths`. `None` if one is gone or not this session's.
+    pub(crate) async fn begin(session: &Client, paths: &[String]) -> Result<Option<Self>> {
+        Ok(Sentry::post(session, paths).await?.map(|(sentry, stat)| Self {
+            session: session.clone(),
+            paths: paths.into(),
+            token: stat.czxid,
+            sentry,
+        }))
+    }
+
+    pub(crate) fn with_token(self, token: i64) -> Self {
+        Self { token, ..self }
+    }
+
+    pub(crate) fn session(&self) -> &Client {
+        &self.session
+    }
+
+    pub(crate) fn paths(&self) -> &[String] {
+        &self.paths
+    }
+
+    pub(crate) fn end(&self) {
+        self.sentry.stand_down();
+    }
+
+    pub(crate) fn loss(&self) -> Error {
+        Error::Lost { path: self.path().into() }
+    }
+
+    /// Waits for a state other than `seen`. A disconnect counts even if it is already over.
+    pub(crate) async fn changed_from(&self, seen: Hold) -> Hold {
+        let mut statuses = self.session.watch_status();
+        let mut interrupted = false;
+        loop {
+            let nodes_changed = self.sentry.listen();
+            let held_until = match self.assess() {
+                (state, _) if state != seen => return state,
+                (Hold::Held, _) if interrupted => return Hold::InDoubt,
+                (_, held_until) => held_until,
+            };
+            let session_changed = async {
+                match statuses.recv().await {
+                    Some(status) => interrupted |= status.state != State::Connected,
+                    None => pending().await,
+                }
+            };
+            or(session_changed, or(nodes_changed, self.lease_changed(seen, held_until))).await;
+        }
+    }
+
+    /// No event tells that the lease has run out, or that a late reply has renewed it.
+    async fn lease_changed(&self, state: Hold, held_until: Option<Instant>) {
+        if let Some(deadline) = held_until {
+            return self.session.runtime().sleep_until(deadline).await;
+        }
+        let is_quiet = state == Hold::InDoubt && self.session.state() == State::Connected;
+        let steady = Steady::new(&self.session);
+        if !is_quiet || steady.repeat(|client| client.exists(self.path())).await.is_err() {
+            pending().await
+        }
+    }
+
+    fn assess(&self) -> (Hold, Option<Instant>) {
+        // The clock is read last, so that a pause in here cannot make an old lease look good.
+        let lease = self.session.lease();
+        match (self.sentry.verdict(&self.session), lease) {
+            (Hold::Lost, _) => (Hold::Lost, None),
+            (Hold::Held, Some(end)) if self.session.runtime().now() < end => (Hold::Held, lease),
+            _ => (Hold::InDoubt, None),
+        }
+    }
+}
+
+impl fmt::Debug for Tenure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut tenure = f.debug_struct("Tenure");
+        tenure.field("path", &self.path()).field("token", &self.token);
+        tenure.field("state", &self.state()).finish()
+    }
+}

@@ -1,0 +1,71 @@
+//! The exclusive lock.
+
+use std::time::Duration;
+
+use zk_client::Client;
+
+use crate::{
+    contest::{Acquire, Contest, Marker},
+    error::Result,
+    hold::Guard,
+};
+
+/// A fair, exclusive lock, which Curator's `InterProcessMutex` can share.
+///
+/// It is not re-entrant: each call contends by itself, also within one session. Waiting goes on
+/// through disconnects, and through expiry if the client renews its session. A future can be dropped
+/// at any point, and leaves no node behind.
+///
+/// ```
+/// use futures_lite::future::or;
+/// use zk_client::Client;
+/// use zk_recipes::{Mutex, Result};
+///
+/// # async fn migrate(token: i64) {}
+/// async fn migrate_alone(client: &Client) -> Result<()> {
+///     let guard = Mutex::new(client, "/locks/schema").lock().await?;
+///     let doubt = async { eprintln!("stopped, as the lock is {:?}", guard.in_doubt().await) };
+///     or(doubt, migrate(guard.token())).await;
+///     guard.release().await
+/// }
+/// ```
+#[derive(Clone, Debug)]
+pub struct Mutex(Contest);
+
+impl Mutex {
+    /// The lock whose contenders are the children of `path`, which is made when needed. Keep
+    /// nothing else in it.
+    pub fn new(client: &Client, path: impl Into<String>) -> Self {
+        Self(Contest::new(client, path.into(), Marker::Lock))
+    }
+
+    /// Writes `id` into our node, so that others can see who holds or waits.
+    #[must_use]
+    pub fn with_id(self, id: impl Into<String>) -> Self {
+        Self(Contest { id: id.into(), ..self.0 })
+    }
+
+    /// Makes an unmodified kazoo `Lock` wait for us, by means of a second node. We wait for kazoo
+    /// in any case.
+    #[must_use]
+    pub fn visible_to_kazoo(self) -> Self {
+        Self(Contest { paired: true, ..self.0 })
+    }
+
+    /// Waits for the lock.
+    pub async fn lock(&self) -> Result<Guard> {
+        self.0.acquire().await
+    }
+
+    /// Takes the lock if nobody holds it or waits for it. It waits for the server, as any request
+    /// does, but never for another contender.
+    pub async fn try_lock(&self) -> Result<Option<Guard>> {
+        self.0.try_acquire().await
+    }
+
+    /// Waits for the lock for `timeout` at most, connected or not. Zero is
+    /// [`try_lock`](Self::try_lock).
+    pub async fn lock_within(&self, timeout: Duration) -> Result<Option<Guard>> {
+        self.0.acquire_within(timeout).await
+    }
+}
