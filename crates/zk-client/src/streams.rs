@@ -37,6 +37,14 @@ impl StatusStream {
         poll_fn(|cx| Pin::new(&mut *self).poll_next(cx)).await
     }
 
+    /// The next status, if one is waiting.
+    pub fn try_recv(&mut self) -> Option<Status> {
+        std::iter::from_fn(|| self.0.try_recv()).find_map(|event| match event {
+            SessionEvent::Status(status) => Some(status),
+            _ => None,
+        })
+    }
+
     /// The final status, once there is one.
     pub(crate) async fn last(mut self) -> Status {
         while self.recv().await.is_some() {}

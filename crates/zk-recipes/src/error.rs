@@ -1,6 +1,6 @@
 //! The error of every recipe.
 
-use zk_client::ErrorKind;
+use zk_client::{ErrorKind, SessionId};
 
 /// A result whose error is [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -34,6 +34,41 @@ pub enum Error {
         /// The directory.
         path: String,
     },
+    /// Someone else's node has the name that a registration wants.
+    #[error("{path:?}: the name is taken by {}", describe_owner(*.owner))]
+    NameTaken {
+        /// The node.
+        path: String,
+        /// Its session, or `None` if it is persistent.
+        owner: Option<SessionId>,
+    },
+    /// A feed is stored in a format that this release does not know. It was left untouched.
+    #[error(
+        "{path:?}: the feed has format {format}, and this release knows formats up to \
+         {newest_known}; upgrade zk-recipes"
+    )]
+    NewerFormat {
+        /// The node that says so.
+        path: String,
+        /// The feed's format.
+        format: u64,
+        /// The newest that this release can use.
+        newest_known: u64,
+    },
+    /// A feed was deleted after it had been opened. Another may have taken its place.
+    #[error("{path:?}: the feed was deleted or replaced")]
+    FeedGone {
+        /// The feed.
+        path: String,
+    },
+    /// A position is from another feed, or from before the ensemble's data was rolled back.
+    #[error("{path:?}: position {position} does not belong to this feed")]
+    ForeignPosition {
+        /// The feed.
+        path: String,
+        /// The position, as text.
+        position: String,
+    },
 }
 
 impl Error {
@@ -52,4 +87,8 @@ pub(crate) fn found<T>(result: zk_client::Result<T>) -> zk_client::Result<Option
         Err(error) if error.kind() == ErrorKind::NoNode => Ok(None),
         other => other.map(Some),
     }
+}
+
+fn describe_owner(owner: Option<SessionId>) -> String {
+    owner.map_or_else(|| "a persistent node".to_owned(), |id| format!("a node of session {id}"))
 }

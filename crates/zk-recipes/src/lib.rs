@@ -6,27 +6,40 @@
 #![deny(missing_docs)]
 
 mod barrier;
+mod cache;
 mod contest;
 mod counter;
 mod double_barrier;
 mod election;
+mod endless;
 mod error;
+mod feed;
+mod follow;
 mod hold;
 mod lock;
 mod path;
+mod presence;
 mod queue;
 mod retry;
+mod sessions;
 mod steady;
 mod tree;
 mod uuid;
+mod watched;
 
 pub use barrier::Barrier;
+pub use cache::{CacheBuilder, CacheEvent, CacheEvents, CacheState, Snapshot, TreeCache};
 pub use counter::Counter;
 pub use double_barrier::{DoubleBarrier, Entrant};
 pub use election::{Candidate, Election, Observer, Participant, Role};
 pub use error::{Error, Result};
+pub use feed::{Feed, FeedItem, InvalidPosition, Position, Subscription};
+pub use follow::{Follow, Latest, follow};
 pub use hold::{Guard, Hold, Tenure};
 pub use lock::{Mutex, RwLock, Semaphore, WriteGuard};
+#[cfg(feature = "discovery")]
+pub use presence::{Discovery, Instance, RawJson, ServiceRegistration, ServiceType, UriSpec};
+pub use presence::{Group, Presence, Registration, Roster, RosterWatch};
 pub use queue::{Delivery, Queue};
 pub use retry::Retry;
 pub use tree::{

@@ -1,8 +1,21 @@
 //! Taking paths apart and putting them together.
 
+use zk_client::{Error, ErrorKind, Result, validate_path};
+
 /// The path of a child.
 pub(crate) fn join(parent: &str, name: &str) -> String {
     [parent.trim_end_matches('/'), "/", name].concat()
+}
+
+/// The path of a child whose name comes from the application.
+pub(crate) fn child(parent: &str, name: &str) -> Result<String> {
+    validate_path(parent)?;
+    let path = join(parent, name);
+    if name.is_empty() || name.contains('/') {
+        let detail = format!("the name {name:?} must not be empty or hold a `/`");
+        return Err(Error::new(ErrorKind::InvalidPath).with_path(path).with_detail(detail));
+    }
+    validate_path(&path).map(|()| path)
 }
 
 /// The parent's path. The root is its own parent.

@@ -114,9 +114,14 @@ impl Reader {
         poll_fn(|cx| self.poll_next(cx)).await
     }
 
+    /// The next answer, if it came in one batch with the previous one.
+    pub(crate) fn try_next(&mut self) -> Option<Answer> {
+        self.answered.pop_front()
+    }
+
     pub(crate) fn poll_next(&mut self, cx: &mut Context<'_>) -> Poll<Result<Option<Answer>>> {
         loop {
-            if let Some(answer) = self.answered.pop_front() {
+            if let Some(answer) = self.try_next() {
                 return Poll::Ready(Ok(Some(answer)));
             }
             if let Some(pause) = &mut self.pause {

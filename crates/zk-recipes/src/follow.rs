@@ -1,0 +1,108 @@
+//! Always the latest value of one node.
+
+use zk_client::{Client, Node, Stat, Watch};
+
+use crate::{
+    endless::{Endless, Source, endless_stream},
+    error::{Result, found},
+    sessions::Sessions,
+};
+
+/// Follows a node: first its present value, and then a newer one after each change.
+///
+/// The stream never goes backwards, and always arrives at the latest value, whatever came in
+/// between: a burst of writes, a lost connection, a renewed session, or the node's deletion and
+/// return. Values that were overwritten before they could be read are
+/// [counted](Latest::skipped). Nothing is queued, so a slow reader skips more. It needs only
+/// one-shot watches, which every server has.
+///
+/// It ends with an error when the client does, or when the node may not be read.
+///
+/// ```
+/// # async fn example(client: zk_client::Client) -> zk_recipes::Result<()> {
+/// let mut config = zk_recipes::follow(&client, "/config");
+/// loop {
+///     match config.recv().await?.node {
+///         Some(node) => println!("now {:?}", node.data),
+///         None => println!("no configuration"),
+///     }
+/// }
+/// # }
+/// ```
+pub fn follow(client: &Client, path: &str) -> Follow {
+    let sessions = Sessions::new(client);
+    Follow(Endless::new(Follower { sessions, path: path.to_owned(), watch: None, last: None }))
+}
+
+/// The stream that [`follow`] gives.
+#[derive(Debug)]
+#[must_use = "it reads nothing until it is polled"]
+pub struct Follow(Endless<Latest>);
+
+endless_stream!(Follow, Latest);
+
+/// A value of a followed node.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Latest {
+    /// The node, or `None` while there is none.
+    pub node: Option<Node>,
+    /// How many versions of this node came between the previous item and this one. It is 0 for the
+    /// first item. What was written to a node that has since been deleted cannot be counted.
+    pub skipped: u32,
+    /// Whether the previous item's node was deleted unseen, and this is a new one in its place.
+    pub recreated: bool,
+}
+
+struct Follower {
+    sessions: Sessions,
+    path: String,
+    watch: Option<Watch>,
+    /// What the previous item showed, once there was one.
+    last: Option<Option<Stat>>,
+}
+
+impl Source for Follower {
+    type Item = Latest;
+
+    async fn next(&mut self) -> Result<Latest> {
+        loop {
+            if let Some(watch) = self.watch.take()
+                && let Err(error) = watch.await
+            {
+                self.sessions.recover(error).await?;
+            }
+            let node = self.read().await?;
+            let stat = node.as_ref().map(|node| node.stat);
+            let (skipped, recreated) = match (self.last.replace(stat), stat) {
+                (Some(None), None) => continue,
+                (None, _) | (_, None) => (0, false),
+                (Some(Some(old)), Some(new)) if old.czxid == new.czxid => {
+                    if old.mzxid == new.mzxid {
+                        continue;
+                    }
+                    (new.version.wrapping_sub(old.version).wrapping_sub(1), false)
+                }
+                (Some(old), Some(new)) => (new.version, old.is_some()),
+            };
+            return Ok(Latest { node, skipped: skipped.cast_unsigned(), recreated });
+        }
+    }
+}
+
+impl Follower {
+    /// Reads the node, and leaves a watch for whatever happens to it next.
+    async fn read(&mut self) -> Result<Option<Node>> {
+        let Self { sessions, path, .. } = self;
+        loop {
+            if let Some((node, watch)) = found(sessions.repeat(|zk| zk.watch_data(path)).await)? {
+                self.watch = Some(watch);
+                return Ok(Some(node));
+            }
+            if let (None, watch) = sessions.repeat(|zk| zk.watch_exists(path)).await? {
+                self.watch = Some(watch);
+                return Ok(None);
+            }
+        }
+    }
+}

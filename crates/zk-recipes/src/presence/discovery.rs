@@ -1,0 +1,158 @@
+//! Finding the instances of a service, in the layout of Curator's `ServiceDiscovery`.
+
+use std::ops::Deref;
+
+use zk_client::{Client, Data, ErrorKind};
+
+use super::{
+    instance::{Instance, ServiceType},
+    registration::Registration,
+    roster::{Roster, RosterWatch},
+};
+use crate::{
+    error::{Result, found},
+    path::child,
+    retry::persist,
+    tree::{Parents, update_or_create},
+    uuid::uuid,
+};
+
+/// A directory of services that Curator's `ServiceDiscovery` can share.
+///
+/// ```
+/// # async fn example(client: zk_client::Client) -> zk_recipes::Result<()> {
+/// use zk_recipes::{Discovery, Instance};
+///
+/// let discovery = Discovery::new(&client, "/services");
+/// let instance = Instance::new("search", &discovery.new_id()).at("10.0.0.1", 8080);
+/// let me = discovery.register(&instance)?;
+/// me.registered().await?;
+///
+/// let mut billing = discovery.watch("billing")?;
+/// for instance in billing.recv().await?.enabled() {
+///     println!("{:?}:{:?}", instance.address, instance.port);
+/// }
+/// # Ok(()) }
+/// ```
+#[derive(Clone, Debug)]
+pub struct Discovery {
+    client: Client,
+    base: String,
+}
+
+impl Discovery {
+    /// The services below `base`. The first registration creates that node.
+    pub fn new(client: &Client, base: &str) -> Self {
+        Self { client: client.clone(), base: base.to_owned() }
+    }
+
+    /// A random UUID, which is what Curator takes as an instance's id.
+    pub fn new_id(&self) -> String {
+        uuid(&self.client)
+    }
+
+    /// Starts to register a [dynamic](ServiceType::Dynamic) instance, for as long as the
+    /// registration is kept.
+    pub fn register(&self, instance: &Instance) -> Result<ServiceRegistration> {
+        let path = self.instance_path(&instance.name, &instance.id)?;
+        require(instance.service_type == ServiceType::Dynamic, &path, ONLY_DYNAMIC)?;
+        let node = Registration::start(&self.client, &path, instance.to_json(), Parents::Container);
+        Ok(ServiceRegistration { node, name: instance.name.clone(), id: instance.id.clone() })
+    }
+
+    /// Writes a [static](ServiceType::Static) or [permanent](ServiceType::Permanent) instance,
+    /// which stays until it is [removed](Self::remove).
+    pub async fn store(&self, instance: &Instance) -> Result<()> {
+        let path = self.instance_path(&instance.name, &instance.id)?;
+        let is_lasting =
+            matches!(instance.service_type, ServiceType::Static | ServiceType::Permanent);
+        require(is_lasting, &path, "only a static or permanent instance can be stored")?;
+        let write = || {
+            update_or_create(&self.client, &path, |old| {
+                let is_free = old.is_none_or(|old| old.stat.ephemeral_owner.is_none());
+                require(is_free, &path, "a dynamic instance has this id")
+                    .map(|()| instance.to_json())
+            })
+        };
+        persist(&self.client, write).await?;
+        Ok(())
+    }
+
+    /// Removes an instance, if it is there. One that is still registered will come back.
+    pub async fn remove(&self, service: &str, id: &str) -> Result<()> {
+        let path = self.instance_path(service, id)?;
+        found(persist(&self.client, || self.client.delete(&path)).await)?;
+        Ok(())
+    }
+
+    /// The names of the services, sorted. Some may have no instance.
+    pub async fn services(&self) -> Result<Vec<String>> {
+        let names = found(persist(&self.client, || self.client.get_children(&self.base)).await)?;
+        Ok(names.unwrap_or_default().sorted().into_iter().map(str::to_owned).collect())
+    }
+
+    /// Reads the instances of a service.
+    pub async fn instances(&self, service: &str) -> Result<Roster<Instance>> {
+        Roster::read(&self.client, &child(&self.base, service)?, parse).await
+    }
+
+    /// Follows the instances of a service.
+    pub fn watch(&self, service: &str) -> Result<RosterWatch<Instance>> {
+        Ok(RosterWatch::new(&self.client, &child(&self.base, service)?, parse))
+    }
+
+    fn instance_path(&self, service: &str, id: &str) -> zk_client::Result<String> {
+        child(&child(&self.base, service)?, id)
+    }
+}
+
+impl Roster<Instance> {
+    /// The instances that take requests.
+    pub fn enabled(&self) -> impl Iterator<Item = &Instance> {
+        self.members.values().filter(|instance| instance.enabled)
+    }
+}
+
+/// A registered instance. It dereferences to the [`Registration`] of its node.
+#[derive(Debug)]
+#[must_use = "dropping a registration removes the instance"]
+pub struct ServiceRegistration {
+    node: Registration,
+    name: String,
+    id: String,
+}
+
+impl ServiceRegistration {
+    /// Replaces the instance's description, as [`Registration::set_data`] does. Its name, id and
+    /// type must stay.
+    pub async fn update(&self, instance: &Instance) -> Result<()> {
+        let is_same = (&instance.name, &instance.id) == (&self.name, &self.id);
+        require(is_same, self.path(), "an update cannot change an instance's name or id")?;
+        require(instance.service_type == ServiceType::Dynamic, self.path(), ONLY_DYNAMIC)?;
+        self.node.set_data(instance.to_json()).await
+    }
+
+    /// Removes the instance, as [`Registration::close`] does.
+    pub fn close(self) -> impl Future<Output = Result<()>> + Send {
+        self.node.close()
+    }
+}
+
+impl Deref for ServiceRegistration {
+    type Target = Registration;
+
+    fn deref(&self) -> &Registration {
+        &self.node
+    }
+}
+
+const ONLY_DYNAMIC: &str = "only a dynamic instance can be registered";
+
+fn parse(data: &Data) -> Result<Instance, String> {
+    Instance::from_json(data).map_err(|error| format!("not a service instance: {error}"))
+}
+
+fn require(holds: bool, path: &str, otherwise: &'static str) -> zk_client::Result<()> {
+    let error = || zk_client::Error::new(ErrorKind::BadArguments).with_path(path);
+    if holds { Ok(()) } else { Err(error().with_detail(otherwise)) }
+}

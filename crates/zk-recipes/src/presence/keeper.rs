@@ -1,0 +1,275 @@
+//! The task that keeps a registration's node in place, and removes it in the end.
+
+use std::{collections::VecDeque, future::pending, sync::Arc};
+
+use futures_lite::FutureExt;
+use zk_client::{
+    Cause, Client, CreateMode, Data, Error, ErrorKind, Result, SessionId, Stat, State, Watch,
+};
+
+use super::standing::{Presence, Standing};
+use crate::{
+    error::found,
+    sessions::{Sessions, wait_out},
+    tree::{Parents, create_with_parents},
+    watched::Watched,
+};
+
+/// A session's nodes outlast it by a timeout or so, in which few others can follow it.
+const SESSIONS_REMEMBERED: usize = 16;
+
+pub(super) struct Keeper {
+    sessions: Sessions,
+    path: String,
+    parents: Parents,
+    standing: Arc<Watched<Standing>>,
+    /// The latest data that the server took, or else the first that was given.
+    data: Data,
+    /// Whether a write without an answer may have left other data.
+    data_in_doubt: bool,
+    /// The sessions under which a create was sent, newest first.
+    creators: VecDeque<SessionId>,
+    claim: Claim,
+}
+
+/// Which node of the current session is this registration's. The owner alone does not tell, as
+/// another registration of the same client may want the same name.
+#[derive(Clone, Copy, PartialEq)]
+enum Claim {
+    None,
+    /// A create was sent, and the node that it may have made has not been seen yet.
+    Next,
+    CreatedAt(i64),
+}
+
+/// Whose node has the name.
+enum Whose {
+    Ours,
+    /// This registration's, under an earlier session. Deleting it could hit a successor's.
+    Formerly,
+    /// Another user's of the current session.
+    Siblings(SessionId),
+    Strangers(Option<SessionId>),
+}
+
+struct Write {
+    data: Data,
+    /// The call that gave the data, unless it has been written before.
+    request: Option<u64>,
+}
+
+impl Keeper {
+    pub(super) fn new(
+        client: &Client,
+        path: String,
+        data: Data,
+        parents: Parents,
+        standing: Arc<Watched<Standing>>,
+    ) -> Self {
+        Self {
+            sessions: Sessions::new(client),
+            path,
+            parents,
+            standing,
+            data,
+            data_in_doubt: false,
+            creators: VecDeque::new(),
+            claim: Claim::None,
+        }
+    }
+
+    pub(super) async fn run(mut self) {
+        let end = self.maintain().await.err().unwrap_or_else(|| Cause::Closed.into());
+        self.show(Presence::Ended(end));
+        let removed = self.remove().await;
+        self.standing.change(|standing| standing.removed = Some(removed));
+    }
+
+    /// Only the waits are cut short by a stop. A create runs to its end, since containers that
+    /// never had a child would stay for ever.
+    async fn maintain(&mut self) -> Result<()> {
+        let standing = self.standing.clone();
+        let stopped = || standing.wait(|standing| standing.stop.then_some(Ok(())));
+        while !standing.lock().stop {
+            let disconnects = mark_disconnect(self.sessions.current().clone(), &standing);
+            let outcome = match self.step().or(disconnects).await {
+                Ok(Some((watch, whose))) => stopped().or(self.rest(watch, whose)).await,
+                other => other.map(drop),
+            };
+            if let Err(error) = outcome {
+                self.show(Presence::Pending);
+                if error.kind() == ErrorKind::SessionExpired {
+                    self.claim = Claim::None;
+                }
+                stopped().or(self.sessions.recover(error)).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Looks at the node, and either makes one write or gives what there is to wait for.
+    async fn step(&mut self) -> Result<Option<(Watch, Whose)>> {
+        let (stat, watch) = self.sessions.current().watch_exists(&self.path).await?;
+        let session = self.sessions.id()?;
+        let Some(stat) = stat else {
+            self.show(Presence::Pending);
+            return self.create(session).await.map(|()| None);
+        };
+        let whose = self.whose(&stat, session);
+        let needs_data = self.data_in_doubt || self.standing.lock().wanted.is_some();
+        if matches!(whose, Whose::Ours) && needs_data {
+            let write = self.next_write();
+            let set = self.sessions.current().set_data_if(&self.path, &write.data, stat.version);
+            return self.settle(write, set.await.map(drop)).map(|()| None);
+        }
+        Ok(Some((watch, whose)))
+    }
+
+    fn whose(&mut self, stat: &Stat, session: SessionId) -> Whose {
+        match stat.ephemeral_owner {
+            Some(owner) if owner == session => {
+                if self.claim == Claim::Next {
+                    self.claim = Claim::CreatedAt(stat.czxid);
+                }
+                let is_ours = self.claim == Claim::CreatedAt(stat.czxid);
+                if is_ours { Whose::Ours } else { Whose::Siblings(owner) }
+            }
+            Some(owner) if self.creators.contains(&owner) => Whose::Formerly,
+            owner => Whose::Strangers(owner),
+        }
+    }
+
+    async fn create(&mut self, session: SessionId) -> Result<()> {
+        if self.creators.front() != Some(&session) {
+            self.creators.truncate(SESSIONS_REMEMBERED - 1);
+            self.creators.push_front(session);
+        }
+        let (client, write, mode) =
+            (self.sessions.current(), self.next_write(), CreateMode::Ephemeral);
+        let outcome =
+            create_with_parents(client, &self.path, &write.data, mode, self.parents).await;
+        if let Ok(_) | Err(ErrorKind::OutcomeUnknown) = outcome.as_ref().map_err(Error::kind) {
+            self.claim = Claim::Next;
+        }
+        self.settle(write, outcome.map(drop))
+    }
+
+    fn next_write(&self) -> Write {
+        let standing = self.standing.lock();
+        match &standing.wanted {
+            Some(data) => Write { data: data.clone(), request: Some(standing.requested) },
+            None => Write { data: self.data.clone(), request: None },
+        }
+    }
+
+    /// Tells the caller what became of its data. A refusal of new data costs that call alone.
+    fn settle(&mut self, write: Write, outcome: Result<()>) -> Result<()> {
+        use ErrorKind::*;
+        let refusal = match outcome {
+            Ok(()) => None,
+            Err(error) => match error.kind() {
+                NodeExists | NoNode | BadVersion if error.path() == Some(&self.path) => {
+                    return Ok(());
+                }
+                RequestTooLarge | NoAuth | QuotaExceeded if write.request.is_some() => Some(error),
+                kind => {
+                    self.data_in_doubt |= kind == OutcomeUnknown && write.request.is_some();
+                    return Err(error);
+                }
+            },
+        };
+        self.data_in_doubt &= refusal.is_some();
+        let Some(request) = write.request else { return Ok(()) };
+        self.standing.change(|standing| {
+            standing.wanted.take_if(|_| standing.requested == request);
+            match refusal {
+                None => (standing.written, self.data) = (request, write.data),
+                Some(error) => standing.refused = Some((request, error)),
+            }
+        });
+        Ok(())
+    }
+
+    /// Shows the presence, and waits until there is a reason to look again.
+    async fn rest(&self, watch: Watch, whose: Whose) -> Result<()> {
+        let client = self.sessions.current();
+        let mut statuses = client.watch_status();
+        let status = statuses.recv().await.filter(|status| status.state == State::Connected);
+        let has_quorum = status.is_some();
+        let other_reason = async {
+            match whose {
+                _ if !has_quorum => self.show(Presence::Pending),
+                Whose::Ours => {
+                    self.show(Presence::Registered);
+                    self.standing.wait(|standing| standing.wanted.as_ref().map(drop)).await;
+                    return Ok(());
+                }
+                Whose::Formerly => self.show(Presence::Pending),
+                Whose::Strangers(owner) => self.show(Presence::Conflict { owner }),
+                Whose::Siblings(owner) => {
+                    // Most likely it was dropped just now, and is about to remove its node.
+                    let runtime = client.runtime();
+                    runtime.sleep_until(runtime.now() + client.status().timeout / 3).await;
+                    self.show(Presence::Conflict { owner: Some(owner) });
+                }
+            }
+            pending().await
+        };
+        let connection_changed = async {
+            statuses.recv().await;
+            self.show(Presence::Pending);
+            Ok(())
+        };
+        connection_changed.or(async { watch.await.map(drop) }).or(other_reason).await
+    }
+
+    /// Goes on until the node is gone, or its session is.
+    async fn remove(&mut self) -> Result<()> {
+        while self.claim != Claim::None {
+            let Err(error) = self.try_remove().await else { break };
+            match error.kind() {
+                ErrorKind::BadVersion => {}
+                ErrorKind::SessionExpired | ErrorKind::Closed => break,
+                _ => wait_out(self.sessions.current(), error).await?,
+            }
+        }
+        Ok(())
+    }
+
+    async fn try_remove(&mut self) -> Result<()> {
+        let client = self.sessions.current().clone();
+        // This server may not have heard yet of a create whose reply was lost.
+        let (sync, exists) = (client.sync("/"), client.exists(&self.path));
+        sync.await?;
+        if let Some(stat) = exists.await?
+            && let Whose::Ours = self.whose(&stat, self.sessions.id()?)
+        {
+            found(client.delete_if(&self.path, stat.version).await)?;
+        }
+        Ok(())
+    }
+
+    fn show(&self, presence: Presence) {
+        self.standing.change(|standing| standing.presence = presence);
+    }
+}
+
+/// Ends the waits of the handle, also if the runtime drops the task.
+impl Drop for Keeper {
+    fn drop(&mut self) {
+        self.standing.change(|standing| {
+            if !matches!(standing.presence, Presence::Ended(_)) {
+                standing.presence = Presence::Ended(Cause::DriverStopped.into());
+            }
+            standing.removed.get_or_insert_with(|| Err(Cause::DriverStopped.into()));
+        });
+    }
+}
+
+/// Never resolves. A request that waits for a connection does not tell that there is none.
+async fn mark_disconnect<T>(client: Client, standing: &Watched<Standing>) -> T {
+    let mut statuses = client.watch_status();
+    while statuses.recv().await.is_some_and(|status| status.state == State::Connected) {}
+    standing.change(|standing| standing.presence = Presence::Pending);
+    pending().await
+}

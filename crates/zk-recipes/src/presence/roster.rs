@@ -1,0 +1,106 @@
+//! The children of one node, read once or followed.
+
+use std::collections::BTreeMap;
+
+use zk_client::{Client, Data, ErrorKind, Node};
+
+use crate::{
+    cache::{CacheEvent, CacheEvents, CacheState, Snapshot, TreeCache},
+    endless::{Endless, Source, endless_stream},
+    error::{Error, Result, found},
+    path::join,
+    retry::persist,
+    tree::read_many,
+};
+
+/// The members of a group, or the instances of a service.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Roster<T> {
+    /// Each by the name of its node.
+    pub members: BTreeMap<String, T>,
+    /// An error for each node that may not be read or is not understood. One bad member does not
+    /// hide the others.
+    pub skipped: Vec<Error>,
+    /// Whether changes may have been missed, so that this is only the last that was known.
+    pub is_stale: bool,
+}
+
+/// The present [`Roster`], and then a new one after each change. Changes that come faster than they
+/// are read are merged. Needs a 3.6 server.
+#[derive(Debug)]
+#[must_use]
+pub struct RosterWatch<T>(Endless<Roster<T>>);
+
+endless_stream!(RosterWatch<T>, Roster<T>);
+
+/// Makes a member of a node's data, or says why it is none.
+pub(super) type Parse<T> = fn(&Data) -> Result<T, String>;
+
+impl<T> Roster<T> {
+    pub(super) async fn read(client: &Client, path: &str, parse: Parse<T>) -> Result<Self> {
+        let listing =
+            found(persist(client, || client.get_children(path)).await)?.unwrap_or_default();
+        let names = listing.sorted();
+        let paths: Vec<_> = names.iter().map(|name| join(path, name)).collect();
+        let nodes = read_many(client, paths).await?;
+        Ok(Self::parse(path, names.into_iter().zip(&nodes), parse))
+    }
+
+    fn parse<'a>(
+        path: &str,
+        children: impl Iterator<Item = (&'a str, &'a zk_client::Result<Node>)>,
+        parse: Parse<T>,
+    ) -> Self {
+        let mut roster = Self { members: BTreeMap::new(), skipped: Vec::new(), is_stale: false };
+        for (name, node) in children {
+            match node.as_ref().map(|node| parse(&node.data)) {
+                Ok(Ok(member)) => _ = roster.members.insert(name.to_owned(), member),
+                Ok(Err(reason)) => {
+                    roster.skipped.push(Error::BadData { path: join(path, name), reason })
+                }
+                Err(error) if error.kind() == ErrorKind::NoNode => {}
+                Err(error) => roster.skipped.push(error.clone().into()),
+            }
+        }
+        roster
+    }
+}
+
+impl<T: 'static> RosterWatch<T> {
+    pub(super) fn new(client: &Client, path: &str, parse: Parse<T>) -> Self {
+        // With no room for events, each change comes as a snapshot of the latest state.
+        let cache = TreeCache::builder(path).max_depth(1).max_queued_events(0).start(client);
+        let (snapshot, state, events) = cache.subscribe_with_state();
+        let first = Some((snapshot, state));
+        Self(Endless::new(Watcher { path: path.to_owned(), parse, first, events }))
+    }
+}
+
+struct Watcher<T> {
+    path: String,
+    parse: Parse<T>,
+    first: Option<(Snapshot, CacheState)>,
+    events: CacheEvents,
+}
+
+impl<T: 'static> Source for Watcher<T> {
+    type Item = Roster<T>;
+
+    async fn next(&mut self) -> Result<Roster<T>> {
+        loop {
+            let (snapshot, state) = match self.first.take() {
+                Some(first) => first,
+                None => match self.events.recv().await? {
+                    CacheEvent::Lagged { snapshot, state } => (snapshot, state),
+                    _ => continue,
+                },
+            };
+            if state != CacheState::Loading {
+                let roster =
+                    Roster::parse(&self.path, snapshot.child_entries(&self.path), self.parse);
+                return Ok(Roster { is_stale: state == CacheState::Stale, ..roster });
+            }
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! Going on under a new session without going back in time.
+//!
+//! Within a session, no server shows an older state than the client has seen. A renewed session
+//! has no such promise, so it is caught up before anything is read through it.
+
+use zk_client::{Client, Error, ErrorKind, Result, SessionId, State};
+
+use crate::retry::{Retry, is_transient};
+
+/// A client's sessions, one at a time.
+#[derive(Debug)]
+pub(crate) struct Sessions {
+    client: Client,
+    current: Client,
+    /// No later than that of `current`.
+    generation: u64,
+}
+
+impl Sessions {
+    pub(crate) fn new(client: &Client) -> Self {
+        let generation = client.status().generation;
+        Self { client: client.clone(), current: client.pinned(), generation }
+    }
+
+    /// A view whose requests fail once its session is gone, until [`recover`](Self::recover).
+    pub(crate) fn current(&self) -> &Client {
+        &self.current
+    }
+
+    /// The id of the current session, once it has answered a request.
+    pub(crate) fn id(&self) -> Result<SessionId> {
+        let status = self.client.status();
+        let id = status.session_id.filter(|_| status.generation == self.generation);
+        id.ok_or_else(|| ErrorKind::SessionExpired.into())
+    }
+
+    /// Repeats an idempotent request until it is answered or the client ends.
+    pub(crate) async fn repeat<T, F>(&mut self, mut request: impl FnMut(&Client) -> F) -> Result<T>
+    where
+        F: Future<Output = Result<T>>,
+    {
+        loop {
+            match request(&self.current).await {
+                Err(error) => self.recover(error).await?,
+                answer => return answer,
+            }
+        }
+    }
+
+    /// Makes later reads see all that was acknowledged to anyone, unless the server is read-only
+    /// and cannot.
+    pub(crate) async fn catch_up(&mut self) -> Result<()> {
+        self.repeat(|client| {
+            let sync = client.sync("/");
+            async {
+                match sync.await {
+                    Err(error) if error.kind() == ErrorKind::ReadOnly => Ok(()),
+                    outcome => outcome,
+                }
+            }
+        })
+        .await
+    }
+
+    /// Waits until it makes sense to try again after `error`, or gives an error if it never will.
+    pub(crate) async fn recover(&mut self, error: Error) -> Result<()> {
+        if error.kind() != ErrorKind::SessionExpired {
+            return wait_out(&self.current, error).await;
+        }
+        loop {
+            self.client.connected().await?;
+            let next = Self::new(&self.client);
+            match next.current.sync("/").await {
+                Ok(()) => {
+                    *self = next;
+                    return Ok(());
+                }
+                Err(error) if error.kind() == ErrorKind::SessionExpired => {}
+                Err(error) => wait_out(&next.current, error).await?,
+            }
+        }
+    }
+}
+
+/// Waits for the end of a trouble that the session may survive, and gives any other error back.
+pub(crate) async fn wait_out(client: &Client, error: Error) -> Result<()> {
+    match error.kind() {
+        // The next request waits for the connection, and the client paces its own attempts.
+        kind if kind.is_connection_loss() => {}
+        ErrorKind::ReadOnly => {
+            let mut statuses = client.watch_status();
+            while statuses.recv().await.is_some_and(|status| status.state == State::ReadOnly) {}
+        }
+        kind if is_transient(kind) || kind == ErrorKind::WatchRemoved => {
+            Retry::default().pause(client, OVERLOAD_STEP).await;
+        }
+        _ => return Err(error),
+    }
+    Ok(())
+}
+
+/// The step of the default back-off that is about a tenth of a second.
+const OVERLOAD_STEP: u32 = 5;
