@@ -42,6 +42,11 @@ impl Ensemble {
         self.links.open.get(&link)?.session
     }
 
+    /// The server that a live session last connected to, and the only one that takes its writes.
+    pub fn owner_of(&self, session: i64) -> Option<usize> {
+        self.sessions.live.get(&session).map(|live| live.owner)
+    }
+
     /// The watches that are armed on any server, sorted.
     pub fn watches(&self) -> Vec<Watch> {
         let armed = self.servers.iter().flat_map(|server| server.watches.iter());

@@ -158,7 +158,7 @@ impl Ensemble {
         self.servers[server].catch_up(&self.log, &mut self.links);
     }
 
-    fn close(&mut self, link: LinkId) {
+    pub(crate) fn close(&mut self, link: LinkId) {
         if let Some(open) = self.links.open.get(&link) {
             self.servers[open.server].close(link, &mut self.links);
         }
