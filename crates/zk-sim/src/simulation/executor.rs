@@ -10,7 +10,6 @@ use std::time::Duration;
 use super::agenda::Event;
 use super::fault::Fault;
 use super::state::{Shared, State, lock};
-use crate::model::ServerState;
 
 /// A poll takes up to this long, so that bytes and timers can come between any two.
 const LONGEST_POLL: Duration = Duration::from_micros(40);
@@ -156,7 +155,7 @@ impl<'a> Executor<'a> {
                 state.arrive(model, link, direction, len)
             }
             Some(Event::Strike) => state.strike(model),
-            Some(Event::Restart { server }) => model.set_state(server, ServerState::Up),
+            Some(Event::Restart { server }) => state.restart(model, server),
             Some(Event::CatchUp { server }) => model.set_lag(server, Duration::ZERO),
             Some(Event::Wake(_)) | None => {}
         }

@@ -32,7 +32,8 @@ pub enum Fault {
     /// clock jumps. Also, a lagging server goes on serving a session that has ended.
     ///
     /// No client can know of that in time. It is the one fault under which a
-    /// [lease](zk_client::Client::lease) does not hold, so leave it out to test mutual exclusion.
+    /// [lease](zk_client::Client::lease) does not hold. So to test mutual exclusion, leave it
+    /// out, or assert only until it [has struck](super::World::has_struck).
     EarlyExpiry,
     /// All tasks of a process stand still for up to `2T`, the client's own too.
     Pause,

@@ -36,6 +36,12 @@ impl State {
         self.schedule_strike();
     }
 
+    pub(super) fn restart(&mut self, model: &mut Ensemble, server: usize) {
+        // A mute server is about to answer all that it was sent.
+        (0..self.links.len()).for_each(|link| self.close_if_stale(model, link));
+        model.set_state(server, ServerState::Up);
+    }
+
     pub(super) fn block(&mut self, process: usize, direction: Direction, until: Duration) {
         self.note(
             Some(process),

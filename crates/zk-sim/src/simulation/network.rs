@@ -24,9 +24,9 @@ impl State {
         self.noise.up_to(self.longest_latency)
     }
 
-    pub(super) fn add_link(&mut self, id: LinkId, process: usize) -> usize {
+    pub(super) fn add_link(&mut self, id: LinkId, process: usize, server: usize) -> usize {
         let pipes = Default::default();
-        self.links.push(Link { id, process, pipes, was_reset: false, reader: None });
+        self.links.push(Link { id, process, server, pipes, was_reset: false, reader: None });
         self.links.len() - 1
     }
 
@@ -111,15 +111,25 @@ impl State {
         }
     }
 
-    fn serve(&mut self, model: &mut Ensemble, link: usize) {
-        let id = self.links[link].id;
-        // A lagging server that answered for a session that has ended would extend its lease.
-        if self.rarities[Fault::EarlyExpiry as usize] == 0
-            && let Some(session) = model.session_of(id)
-            && !model.sessions().any(|live| live == session)
-        {
-            model.cut_link(session);
+    /// Closes a link that its server would go on serving only as a fault.
+    pub(super) fn close_if_stale(&mut self, model: &mut Ensemble, link: usize) {
+        let Link { id, server, .. } = self.links[link];
+        let Some(session) = model.session_of(id) else { return };
+        let is_stale = match model.owner_of(session) {
+            // Answering for a session that has ended would extend its lease.
+            None => !self.struck[Fault::EarlyExpiry as usize] && !self.strikes(Fault::EarlyExpiry),
+            // A late handshake has moved the session. Its next write would fail, however long
+            // after the healing that came.
+            Some(owner) => owner != server && !self.is_faulty(),
+        };
+        if is_stale {
+            model.close(id);
         }
+    }
+
+    fn serve(&mut self, model: &mut Ensemble, link: usize) {
+        self.close_if_stale(model, link);
+        let id = self.links[link].id;
         let zxid = model.last_zxid();
         let pipe = self.links[link].pipe(Direction::ToServer);
         model.receive(id, pipe.readable());

@@ -22,6 +22,7 @@ impl Direction {
 pub(super) struct Link {
     pub(super) id: LinkId,
     pub(super) process: usize,
+    pub(super) server: usize,
     pub(super) pipes: [Pipe; 2],
     /// Whether the client meets an error at the end, in place of an orderly close.
     pub(super) was_reset: bool,

@@ -74,7 +74,7 @@ pub(super) async fn connect(
         state.note(Some(process), format_args!("server {server} refuses"));
         return Err(ErrorKind::ConnectionRefused.into());
     };
-    let link = state.add_link(id, process);
+    let link = state.add_link(id, process, server);
     state.note(Some(process), format_args!("link {link} opens to server {server}"));
     Ok(Box::new(Socket { shared: shared.clone(), link }))
 }

@@ -52,6 +52,7 @@ pub(super) struct State {
 
     /// Each fault strikes at one in so many of its chances, or with 0 never.
     pub(super) rarities: PerFault<usize>,
+    pub(super) struck: PerFault<bool>,
     /// The end of the latest faulty phase. No fault outlasts it.
     pub(super) heals_at: Option<Duration>,
 
@@ -114,6 +115,7 @@ impl Shared {
             agenda: Agenda::default(),
             model_due: None,
             rarities,
+            struck: PerFault::default(),
             heals_at: None,
             longest_latency: session_timeout / choices.pick(&[200, 3_000, 30_000]),
             links: Vec::new(),
@@ -171,6 +173,7 @@ impl State {
         let rarity = self.rarities[fault as usize];
         let strikes = rarity != 0 && self.is_faulty() && self.choices.one_in(rarity);
         self.report.faults[fault as usize] += u64::from(strikes);
+        self.struck[fault as usize] |= strikes;
         strikes
     }
 

@@ -5,6 +5,7 @@ use std::fmt::{self, Write};
 use std::time::Duration;
 
 use zk_client::{ErrorKind, SessionId, Status, WeakClient};
+use zk_proto::Request;
 use zk_proto::wire::{
     ConnectRequest, ConnectResponse, Deframer, Frame, Notification, Packet, ReplyHeader, xid,
 };
@@ -82,6 +83,13 @@ fn describe(direction: Direction, greeted: bool, frame: &[u8]) -> zk_proto::Resu
             id => format!("session {} granted", SessionId(id)),
         },
         (Direction::ToServer, true) => match Packet::decode(frame)? {
+            (xid, Packet::Request(Request::Create { path, data, mode, .. })) => {
+                format!("xid {xid} Create {mode:?} {path} {:?}", data.map(String::from_utf8_lossy))
+            }
+            (xid, Packet::Request(Request::SetData { path, data, version })) => {
+                let data = data.map(String::from_utf8_lossy);
+                format!("xid {xid} SetData {path}, version {version:?}, {data:?}")
+            }
             (xid, Packet::Request(request)) => format!("xid {xid} {request:?}"),
             (xid, packet) => format!("xid {xid} {packet:?}"),
         },

@@ -32,9 +32,14 @@ impl World {
 
     /// Like [`config`](Self::config), with a chroot in the connect string.
     pub fn config_with_chroot(&self, chroot: &str) -> Config {
-        Config::new(self.shared.state().hosts() + chroot)
+        Config::new(self.hosts() + chroot)
             .session_timeout(self.session_timeout())
             .first_connect(FirstConnect::Forever)
+    }
+
+    /// The servers' names, as a connect string. They mean nothing outside the simulation.
+    pub fn hosts(&self) -> String {
+        self.shared.state().hosts()
     }
 
     /// The timeout that [`config`](Self::config) asks for. Faults are scaled to it.
@@ -101,6 +106,11 @@ impl World {
         let end = self.shared.state().begin_faulty_phase();
         Sleep::until(&self.shared, end).await;
         self.note(format_args!("healed"));
+    }
+
+    /// Whether a fault has struck in this seed so far, for checks that hold only without it.
+    pub fn has_struck(&self, fault: Fault) -> bool {
+        self.shared.state().struck[fault as usize]
     }
 
     /// Whether a faulty phase has come and gone.
