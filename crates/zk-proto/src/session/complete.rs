@@ -51,7 +51,7 @@ impl Session {
                 self.watches.end_on(path_in(request), &mut self.events);
             }
             OpCode::AddWatch | OpCode::RemoveWatches if code != 0 => {
-                watches_in_doubt = self.watches.any_on(path_in(request));
+                watches_in_doubt = self.watches.doubt(path_in(request));
             }
             OpCode::Auth if code == 0 => {
                 if let Ok(Request::AddAuth(new)) = Request::decode_body(op, &mut Reader(request))

@@ -64,6 +64,16 @@ impl Watches {
         self.lingering.remove(path);
     }
 
+    /// A change to the server's watches on a path has failed, so no later read may count on them.
+    /// Tells whether one that has already been sent may have.
+    pub(in crate::session) fn doubt(&mut self, path: &str) -> bool {
+        if let Some(mode) = self.lingering.get_mut(path) {
+            *mode = None;
+        }
+        let mut watchers = self.by_path.get(path).into_iter().flat_map(Watchers::iter);
+        watchers.any(|watcher| watcher.stage != Stage::Queued)
+    }
+
     /// The next path to remove from the server.
     #[inline]
     pub(in crate::session) fn next_release(&mut self) -> Option<Arc<str>> {

@@ -50,10 +50,6 @@ impl Watches {
         self.by_token.len()
     }
 
-    pub(in crate::session) fn any_on(&self, path: &str) -> bool {
-        self.by_path.contains_key(path)
-    }
-
     /// Records the watch of a request that is being queued.
     pub(in crate::session) fn insert(
         &mut self,
