@@ -60,6 +60,7 @@ impl Session {
         };
         request.encode(&mut self.connection.out);
         self.connection.since = now;
+        self.connection.last_sent = now;
         self.phase = Phase::Handshaking;
     }
 

@@ -6,7 +6,7 @@ use super::event::Link;
 use crate::{
     cause::Cause,
     sasl::Exchange,
-    wire::{Deframer, OpCode, Packet},
+    wire::{Deframer, OpCode, Packet, xid},
 };
 
 pub(super) struct Connection {
@@ -19,6 +19,7 @@ pub(super) struct Connection {
     pub(super) awaited: VecDeque<Awaited>,
     /// When each unanswered ping was sent.
     pub(super) pings: VecDeque<Instant>,
+    /// When the latest frame that keeps the session alive was sent.
     pub(super) last_sent: Instant,
     /// When the current phase began.
     pub(super) since: Instant,
@@ -39,6 +40,13 @@ pub(super) struct Awaited {
     pub(super) sent_at: Instant,
     /// The code of a reply that overtook older ones, held until their turn has passed.
     pub(super) early: Option<i32>,
+}
+
+impl Awaited {
+    /// The server answers auth and SASL packets without restarting the session's clock.
+    pub(super) fn keeps_session_alive(&self) -> bool {
+        self.xid != xid::AUTH && self.purpose != Purpose::Own(OpCode::Sasl)
+    }
 }
 
 /// What a frame was sent for.
@@ -93,7 +101,11 @@ impl Connection {
 
     #[inline]
     pub(super) fn expect(&mut self, now: Instant, xid: i32, purpose: Purpose) {
-        self.awaited.push_back(Awaited { xid, purpose, sent_at: now, early: None });
+        let awaited = Awaited { xid, purpose, sent_at: now, early: None };
+        if awaited.keeps_session_alive() {
+            self.last_sent = now;
+        }
+        self.awaited.push_back(awaited);
     }
 
     /// The opcode of the oldest unanswered frame, if that is one of the session's own.

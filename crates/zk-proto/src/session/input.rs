@@ -7,7 +7,7 @@ use bytes::{Buf, Bytes};
 use super::{
     complete::Body,
     connect::NOT_ZOOKEEPER,
-    connection::{Awaited, Purpose},
+    connection::Purpose,
     event::Link,
     state::{Phase, Session},
 };
@@ -28,7 +28,7 @@ const LINK_IS_USELESS: [i32; 4] = [-4, -7, -112, -118];
 impl Session {
     /// Takes bytes that were read from the link, split or joined anywhere.
     pub fn handle_input(&mut self, now: Instant, link: Link, bytes: &[u8]) {
-        if !self.is_live(link) {
+        if !self.is_live(link) || bytes.is_empty() {
             return;
         }
         let mut deframer = self.connection.deframer.take().unwrap_or_else(|| self.deframer());
@@ -189,9 +189,11 @@ impl Session {
         mut header: ReplyHeader,
         mut body: Body,
     ) -> Result<(), LinkError> {
-        while let Some(Awaited { purpose, sent_at, .. }) = self.connection.awaited.pop_front() {
-            self.note_progress(sent_at, header.zxid);
-            match purpose {
+        while let Some(awaited) = self.connection.awaited.pop_front() {
+            if awaited.keeps_session_alive() {
+                self.note_progress(awaited.sent_at, header.zxid);
+            }
+            match awaited.purpose {
                 Purpose::Request => self.complete(header.zxid, header.err, body)?,
                 Purpose::Reads(count) => self.complete_reads(count.into(), header, body)?,
                 Purpose::Own(op) => self.on_own_reply(now, op, body)?,

@@ -32,7 +32,6 @@ impl Session {
         if out.is_empty() {
             return None;
         }
-        self.connection.last_sent = now;
         self.stats.bytes_sent += out.len() as u64;
         // A small batch is copied, so that both buffers can be used again without allocating.
         if out.len() > 2 * BATCH {

@@ -101,8 +101,14 @@ impl Session {
         self.deadline = now + self.backoff(self.setbacks.rounds - 1);
     }
 
+    /// Gives up a link whose input comes too late to show that the session lives. An attempt that
+    /// is only a little overdue may go on, or a busy process would never connect.
     pub(super) fn check_silence(&mut self, now: Instant) {
-        if self.is_due(Timer::Silence, now) {
+        let too_late = match self.phase {
+            Phase::Ready => self.is_due(Timer::Silence, now),
+            _ => self.is_due(Timer::Expiry, now) || self.deadline + self.patience() <= now,
+        };
+        if too_late {
             self.handle_timeout(now);
         }
     }
