@@ -246,7 +246,9 @@ impl Session {
         else {
             return;
         };
-        if !matches!(reason, LinkError::TimedOut(_)) {
+        // An overloaded server has refused nothing.
+        let throttled = ErrorKind::Throttled.code().map(LinkError::Server);
+        if !matches!(reason, LinkError::TimedOut(_)) && Some(reason) != throttled.as_ref() {
             self.setbacks.restores += 1;
         }
         let unknown_opcode =
