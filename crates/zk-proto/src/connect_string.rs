@@ -10,7 +10,7 @@ use crate::{
 
 /// Servers joined by commas, then an optional chroot: `a:2181, b, [::1]:2182/app`.
 ///
-/// Spaces around entries, empty entries and repeated entries are ignored.
+/// Spaces around entries, empty entries, repeated entries and a final `/` are ignored.
 ///
 /// ```
 /// let parsed: zk_proto::ConnectString = " a:2181, b,,[::1]/app ".parse()?;
@@ -39,7 +39,8 @@ impl FromStr for ConnectString {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
-        let text = text.trim();
+        // A string that was read from a file may start with a byte order mark.
+        let text = text.trim_start_matches('\u{FEFF}').trim();
         let (list, chroot) = text.split_at(text.find('/').unwrap_or(text.len()));
         if list.ends_with(':') && chroot.starts_with("//") {
             return Err(invalid("it takes no URL scheme; write `host:port`"));
@@ -66,6 +67,7 @@ impl FromStr for ConnectString {
             return Err(invalid("it names no server"));
         }
 
+        let chroot = chroot.strip_suffix('/').map_or(chroot, str::trim_end);
         let chroot = Some(chroot).filter(|chroot| chroot.len() > 1);
         if let Some(chroot) = chroot {
             validate_path(chroot).map_err(|error| invalid(format_args!("chroot: {error}")))?;

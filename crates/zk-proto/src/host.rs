@@ -71,6 +71,10 @@ impl fmt::Display for Host {
 pub struct InvalidHost(&'static str);
 
 fn split_port(entry: &str) -> Result<(&str, Option<&str>), &'static str> {
+    let has_inner_space = |part: &str| part.trim().contains(char::is_whitespace);
+    if entry.contains(';') || entry.split(':').any(has_inner_space) {
+        return Err("servers must be separated by commas");
+    }
     if let Some(bracketed) = entry.strip_prefix('[') {
         let (name, rest) = bracketed.split_once(']').ok_or("the closing `]` is missing")?;
         let (address, zone) = name.split_once('%').unwrap_or((name, ""));
@@ -84,9 +88,6 @@ fn split_port(entry: &str) -> Result<(&str, Option<&str>), &'static str> {
     }
     if entry.contains('@') {
         return Err("credentials do not belong in a connect string");
-    }
-    if entry.contains(';') || entry.split(':').any(|part| part.trim().contains(' ')) {
-        return Err("servers must be separated by commas");
     }
     // `::1:2181` could be an address, or an address and a port.
     if entry.matches(':').count() > 1 {
