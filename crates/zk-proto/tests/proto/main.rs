@@ -2,5 +2,23 @@
 
 mod support;
 
+mod attempts;
+mod chroot;
+mod closing;
+mod coalescing;
+mod collisions;
+mod connect_strings;
+mod credentials;
+mod determinism;
+mod expiry;
 mod handshake;
 mod lease;
+mod limits;
+mod requests;
+mod restore;
+mod routing;
+mod sasl_sequence;
+mod secrets;
+mod timers;
+mod validation;
+mod watches;

@@ -3,7 +3,7 @@
 use std::io;
 
 use zk_proto::{
-    Config, ErrorKind, EventKind, Token,
+    Config, ErrorKind, EventKind, Token, sasl,
     wire::{ConnectResponse, OpCode, xid},
 };
 
@@ -117,10 +117,15 @@ impl Peer {
         });
     }
 
+    #[track_caller]
+    pub(crate) fn take_job(&mut self) -> sasl::Job {
+        self.job.take().expect("no job was handed out")
+    }
+
     /// Runs the SASL job that the session has handed out.
     #[track_caller]
     pub(crate) fn run_job(&mut self) {
-        let (link, output) = (self.attempt().link, self.job.take().expect("no job").run());
+        let (link, output) = (self.attempt().link, self.take_job().run());
         self.call(|session, now| session.handle_sasl(now, link, output));
     }
 

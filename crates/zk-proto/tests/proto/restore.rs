@@ -1,0 +1,219 @@
+//! Setting the watches again after a reconnect.
+
+use std::collections::BTreeSet;
+
+use zk_proto::{
+    ErrorKind,
+    EventKind::{ChildrenChanged, Created, DataChanged, Deleted},
+    Request, State,
+    wire::{OpCode, Packet, SetWatches, xid},
+};
+
+use crate::support::{
+    Peer, Seen, Sent, T, body, config,
+    request::{Watch, get, remove_watches},
+};
+
+#[test]
+fn each_watch_is_restored_once_in_the_list_of_its_kind() {
+    let mut peer = Peer::connected();
+    peer.zxid = 7;
+    for (kind, path) in Watch::ALL.into_iter().zip(["/d", "/e", "/c", "/p", "/r"]) {
+        peer.watch(kind, path);
+        peer.watch(kind, path);
+    }
+    // On a node that was there, this is a data watch. As an exist watch it would fire at once.
+    peer.submit(Request::Exists { path: "/present", watch: true });
+    peer.reply(&body::stat());
+    peer.reconnect();
+    let expected = SetWatches {
+        relative_zxid: 7,
+        data: vec!["/d", "/present"],
+        exist: vec!["/e"],
+        child: vec!["/c"],
+        persistent: vec!["/p"],
+        recursive: vec!["/r"],
+    };
+    assert_eq!(restored(&peer.sent()), [expected]);
+}
+
+#[test]
+fn one_shot_watches_need_only_the_old_opcode() {
+    let mut peer = Peer::connected();
+    peer.watch(Watch::Data, "/a");
+    peer.reconnect();
+    assert_eq!(peer.sent()[0].0[..8], [xid::SET_WATCHES, 101].map(i32::to_be_bytes).concat());
+}
+
+#[test]
+fn what_fired_was_cancelled_or_was_never_answered_is_not_restored() {
+    let mut peer = Peer::connected();
+    let [_, cancelled] = ["/fired", "/cancelled"].map(|path| peer.watch(Watch::Data, path));
+    peer.notify(DataChanged, "/fired");
+    peer.submit(Watch::Persistent.on("/unanswered"));
+    peer.sent();
+    peer.hang_up();
+    peer.session.unwatch(cancelled);
+    peer.connect();
+    assert_eq!((peer.sent(), peer.session.stats().watches), (vec![], 0));
+}
+
+#[test]
+fn a_watch_that_is_cancelled_during_the_restore_is_released_after_it() {
+    let mut peer = Peer::connected();
+    let token = peer.watch(Watch::Persistent, "/a");
+    resume(&mut peer);
+    peer.session.unwatch(token);
+    peer.finish_priming();
+    peer.expect_sent([remove_watches("/a")]);
+    assert_eq!(peer.seen(), [Seen::State(State::Connected)]);
+}
+
+#[test]
+fn replayed_events_fire_each_watch_once_before_the_restore_is_answered() {
+    let mut peer = Peer::connected();
+    let [data, child] = [Watch::Data, Watch::Child].map(|kind| peer.watch(kind, "/gone"));
+    let exist = peer.watch(Watch::Exist, "/new");
+    resume(&mut peer);
+    for (event, path) in [(Deleted, "/gone"), (Created, "/new"), (Deleted, "/gone")] {
+        peer.notify(event, path);
+    }
+    let expected = [
+        Seen::Fired(data, Deleted, "/gone".into()),
+        Seen::Fired(child, Deleted, "/gone".into()),
+        Seen::Fired(exist, Created, "/new".into()),
+    ];
+    assert_eq!(peer.seen(), expected);
+}
+
+#[test]
+fn a_gap_is_the_first_that_a_lasting_watch_hears_of_a_new_connection() {
+    for kind in [Watch::Persistent, Watch::Recursive] {
+        let mut peer = Peer::connected();
+        let token = peer.watch(kind, "/a");
+        resume(&mut peer);
+        peer.notify(DataChanged, "/a");
+        peer.finish_priming();
+        peer.notify(Deleted, "/a");
+        let fired = Seen::Fired(token, Deleted, "/a".into());
+        assert_eq!(peer.seen(), [Seen::State(State::Connected), Seen::Gap(token), fired]);
+    }
+}
+
+#[test]
+fn requests_wait_until_the_restore_is_answered() {
+    let mut peer = Peer::connected();
+    peer.watch(Watch::Data, "/a");
+    resume(&mut peer);
+    peer.submit(get("/b"));
+    peer.expect_sent([]);
+    peer.reply(&[]);
+    peer.expect_sent([get("/b")]);
+}
+
+#[test]
+fn the_rest_of_a_transaction_is_replayed_when_the_link_breaks_between_its_events() {
+    let mut peer = Peer::connected();
+    peer.zxid = 10;
+    peer.watch(Watch::Data, "/a");
+    peer.watch(Watch::Data, "/b");
+    peer.frame(xid::NOTIFICATION, 11, 0, &body::notification(DataChanged, "/a"));
+    let expected = SetWatches { relative_zxid: 10, data: vec!["/b"], ..SetWatches::default() };
+    assert_eq!(restored(&resume(&mut peer)), [expected]);
+}
+
+#[test]
+fn a_large_restore_is_batched_and_leaves_nothing_out() {
+    let mut peer = Peer::connected();
+    let paths: BTreeSet<_> = (0..20_000).map(|n| format!("/{n:099}")).collect();
+    paths.iter().for_each(|path| _ = peer.watch(Watch::Data, path));
+    let sent = resume(&mut peer);
+    assert!(sent.len() < 20 && sent.iter().all(|frame| frame.0.len() < 132_000));
+    assert!(restored(&sent).iter().flat_map(|batch| &batch.data).eq(&paths));
+}
+
+#[test]
+fn the_zxid_of_a_restore_stands_until_every_batch_is_answered() {
+    let mut peer = with_three_batches();
+    let mut zxids_after = |answers| {
+        let zxids: Vec<_> = restored(&resume(&mut peer)).iter().map(|s| s.relative_zxid).collect();
+        peer.zxid += 10;
+        (0..answers).for_each(|_| peer.reply(&[]));
+        zxids
+    };
+    assert_eq!([2, 3, 0].map(&mut zxids_after), [[1; 3], [1; 3], [21; 3]]);
+}
+
+#[test]
+fn a_slow_restore_may_outlast_the_attempt_while_it_makes_headway() {
+    let mut peer = with_three_batches();
+    resume(&mut peer);
+    for _ in 0..2 {
+        peer.reply(&[]);
+        peer.advance(T / 2);
+    }
+    peer.reply(&[]);
+    assert_eq!(peer.state(), State::Connected);
+}
+
+#[test]
+fn a_child_watch_on_a_recursive_path_is_restored_in_a_later_frame() {
+    let mut peer = Peer::connected();
+    let [child, _] = [Watch::Child, Watch::Recursive].map(|kind| peer.watch(kind, "/a"));
+    let sent = resume(&mut peer);
+    let [first, second] = restored(&sent).try_into().unwrap();
+    assert_eq!((first.recursive, first.child, second.child), (vec!["/a"], vec![], vec!["/a"]));
+    peer.notify(ChildrenChanged, "/a");
+    assert_eq!(peer.seen(), [Seen::Fired(child, ChildrenChanged, "/a".into())]);
+}
+
+#[test]
+fn a_throttled_restore_is_repeated_for_as_long_as_it_takes() {
+    let mut peer = Peer::connected();
+    peer.watch(Watch::Data, "/a");
+    peer.hang_up();
+    for _ in 0..50 {
+        peer.handshake();
+        assert_eq!(peer.sent_ops(), [OpCode::SetWatches]);
+        peer.fail(ErrorKind::Throttled);
+    }
+    peer.connect();
+    assert_eq!(peer.seen(), [State::Disconnected, State::Connected].map(Seen::State));
+}
+
+#[test]
+fn a_restore_that_is_always_rejected_ends_its_watches_loudly() {
+    let mut peer = Peer::connected();
+    let token = peer.watch(Watch::Data, "/a");
+    resume(&mut peer);
+    while peer.state() != State::Connected {
+        assert!(peer.disconnects.len() < 20);
+        peer.fail(ErrorKind::Marshalling);
+        peer.handshake();
+    }
+    let ended = Seen::Ended(token, ErrorKind::WatchRemoved);
+    assert_eq!(peer.seen(), [ended, Seen::State(State::Connected)]);
+}
+
+/// Cuts the link and resumes. Gives the frames that follow the handshake, unanswered.
+fn resume(peer: &mut Peer) -> Vec<Sent> {
+    peer.hang_up();
+    peer.handshake();
+    peer.seen();
+    peer.sent()
+}
+
+fn restored(sent: &[Sent]) -> Vec<SetWatches<'_>> {
+    let batches = sent.iter().map(|frame| match frame.packet() {
+        Packet::SetWatches(batch) => batch,
+        other => panic!("{other:?} is no restore"),
+    });
+    batches.collect()
+}
+
+/// The limit on requests bounds a batch too.
+fn with_three_batches() -> Peer {
+    let mut peer = Peer::connected_with(config(|config| config.limits.request_frame = 128));
+    (0..3).for_each(|n| _ = peer.watch(Watch::Data, &format!("/{n:060}")));
+    peer
+}
