@@ -84,8 +84,15 @@ fn start_warm_server() -> Result<Server> {
     let nodes = fixture::nodes().iter();
     let parents = ["/bench", "/bench/values"].map(String::from).into_iter();
     create(&server.hosts(), parents.chain(nodes.clone().map(|node| node.path.clone())))?;
-    let traffic = nodes
-        .flat_map(|node| [wire::get_data(&node.path), wire::set_data(&node.path, &node.value)]);
+    // Every kind of request that a client will send, so that none of them meets a cold server.
+    let traffic = nodes.clone().flat_map(|node| {
+        let group = nodes.clone().take(8).map(|node| node.path.as_str());
+        [
+            wire::get_data(&node.path),
+            wire::set_data(&node.path, &node.value),
+            wire::multi_read(group),
+        ]
+    });
     RawSession::connect(&server.hosts())?
         .run(&traffic.cycle().take(100_000).collect::<Vec<_>>())?;
     Ok(server)

@@ -20,6 +20,7 @@ pub(crate) mod opcode {
     pub(crate) const GET_CHILDREN: i32 = 8;
     pub(crate) const PING: i32 = 11;
     pub(crate) const REMOVE_WATCHES: i32 = 18;
+    pub(crate) const MULTI_READ: i32 = 22;
     pub(crate) const ADD_WATCH: i32 = 106;
     pub(crate) const CLOSE_SESSION: i32 = -11;
 }
@@ -65,6 +66,14 @@ pub(crate) fn request(opcode: i32, path: &str) -> Frame {
 /// A request to read a value, with no watch.
 pub fn get_data(path: &str) -> Vec<u8> {
     request(opcode::GET_DATA, path).raw(&[0]).finish()
+}
+
+/// A request to read several values at once.
+pub fn multi_read<'a>(paths: impl Iterator<Item = &'a str>) -> Vec<u8> {
+    let reads = paths.fold(Frame::new().int(1).int(opcode::MULTI_READ), |frame, path| {
+        frame.int(opcode::GET_DATA).raw(&[0]).int(-1).buffer(path).raw(&[0])
+    });
+    reads.int(-1).raw(&[1]).int(-1).finish()
 }
 
 /// A request to replace a value of any version.
