@@ -88,7 +88,7 @@ impl Launcher {
             Language::Rust => {
                 let program = match mode {
                     Mode::Timed => env!("CARGO_BIN_EXE_worker"),
-                    Mode::Counting => env!("CARGO_BIN_EXE_counting-worker"),
+                    Mode::Counting => env!("CARGO_BIN_EXE_counting_worker"),
                 };
                 words.extend([program.into(), client.to_string()]);
                 words.extend(workload.coalescing.then(|| "--coalesce".into()));
