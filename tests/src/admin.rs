@@ -23,6 +23,14 @@ pub fn four_letter_word(server: SocketAddr, word: &str) -> io::Result<String> {
     Ok(answer)
 }
 
+/// The paths on which a session has a watch. Servers do not list one-shot child watches.
+pub fn watched_paths(server: SocketAddr, session_id: i64) -> Vec<String> {
+    let listing = wait_for("an answer to wchc", || four_letter_word(server, "wchc").ok());
+    let heading = format!("{session_id:#x}");
+    let paths = listing.lines().skip_while(|line| *line != heading).skip(1);
+    paths.map_while(|line| line.strip_prefix('\t')).map(str::to_owned).collect()
+}
+
 /// Ends a session as an expiry does, and returns once the server calls it expired.
 pub fn end_session(server: SocketAddr, id: i64, password: &[u8]) {
     // Its owner may take the session back between the resume and the close.

@@ -29,13 +29,13 @@ mod size;
 mod wait;
 mod wire;
 
-pub use admin::{SUPER_USER, create_subtree, end_session, four_letter_word};
+pub use admin::{SUPER_USER, create_subtree, end_session, four_letter_word, watched_paths};
 pub use ensemble::Ensemble;
 pub use peer::Peer;
 pub use port::Port;
 pub use process::{Process, scratch_dir};
 pub use proxy::{Direction, Fault, Frame, Proxy, Trigger};
-pub use release::Release;
+pub use release::{PerRelease, Release};
 pub use server::Server;
 pub use setup::Setup;
 pub use size::size_from_env;

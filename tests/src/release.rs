@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::process::Command;
+use std::sync::OnceLock;
 use std::{env, fmt};
 
 /// A build of ZooKeeper to run. It displays as its version, or as `custom`.
@@ -52,6 +53,23 @@ impl fmt::Display for Release {
             Self::V3_9 => "3.9.3",
             Self::Custom => "custom",
         })
+    }
+}
+
+/// A static that holds one value for each release, such as a server that several tests share.
+#[derive(Debug)]
+pub struct PerRelease<T>([OnceLock<T>; 3]);
+
+impl<T> PerRelease<T> {
+    /// Holds nothing yet.
+    #[expect(clippy::new_without_default, reason = "it is for statics")]
+    pub const fn new() -> Self {
+        Self([const { OnceLock::new() }; 3])
+    }
+
+    /// The value for `release`, which the first caller makes.
+    pub fn get(&self, release: Release, make: impl FnOnce() -> T) -> &T {
+        self.0[release as usize].get_or_init(make)
     }
 }
 

@@ -1,16 +1,15 @@
 //! One ZooKeeper server process.
 
-use std::collections::HashMap;
 use std::fs::{self, File};
 use std::net::{SocketAddr, TcpStream};
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
-use std::sync::{LazyLock, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crate::admin;
 use crate::port::Port;
 use crate::process::{Process, scratch_dir};
-use crate::release::{Release, java};
+use crate::release::{PerRelease, Release, java};
 use crate::setup::Setup;
 use crate::wait::{wait_for, wait_until};
 
@@ -36,10 +35,8 @@ impl Server {
 
     /// Like [`shared`](Self::shared), for a given release.
     pub fn shared_on(release: Release) -> &'static Self {
-        static SERVERS: LazyLock<HashMap<Release, OnceLock<Server>>> = LazyLock::new(|| {
-            [Release::V3_8, Release::V3_9, Release::Custom].map(|key| (key, OnceLock::new())).into()
-        });
-        SERVERS[&release].get_or_init(|| Self::start_with(&Setup::default().release(release)))
+        static SERVERS: PerRelease<Server> = PerRelease::new();
+        SERVERS.get(release, || Self::start_with(&Setup::default().release(release)))
     }
 
     /// Starts a standalone server with the default [`Setup`], and waits until it serves.
@@ -179,11 +176,9 @@ impl Server {
         self.metric("zk_watch_count").parse().expect("a malformed watch count")
     }
 
-    /// The paths on which a session has a watch. The server does not list one-shot child watches.
+    /// See [`watched_paths`](crate::watched_paths).
     pub fn watched_paths(&self, session_id: i64) -> Vec<String> {
-        let (listing, heading) = (self.four_letter_word("wchc"), format!("{session_id:#x}"));
-        let paths = listing.lines().skip_while(|line| *line != heading).skip(1);
-        paths.map_while(|line| line.strip_prefix('\t')).map(str::to_owned).collect()
+        admin::watched_paths(self.addr(), session_id)
     }
 
     /// Whether this session is connected here.

@@ -1,0 +1,55 @@
+//! The cases, a module a topic. Where each promise to the user is checked:
+//!
+//! | Promise | Topics |
+//! |---|---|
+//! | Order | `order` |
+//! | Exactly one ending | `shutdown`, `expiry`, `timers` |
+//! | Honest errors | `connection_loss`, `nodes`, `multi`, `server_settings` |
+//! | No silent gap | `restore`, `limits`, `ensemble` |
+//! | Watches do not disturb each other | `routing`, `watches` |
+//! | Expiry is loud | `expiry`, `timers` |
+//! | Cancellation is safe | `shutdown`, `watches` |
+//! | Everything is bounded | `limits` |
+//! | Data is exact | `data` |
+//! | Secrets stay out | `auth` |
+
+mod auth;
+mod chroot;
+mod connection_loss;
+mod data;
+mod ensemble;
+mod expiry;
+mod hosts;
+mod limits;
+mod multi;
+mod nodes;
+mod order;
+mod restore;
+mod routing;
+mod server_settings;
+mod shutdown;
+mod timers;
+mod watches;
+
+use crate::rig::Case;
+
+pub(crate) const FOR_ANY_SERVER: &[&[Case]] = &[
+    nodes::CASES,
+    data::CASES,
+    multi::CASES,
+    auth::CASES,
+    chroot::CASES,
+    order::CASES,
+    watches::CASES,
+    routing::CASES,
+    restore::CASES,
+    limits::CASES,
+    connection_loss::CASES,
+    hosts::CASES,
+    expiry::CASES,
+    shutdown::CASES,
+    timers::CASES,
+];
+
+/// These need what the in-memory server does not model: quotas, throttling and a real quorum.
+pub(crate) const FOR_REAL_SERVERS: &[&[Case]] = &[server_settings::CASES, ensemble::CASES];

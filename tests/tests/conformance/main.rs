@@ -1,0 +1,42 @@
+//! What the client promises, checked on every target: each adapter, against each real release and
+//! its in-memory imitation, with read coalescing on and off.
+//!
+//! Tests are named `topic::case::adapter/server/reads`, so any part of that is a filter:
+//!
+//! ```text
+//! cargo test -p zk-tests --test conformance -- smol/3.9.3/
+//! ```
+
+mod cases;
+mod rig;
+
+use std::process::ExitCode;
+
+use libtest_mimic::{Arguments, Trial};
+
+use crate::rig::{Case, Fixture, Target};
+
+/// Far more than there are cores, since cases mostly wait.
+const THREADS: usize = 24;
+
+fn main() -> ExitCode {
+    let mut arguments = Arguments::from_args();
+    arguments.test_threads.get_or_insert(THREADS);
+    let on = |cases: &[&'static [Case]], targets: Vec<Target>| -> Vec<Trial> {
+        let cases = cases.iter().copied().flatten();
+        cases.flat_map(|case| targets.iter().map(move |&target| trial(case, target))).collect()
+    };
+    let mut trials = on(cases::FOR_ANY_SERVER, Target::all());
+    trials.extend(on(cases::FOR_REAL_SERVERS, Target::real()));
+    libtest_mimic::run(&arguments, trials).exit_code()
+}
+
+fn trial(case: &'static Case, target: Target) -> Trial {
+    let topic = case.module.rsplit("::").next().unwrap_or_default();
+    Trial::test(format!("{topic}::{}::{target}", case.name), move || {
+        let fixture = Fixture::new(target);
+        (case.run)(&fixture);
+        fixture.finish();
+        Ok(())
+    })
+}

@@ -1,0 +1,96 @@
+//! Waiting on futures with a deadline, and reading what watches have seen.
+
+use std::panic::Location;
+
+use futures_lite::{FutureExt, future::block_on};
+use zk_client::{
+    Client, Error, ErrorKind, EventStream, PersistentWatch, Result, SessionEvent, State, Status,
+    Watch, WatchEvent, WatchUpdate,
+};
+use zk_tests::{PATIENCE, wait_for};
+
+pub(crate) trait Expect: Future + Sized {
+    /// Blocks for the output. A hang fails the case.
+    #[track_caller]
+    fn resolves(self) -> Self::Output {
+        let deadline = async { smol::Timer::after(PATIENCE).await };
+        let output = block_on(async { Some(self.await) }.or(async { (deadline.await, None).1 }));
+        output.unwrap_or_else(|| panic!("no answer within {PATIENCE:?} at {}", Location::caller()))
+    }
+}
+
+impl<F: Future> Expect for F {}
+
+pub(crate) trait ExpectResult<T>: Future<Output = Result<T>> + Sized {
+    #[track_caller]
+    fn ok(self) -> T {
+        self.resolves().unwrap()
+    }
+
+    #[track_caller]
+    fn error(self) -> Error {
+        self.resolves().err().expect("this should have failed")
+    }
+
+    #[track_caller]
+    fn fails(self) -> ErrorKind {
+        self.error().kind()
+    }
+}
+
+impl<T, F: Future<Output = Result<T>>> ExpectResult<T> for F {}
+
+/// Waits until a client is in this state, and gives its status.
+#[track_caller]
+pub(crate) fn state_of(client: &Client, state: State) -> Status {
+    wait_for(&format!("{state:?}"), || Some(client.status()).filter(|now| now.state == state))
+}
+
+pub(crate) const NOTHING: [&str; 0] = [];
+
+pub(crate) trait Seen {
+    /// What has arrived, without waiting: `Created /a`, `Gap`, a state or the kind of an error.
+    fn seen(&mut self) -> Vec<String>;
+}
+
+impl Seen for Watch {
+    fn seen(&mut self) -> Vec<String> {
+        let ending = self.try_recv().map(|ending| ending.map_or_else(error_text, event_text));
+        ending.into_iter().collect()
+    }
+}
+
+impl Seen for PersistentWatch {
+    fn seen(&mut self) -> Vec<String> {
+        let mut seen = Vec::new();
+        loop {
+            match self.try_recv() {
+                Some(Ok(WatchUpdate::Event(event))) => seen.push(event_text(event)),
+                Some(Ok(WatchUpdate::Gap)) => seen.push("Gap".into()),
+                ending => {
+                    seen.extend(ending.and_then(Result::err).map(error_text));
+                    return seen;
+                }
+            }
+        }
+    }
+}
+
+impl Seen for EventStream {
+    fn seen(&mut self) -> Vec<String> {
+        let text = |event| match event {
+            SessionEvent::Status(status) => format!("{:?}", status.state),
+            SessionEvent::Watch(event) => event_text(event),
+            SessionEvent::Gap => "Gap".into(),
+        };
+        std::iter::from_fn(|| self.try_recv()).map(text).collect()
+    }
+}
+
+fn event_text(event: WatchEvent) -> String {
+    format!("{:?} {}", event.kind(), event.path())
+}
+
+fn error_text(error: Error) -> String {
+    format!("{:?}", error.kind())
+}
