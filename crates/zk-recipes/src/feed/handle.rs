@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
+use async_lock::Semaphore;
 use zk_client::{Client, ErrorKind, Op, Payload, validate_path};
 
 use super::{
     layout::{Layout, Meta, encode_bounds},
     position::{FeedId, Position},
-    publish::Publisher,
+    publish::append,
     subscribe::Subscription,
 };
 use crate::{
@@ -40,7 +41,9 @@ use crate::{
 pub struct Feed {
     client: Client,
     layout: Arc<Layout>,
-    publisher: Arc<Publisher>,
+    /// Spares the clones from conflicting on the server. `async_lock`'s mutex would not do, since
+    /// it reads the real clock.
+    turn: Arc<Semaphore>,
 }
 
 impl Feed {
@@ -57,7 +60,7 @@ impl Feed {
                     .with_detail("no feed is here")
             })?;
         let layout = Arc::new(Layout::new(path, Meta::decode(path, &node)?.id));
-        Ok(Self { client: client.clone(), layout, publisher: Arc::new(Publisher::new()) })
+        Ok(Self { client: client.clone(), layout, turn: Arc::new(Semaphore::new(1)) })
     }
 
     /// Opens the feed at `path`, or creates one that retains the newest `retain` values. A feed
@@ -98,7 +101,8 @@ impl Feed {
         if values.is_empty() {
             return self.end().await;
         }
-        Ok(self.position(self.publisher.append(&self.client, &self.layout, &values).await?))
+        let _turn = self.turn.acquire().await;
+        Ok(self.position(append(&self.client, &self.layout, &values).await?))
     }
 
     /// The values after `position`, and then each new one.

@@ -4,12 +4,8 @@
 //! that index, and creates the entry at it. So after a lost reply the same transaction may be sent
 //! again, and once the feed has grown past the index, the token there says who won it.
 
-use std::{
-    ops::Range,
-    sync::{Mutex, MutexGuard, PoisonError},
-};
+use std::ops::Range;
 
-use async_lock::Semaphore;
 use zk_client::{Client, Data, ErrorKind, Op};
 
 use super::layout::{Layout, Meta, encode_bounds, encode_entry};
@@ -24,55 +20,13 @@ const EXTRA_TRIM: u64 = 100;
 /// Contenders pause for no more than this step of the default back-off, so none is left behind.
 const LAST_BACKOFF_STEP: u32 = 4;
 
-/// What the clones of one feed share.
-#[derive(Debug)]
-pub(super) struct Publisher {
-    /// Taking turns spares the clones from conflicting on the server. `async_lock`'s mutex is of no
-    /// use here, since it reads the real clock.
-    turn: Semaphore,
-    /// The feed as the latest append left it, which saves the next one its reads.
-    known: Mutex<Option<State>>,
-}
-
-#[derive(Debug)]
-struct State {
-    meta: Meta,
-    bounds: Range<u64>,
-}
-
-impl Publisher {
-    pub(super) fn new() -> Self {
-        Self { turn: Semaphore::new(1), known: Mutex::new(None) }
-    }
-
-    /// Gives the index after the last of the values.
-    pub(super) async fn append(
-        &self,
-        client: &Client,
-        layout: &Layout,
-        values: &[Data],
-    ) -> Result<u64> {
-        let _turn = self.turn.acquire().await;
-        let mut append = Append {
-            sessions: Sessions::new(client),
-            layout,
-            values,
-            token: format!("{:016x}", client.runtime().random()),
-            state: self.known().take(),
-            in_doubt: None,
-        };
-        match append.run().await {
-            Ok(end) => {
-                *self.known() = append.state;
-                Ok(end)
-            }
-            Err(error) if append.in_doubt.is_some() => Err(unknown(layout, error.to_string())),
-            Err(error) => Err(error),
-        }
-    }
-
-    fn known(&self) -> MutexGuard<'_, Option<State>> {
-        self.known.lock().unwrap_or_else(PoisonError::into_inner)
+/// Gives the index after the last of the values.
+pub(super) async fn append(client: &Client, layout: &Layout, values: &[Data]) -> Result<u64> {
+    let (sessions, token) = (Sessions::new(client), format!("{:016x}", client.runtime().random()));
+    let mut append = Append { sessions, layout, values, token, in_doubt: None };
+    match append.run().await {
+        Err(error) if append.in_doubt.is_some() => Err(unknown(layout, error.to_string())),
+        outcome => outcome,
     }
 }
 
@@ -81,7 +35,6 @@ struct Append<'a> {
     layout: &'a Layout,
     values: &'a [Data],
     token: String,
-    state: Option<State>,
     /// The index of an attempt that got no answer.
     in_doubt: Option<u64>,
 }
@@ -91,10 +44,7 @@ impl Append<'_> {
         let mut conflicts = 0_u32;
         let mut last_conflict: Option<(zk_client::Error, i32, Range<u64>)> = None;
         loop {
-            let State { meta, bounds } = match self.state.take() {
-                Some(state) => state,
-                None => self.read_state().await?,
-            };
+            let (meta, bounds) = self.read_state().await?;
             if let Some(end) = self.settle_doubt(&bounds).await? {
                 return Ok(end);
             }
@@ -106,11 +56,9 @@ impl Append<'_> {
                 return Err(Error::BadData { path: self.layout.log.clone(), reason });
             }
 
-            let (ops, after) = self.transaction(meta, &bounds);
+            let ops = self.transaction(meta, &bounds);
             let Err(error) = self.sessions.current().multi(&ops).await else {
-                let end = after.end;
-                self.state = Some(State { meta, bounds: after });
-                return Ok(end);
+                return Ok(bounds.end + self.values.len() as u64);
             };
             match error.kind() {
                 ErrorKind::NodeExists | ErrorKind::NoNode | ErrorKind::BadVersion => {
@@ -133,9 +81,21 @@ impl Append<'_> {
         }
     }
 
-    async fn read_state(&mut self) -> Result<State> {
-        let meta = self.layout.read_meta(&mut self.sessions).await?;
-        Ok(State { meta, bounds: self.layout.read_bounds(&mut self.sessions).await? })
+    /// Always afresh, and after a sync. An attempt at an outdated index does no harm, but if its
+    /// reply were lost, the token there might already have been dropped.
+    async fn read_state(&mut self) -> Result<(Meta, Range<u64>)> {
+        let (layout, meta_path) = (self.layout, Meta::path(&self.layout.path));
+        let read = |zk: &Client| {
+            let (sync, meta, log) =
+                (zk.sync("/"), zk.get_data(&meta_path), zk.get_data(&layout.log));
+            async {
+                sync.await?;
+                Ok((found(meta.await)?, found(log.await)?))
+            }
+        };
+        let (meta, log) = self.sessions.repeat(read).await?;
+        let meta = layout.decode_meta(meta.as_ref())?;
+        Ok((meta, layout.decode_bounds(&log.ok_or_else(|| layout.gone())?)?))
     }
 
     /// Gives the index after the values, if the attempt without an answer turns out to have won.
@@ -158,8 +118,7 @@ impl Append<'_> {
         Ok(won.then_some(end))
     }
 
-    /// The operations, and the bounds that they leave.
-    fn transaction(&self, meta: Meta, bounds: &Range<u64>) -> (Vec<Op>, Range<u64>) {
+    fn transaction(&self, meta: Meta, bounds: &Range<u64>) -> Vec<Op> {
         let (layout, count) = (self.layout, self.values.len() as u64);
         let end = bounds.end + count;
         let most_trimmed = bounds.start + count + EXTRA_TRIM;
@@ -179,7 +138,7 @@ impl Append<'_> {
         );
         ops.extend((bounds.start..after.start).map(|index| Op::delete(layout.entry(index))));
         ops.push(Op::set_data(&layout.log, encode_bounds(&after)));
-        (ops, after)
+        ops
     }
 }
 

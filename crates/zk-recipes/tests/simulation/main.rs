@@ -1,0 +1,3 @@
+//! Every recipe in the simulator, under all of its faults.
+
+mod data;
