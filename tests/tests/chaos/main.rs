@@ -1,0 +1,49 @@
+//! Clients on both adapters at work on a real three-server ensemble while faults strike it.
+//!
+//! `CHAOS_SECONDS` is how long the faults go on; each kind strikes at least once. `CHAOS_SEED` picks
+//! their order, though a real ensemble never does the same thing twice.
+
+mod adapters;
+mod history;
+mod nemesis;
+mod stage;
+mod stress;
+mod workloads;
+
+use std::sync::Arc;
+use std::thread;
+use std::time::Duration;
+
+use zk_tests::{Ensemble, Setup, size_from_env, wait_until};
+
+use crate::nemesis::Nemesis;
+use crate::stage::Stage;
+
+#[test]
+fn every_workload_keeps_its_promises_while_the_ensemble_fails() {
+    let duration = Duration::from_secs(size_from_env("CHAOS_SECONDS", 0) as u64);
+    let seed = size_from_env("CHAOS_SEED", 0) as u64;
+    let ensemble = Ensemble::start_with(3, &Setup::default().jvm_flag("-Xmx512m"));
+    let stage = Arc::new(Stage::new(ensemble.proxied_hosts()));
+    let running: Vec<_> = workloads::ALL
+        .iter()
+        .map(|&(name, workload)| {
+            let stage = stage.clone();
+            (
+                name,
+                thread::Builder::new().name(name.into()).spawn(move || workload(&stage)).unwrap(),
+            )
+        })
+        .collect();
+
+    // A workload that ends before the healing has failed, and there is no use in going on.
+    let has_failed = || stage.has_failed() || running.iter().any(|(_, run)| run.is_finished());
+    let faults = Nemesis::new(&ensemble, seed).run(duration, has_failed);
+    stage.declare_healed();
+    println!("{faults}");
+
+    for (name, run) in running {
+        wait_until(&format!("the {name} workload to finish"), || run.is_finished());
+        println!("{name}: {}", run.join().unwrap_or_else(|_| panic!("the {name} workload failed")));
+    }
+}

@@ -1,0 +1,14 @@
+//! A workload runs on a thread of its own, under a path of its own, while the faults strike. It goes
+//! on until [`Stage::is_healed`], then makes its last checks and returns its figures. It panics at a
+//! broken promise, and also if it got nothing done.
+
+mod ephemerals;
+mod watchers;
+mod writers;
+
+use crate::stage::Stage;
+
+type Workload = fn(&Stage) -> String;
+
+pub(crate) const ALL: &[(&str, Workload)] =
+    &[("writers", writers::run), ("ephemerals", ephemerals::run), ("watchers", watchers::run)];

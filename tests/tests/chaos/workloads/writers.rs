@@ -1,0 +1,149 @@
+//! Contended reads and pipelined writes of a few registers, recorded for the history checker.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::time::Instant;
+use std::{fs, thread};
+
+use zk_tokio::{Client, CreateMode, ErrorKind, Op, Wait};
+
+use crate::history::{Action, History, Id, Operation, Outcome};
+use crate::stage::{Stage, ensure, is_interruption, pause, persist, unless_interrupted};
+
+const WRITERS: usize = 4;
+const REGISTERS: usize = 3;
+const JOURNAL: &str = "/journal";
+
+pub(crate) fn run(stage: &Stage) -> String {
+    let (epoch, auditor) = (Instant::now(), stage.connect(0));
+    ensure(&auditor, JOURNAL);
+    (0..REGISTERS).for_each(|register| ensure(&auditor, &path_of(register)));
+
+    let writers = stage.workers(WRITERS, |index| {
+        let mut writer = Writer { index, epoch, client: stage.connect(index), log: Vec::new() };
+        while !stage.is_healed() {
+            writer.read_and_write();
+            thread::sleep(pause());
+        }
+        // Now the ensemble is whole, so there must be progress.
+        while !writer.read_and_write() {}
+        (writer.log, writer.client.status())
+    });
+    let (clients, statuses): (Vec<_>, Vec<_>) = writers.into_iter().unzip();
+
+    let history = audit(&auditor, clients);
+    if let Err(violation) = history.check() {
+        let dump = Path::new(env!("CARGO_TARGET_TMPDIR")).join("chaos-history.txt");
+        fs::write(&dump, format!("{history:#?}")).unwrap();
+        panic!("{violation:?}; the history is in {}", dump.display());
+    }
+    let connections: u64 = statuses.iter().map(|status| status.connections).sum();
+    let expiries: u64 = statuses.iter().map(|status| status.generation).sum();
+    format!("{:?} over {connections} connections and {expiries} expiries", tally(&history))
+}
+
+struct Writer {
+    index: usize,
+    epoch: Instant,
+    client: Client,
+    log: Vec<Operation>,
+}
+
+impl Writer {
+    /// Returns whether a write was acknowledged.
+    fn read_and_write(&mut self) -> bool {
+        let session = self.client.pinned();
+        let generation = session.status().generation;
+        let (register, epoch) = (fastrand::usize(..REGISTERS), self.epoch);
+        let record = |started, action| Operation {
+            generation,
+            register,
+            started,
+            ended: epoch.elapsed(),
+            action,
+        };
+
+        let started = epoch.elapsed();
+        let Some(node) = unless_interrupted(session.get_data(&path_of(register)).wait()) else {
+            return false;
+        };
+        let (version, value) = (node.stat.version, parse_id(node.data.to_str().unwrap()));
+        self.log.push(record(started, Action::Read { version, value }));
+
+        // Only the first has a condition, since a condition would hide a second application.
+        let conditions = [Some(version), None, None, None, None];
+        let calls: Vec<_> = (self.log.len()..)
+            .zip(&conditions[..fastrand::usize(1..=conditions.len())])
+            .map(|(place, &if_version)| {
+                let ops = write((self.index, place), register, if_version);
+                (epoch.elapsed(), if_version, session.multi(&ops))
+            })
+            .collect();
+        let mut acknowledged = false;
+        for (started, if_version, call) in calls {
+            let outcome = match call.wait() {
+                Ok(results) => {
+                    Outcome::Acknowledged { version: results[0].stat().unwrap().version }
+                }
+                Err(error) if error.kind() == ErrorKind::OutcomeUnknown => Outcome::Unknown,
+                Err(error) if error.kind() == ErrorKind::BadVersion => Outcome::NotApplied,
+                Err(error) if is_interruption(&error) => Outcome::NotApplied,
+                Err(error) => panic!("{error}"),
+            };
+            acknowledged |= matches!(outcome, Outcome::Acknowledged { .. });
+            self.log.push(record(started, Action::Write { if_version, outcome }));
+        }
+        acknowledged
+    }
+}
+
+fn write((client, place): Id, register: usize, if_version: Option<i32>) -> [Op; 2] {
+    let (path, id) = (path_of(register), format!("{client}.{place}"));
+    let entry = Op::create_with(format!("{JOURNAL}/{id}-"), "", CreateMode::PersistentSequential);
+    match if_version {
+        Some(version) => [Op::set_data_if(path, id, version), entry],
+        None => [Op::set_data(path, id), entry],
+    }
+}
+
+/// Reads the journal and the registers as of one moment.
+fn audit(auditor: &Client, clients: Vec<Vec<Operation>>) -> History {
+    let registers = (0..REGISTERS).map(|register| zk_tokio::Read::data(path_of(register)));
+    let reads: Vec<_> = registers.chain([zk_tokio::Read::children(JOURNAL)]).collect();
+    let mut results = persist(async || {
+        auditor.sync("/").await?;
+        auditor.multi_read(&reads).await?.into_iter().collect::<Result<Vec<_>, _>>()
+    });
+    let names = results.pop().unwrap().into_children().unwrap();
+    let mut entries: Vec<_> = names.iter().map(|name| name.split_once('-').unwrap()).collect();
+    entries.sort_by_key(|(_, sequence)| *sequence);
+    History {
+        clients,
+        journal: entries.iter().map(|(id, _)| parse_id(id).unwrap()).collect(),
+        final_versions: results.into_iter().map(|r| r.into_node().unwrap().stat.version).collect(),
+    }
+}
+
+fn tally(history: &History) -> BTreeMap<&'static str, usize> {
+    let mut counts = BTreeMap::new();
+    for operation in history.clients.iter().flatten() {
+        let name = match operation.action {
+            Action::Read { .. } => "reads",
+            Action::Write { outcome: Outcome::Acknowledged { .. }, .. } => "acknowledged",
+            Action::Write { outcome: Outcome::NotApplied, .. } => "failed",
+            Action::Write { outcome: Outcome::Unknown, .. } => "unknown",
+        };
+        *counts.entry(name).or_default() += 1;
+    }
+    counts.insert("unknown yet applied", history.journal.len() - counts["acknowledged"]);
+    counts
+}
+
+fn path_of(register: usize) -> String {
+    format!("/register-{register}")
+}
+
+fn parse_id(text: &str) -> Option<Id> {
+    let (client, place) = text.split_once('.')?;
+    Some((client.parse().unwrap(), place.parse().unwrap()))
+}
