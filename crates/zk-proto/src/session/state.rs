@@ -241,3 +241,27 @@ impl fmt::Debug for Session {
         session.field("status", &self.status).field("phase", &self.phase).finish_non_exhaustive()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{request::Request, session::event::Token, wire::ReplyHeader};
+
+    /// The public way to the end of the xids is two billion requests long.
+    #[test]
+    #[expect(clippy::disallowed_methods, reason = "virtual time has to start somewhere")]
+    fn xids_wrap_to_one_and_never_take_the_maximum() {
+        let now = Instant::now();
+        let mut session = Session::new(Config::new("192.0.2.1"), 0, now).unwrap();
+        session.become_ready(now);
+        session.last_xid = i32::MAX - 3;
+        for xid in [i32::MAX - 2, i32::MAX - 1].into_iter().chain(1..=8) {
+            session.submit(Token(0), &Request::Sync { path: "/" }).unwrap();
+            assert_eq!(session.poll_transmit(now).unwrap()[4..8], xid.to_be_bytes());
+            let mut reply = Vec::new();
+            ReplyHeader { xid, zxid: 1, err: 0 }.encode(&[], &mut reply);
+            session.handle_input(now, session.connection.link, &reply);
+            assert!(matches!(session.events.back(), Some(Event::Completed { result: Ok(_), .. })));
+        }
+    }
+}

@@ -1,4 +1,4 @@
-//! Pings, the read timeout, local expiry and the lease.
+//! Pings, the read timeout and local expiry.
 
 use std::time::Duration;
 
@@ -170,40 +170,4 @@ fn a_handshake_that_is_read_a_little_late_still_counts() {
     peer.now += T / 3;
     peer.grant_with(|_| {});
     assert_eq!(peer.state(), State::Connected);
-}
-
-#[test]
-fn the_lease_runs_from_the_sending_of_what_was_answered() {
-    let mut peer = Peer::connected();
-    let start = peer.now;
-    peer.advance(T / 10);
-    peer.submit(get("/a"));
-    peer.sent();
-    peer.advance(T / 10);
-    assert_eq!(peer.session.lease(), Some(start + T * 2 / 3));
-    peer.reply(&body::node(""));
-    assert_eq!(peer.session.lease(), Some(start + T / 10 + T * 2 / 3));
-}
-
-#[test]
-fn neither_an_auth_reply_nor_a_notification_extends_the_lease() {
-    let mut peer = Peer::connected();
-    let lease = peer.session.lease();
-    peer.advance(T / 10);
-    peer.submit(add_auth("user", "password"));
-    peer.reply_to_all();
-    peer.notify(EventKind::Created, "/a");
-    assert_eq!(peer.session.lease(), lease);
-}
-
-#[test]
-fn the_lease_lapses_with_the_link_and_restarts_from_the_handshake() {
-    let mut peer = Peer::connected();
-    peer.hang_up();
-    peer.accept();
-    let asked = peer.now;
-    assert_eq!(peer.session.lease(), None);
-    peer.advance(T / 30);
-    peer.grant_with(|_| {});
-    assert_eq!(peer.session.lease(), Some(asked + T * 2 / 3));
 }

@@ -1,7 +1,5 @@
 //! What the tests share.
 
-#![allow(dead_code, unused_imports, reason = "until all topics have landed")]
-
 pub(crate) mod body;
 mod peer;
 pub(crate) mod request;
@@ -9,7 +7,7 @@ mod script;
 
 use std::time::{Duration, Instant};
 
-pub(crate) use peer::{Attempt, Peer, Seen, Sent};
+pub(crate) use peer::{Peer, Seen, Sent};
 use zk_proto::{Config, SessionId};
 
 /// The session timeout, both as asked for and as granted.

@@ -142,6 +142,10 @@ impl Peer {
         self.live.is_some()
     }
 
+    pub(crate) fn has_job(&self) -> bool {
+        self.job.is_some()
+    }
+
     /// The frames that the client has sent on the live link since the last look.
     pub(crate) fn sent(&mut self) -> Vec<Sent> {
         self.transmit();
@@ -171,12 +175,17 @@ impl Peer {
     /// Delivers any frame, in turn or not.
     #[track_caller]
     pub(crate) fn frame(&mut self, xid: i32, zxid: i64, err: i32, body: &[u8]) {
-        if let Some(index) = self.unanswered.iter().position(|sent| sent.xid() == xid) {
-            self.unanswered.remove(index);
-        }
+        self.count_as_answered(xid);
         let mut bytes = Vec::new();
         ReplyHeader { xid, zxid, err }.encode(body, &mut bytes);
         self.input(&bytes);
+    }
+
+    /// For a reply that is delivered as raw [`input`](Self::input).
+    pub(crate) fn count_as_answered(&mut self, xid: i32) {
+        if let Some(index) = self.unanswered.iter().position(|sent| sent.xid() == xid) {
+            self.unanswered.remove(index);
+        }
     }
 
     /// Lets time pass, with each timer firing when it is due.
