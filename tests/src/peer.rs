@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
 use std::sync::Mutex;
 use std::sync::mpsc::{self, Receiver};
-use std::{env, fs, thread};
+use std::{env, fs, iter, thread};
 
 use crate::process::{Process, scratch_dir};
 use crate::release::{Release, cache_dir, java, system_jars};
@@ -66,6 +66,11 @@ impl Peer {
     /// The next line, if it has arrived.
     pub fn try_receive(&mut self) -> Option<String> {
         self.lines.try_recv().ok()
+    }
+
+    /// All remaining lines of a peer that has [finished](Self::finish).
+    pub fn receive_rest(&mut self) -> Vec<String> {
+        iter::from_fn(|| self.lines.recv_timeout(PATIENCE).ok()).collect()
     }
 
     /// Skips lines up to the first that contains `text`, and returns that one.
