@@ -1,3 +1,6 @@
 //! Compiles the Rust blocks of the manual as doctests. Each page is one item:
 //! `#[doc = include_str!("../../docs/page.md")] struct Page;`
 #![cfg(doctest)]
+
+#[doc = include_str!("../../docs/testing.md")]
+struct Testing;
