@@ -16,8 +16,10 @@
 #![forbid(unsafe_code)]
 
 mod admin;
+mod certificates;
 mod docs;
 mod ensemble;
+mod kdc;
 mod peer;
 mod port;
 mod process;
@@ -26,11 +28,15 @@ mod release;
 mod server;
 mod setup;
 mod size;
+mod tool;
 mod wait;
 mod wire;
 
 pub use admin::{SUPER_USER, create_subtree, end_session, four_letter_word, watched_paths};
+pub use admin::{SUPER_USER, create_subtree, end_session, four_letter_word};
+pub use certificates::{Authority, Certificate};
 pub use ensemble::Ensemble;
+pub use kdc::{Kdc, Realm};
 pub use peer::Peer;
 pub use port::Port;
 pub use process::{Process, scratch_dir};
@@ -39,5 +45,6 @@ pub use release::{PerRelease, Release};
 pub use server::Server;
 pub use setup::Setup;
 pub use size::size_from_env;
+pub use tool::run_tool;
 pub use wait::{PATIENCE, wait_for, wait_until};
 pub use wire::opcode;

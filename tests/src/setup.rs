@@ -16,15 +16,8 @@ use crate::release::Release;
 /// ```no_run
 /// use zk_tests::{Server, Setup};
 ///
-/// let jaas = r#"Server {
-///     org.apache.zookeeper.server.auth.DigestLoginModule required user_bob="secret";
-/// };"#;
-/// let server = Server::start_with(
-///     &Setup::default()
-///         .config("authProvider.1=org.apache.zookeeper.server.auth.SASLAuthenticationProvider")
-///         .file("jaas.conf", jaas)
-///         .property("java.security.auth.login.config", "jaas.conf"),
-/// );
+/// let setup = Setup::default().config("maxClientCnxns=1").digest_md5(&[("bob", "secret")]);
+/// let server = Server::start_with(&setup);
 /// ```
 #[derive(Clone, Debug, Default)]
 #[must_use]
@@ -70,6 +63,19 @@ impl Setup {
     pub fn secure_port(mut self) -> Self {
         self.secure_port = true;
         self.config("serverCnxnFactory=org.apache.zookeeper.server.NettyServerCnxnFactory")
+    }
+
+    /// Takes SASL logins by DIGEST-MD5, from these users with these passwords.
+    pub fn digest_md5(self, logins: &[(&str, &str)]) -> Self {
+        let users = logins.iter().map(|(user, password)| format!(" user_{user}={password:?}"));
+        let users: String = users.collect();
+        self.sasl(&format!("org.apache.zookeeper.server.auth.DigestLoginModule required{users}"))
+    }
+
+    pub(crate) fn sasl(self, login_module: &str) -> Self {
+        self.config("authProvider.1=org.apache.zookeeper.server.auth.SASLAuthenticationProvider")
+            .file("jaas.conf", format!("Server {{ {login_module}; }};"))
+            .property("java.security.auth.login.config", "jaas.conf")
     }
 
     /// Fills a server's directory. `own_config` holds the lines that differ between servers.

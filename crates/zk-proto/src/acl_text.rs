@@ -13,7 +13,7 @@ impl Acl {
     /// Reads entries that are separated by commas or line ends, and [validates](Self::validate)
     /// them. The commas inside an `x509` subject do not separate.
     pub fn parse_list(text: &str) -> Result<Vec<Self>> {
-        let entries = text.lines().flat_map(split_entries).enumerate();
+        let entries = text.trim_start_matches('\u{feff}').lines().flat_map(split_entries).enumerate();
         let list = entries.map(|(index, entry)| {
             parse_entry(&entry).map_err(|flaw| invalid(format!("entry {index}: {flaw}")))
         });
@@ -68,6 +68,8 @@ const LETTERS: [(char, Perms); 5] = [
     ('a', Perms::ADMIN),
 ];
 
+const SCHEMES: [&str; 6] = ["auth", "digest", "ip", "sasl", "world", "x509"];
+
 fn invalid(detail: String) -> Error {
     Error::new(ErrorKind::InvalidAcl).with_detail(detail)
 }
@@ -75,7 +77,7 @@ fn invalid(detail: String) -> Error {
 fn split_entries(line: &str) -> Vec<String> {
     let mut entries = Vec::<String>::new();
     for piece in line.split(',') {
-        let subject = entries.last_mut().filter(|last| last.trim_start().starts_with("x509:"));
+        let subject = entries.last_mut().filter(|last| scheme_of(last) == "x509");
         let is_attribute = piece.split(':').next().is_some_and(|head| head.contains('='));
         match subject {
             Some(subject) if subject.ends_with('\\') => subject.extend([",", piece]),
@@ -93,13 +95,26 @@ fn parse_entry(text: &str) -> Result<Acl, &'static str> {
     let (scheme, rest) = text.split_once(':').ok_or(FORM)?;
     let (id, letters) = rest.rsplit_once(':').ok_or(FORM)?;
     let perms = parse_perms(letters)?;
-    let entry = match (scheme.trim(), id.trim()) {
+    let entry = match (scheme_of(scheme), id.trim()) {
+        (_, id) if holds_an_entry(id) => return Err("entries must be separated by commas"),
         // The server ignores this id, and zkCli users habitually put `user:password` there.
         ("auth", _) => Acl::creator(perms),
         ("sasl" | "x509", "") => return Err("the id is empty"),
         (scheme, id) => Acl::new(perms, scheme.to_owned(), id.to_owned()),
     };
     entry.flaw().map_or(Ok(entry), Err)
+}
+
+/// The server's own schemes may be typed in any case. Others are kept as they are.
+fn scheme_of(entry: &str) -> &str {
+    let given = entry.split(':').next().unwrap_or_default().trim();
+    SCHEMES.into_iter().find(|known| known.eq_ignore_ascii_case(given)).unwrap_or(given)
+}
+
+/// Whether an id has swallowed the next entry, which would leave both without effect.
+fn holds_an_entry(id: &str) -> bool {
+    let mut later_words = id.split([' ', '\t', ';']).skip(1);
+    later_words.any(|word| word.contains(':') && SCHEMES.contains(&scheme_of(word)))
 }
 
 fn parse_perms(letters: &str) -> Result<Perms, &'static str> {

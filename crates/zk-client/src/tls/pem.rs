@@ -61,8 +61,9 @@ impl PemFile {
         let mut file =
             Self { name: format!("TLS {role} file {}", label(path)), text: String::new() };
         let bytes = fs::read(path).map_err(|error| file.error(error))?;
-        // Editors add byte order marks, which `cat` moves inside, and YAML adds indentation.
-        let text = String::from_utf8_lossy(&bytes).replace('\u{feff}', "");
+        // The parser silently skips a block that does not start its line, as after a byte order
+        // mark, a file without a last line end, or the indentation of YAML.
+        let text = String::from_utf8_lossy(&bytes).replace(BEGIN, &format!("\n{BEGIN}"));
         file.text = text.lines().flat_map(|line| [line.trim(), "\n"]).collect();
         match file.text.contains(BEGIN) {
             true => Ok(file),

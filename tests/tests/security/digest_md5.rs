@@ -1,0 +1,117 @@
+//! SASL with DIGEST-MD5.
+
+use zk_smol::{Config, DigestMd5, ErrorKind::AuthFailed, FirstConnect, State};
+use zk_tests::{Direction, Fault, Proxy, Server, opcode, wait_until};
+
+use crate::rig::*;
+
+fn as_bob(hosts: impl ToString, password: &str) -> Config {
+    config(hosts).first_connect(FirstConnect::Forever).sasl(DigestMd5::new("bob", password))
+}
+
+#[test]
+fn a_login_gives_the_sasl_identity_in_any_script() {
+    for (adapter, server) in each(&SECURED) {
+        for (user, password) in LOGINS {
+            let client =
+                adapter.connect(config(server.addr()).sasl(DigestMd5::new(user, password)));
+            assert_eq!(known_as(&client, "sasl"), [user]);
+        }
+    }
+}
+
+#[test]
+fn a_wrong_password_is_final() {
+    for server in SECURED.iter().chain(&*SASL_ONLY) {
+        let proxy = Proxy::new(server.addr());
+        assert_fails(&as_bob(proxy.addr(), "wrong"), AuthFailed, "rejected the SASL credentials");
+        assert_eq!(proxy.links_accepted(), ADAPTERS.len());
+    }
+}
+
+#[test]
+fn a_failure_that_the_server_tolerates_is_reported() {
+    for server in &*LAX {
+        assert_fails(&as_bob(server.addr(), "wrong"), AuthFailed, "would have gone on without");
+    }
+}
+
+#[test]
+fn a_server_without_sasl_is_reported() {
+    assert_fails(&as_bob(Server::shared().addr(), PASSWORD), AuthFailed, "not set up for SASL");
+}
+
+#[test]
+fn a_server_that_demands_sasl_is_reported() {
+    for server in &*SASL_ONLY {
+        assert_fails(&config(server.addr()), AuthFailed, "demands SASL");
+    }
+}
+
+#[test]
+fn a_rejection_after_a_reconnect_ends_the_session() {
+    for adapter in ADAPTERS {
+        let server = Server::start_with(&secured_setup());
+        let client = adapter.connect(as_bob(server.addr(), PASSWORD));
+        let (_, watch) = finish(client.watch_exists("/absent")).unwrap();
+        let jaas = server.dir().join("jaas.conf");
+        let changed = std::fs::read_to_string(&jaas).unwrap().replace("sasl-password", "new");
+        std::fs::write(jaas, changed).unwrap();
+        server.restart();
+        assert_error(&finish(watch).unwrap_err(), AuthFailed, "rejected the SASL credentials");
+        assert_eq!(client.state(), State::AuthFailed);
+    }
+}
+
+#[test]
+fn nothing_overtakes_a_slow_exchange() {
+    for adapter in ADAPTERS {
+        let proxy = Proxy::new(SASL_ONLY[0].addr());
+        proxy.record();
+        let stalled = proxy.on(|frame| frame.is_reply(opcode::SASL), Fault::BlackHole);
+        let client = adapter.start(as_bob(proxy.addr(), PASSWORD)).unwrap();
+        let mut calls: Vec<_> = (0..50).map(|_| client.exists("/")).collect();
+        stalled.wait();
+        calls.extend((0..50).map(|_| client.exists("/")));
+        proxy.heal();
+        assert!(calls.into_iter().all(|call| finish(call).unwrap().is_some()));
+
+        let frames = proxy.frames();
+        let mut opcodes = frames.iter().filter_map(|frame| frame.opcode);
+        assert_eq!(opcodes.by_ref().take(4).collect::<Vec<_>>(), [opcode::SASL; 4]);
+    }
+}
+
+#[test]
+fn a_link_that_drops_at_any_step_is_retried() {
+    for (adapter, &direction) in each(&[Direction::ToServer, Direction::ToClient]) {
+        // The handshake, and then the two round trips.
+        for index in 0..3 {
+            let proxy = Proxy::new(SASL_ONLY[0].addr());
+            let at_step =
+                move |frame: &zk_tests::Frame| (frame.direction, frame.index) == (direction, index);
+            proxy.on(at_step, Fault::CutBefore);
+            let client = adapter.connect(as_bob(proxy.addr(), PASSWORD));
+            assert_eq!(proxy.links_accepted(), 2);
+
+            let cut = proxy.on(at_step, Fault::CutBefore);
+            resume_after(&client, || proxy.cut());
+            assert!(cut.fired());
+            assert_eq!(known_as(&client, "sasl"), ["bob"]);
+        }
+    }
+}
+
+#[test]
+fn closing_in_mid_exchange_lets_go_of_the_link() {
+    for adapter in ADAPTERS {
+        let proxy = Proxy::new(SASL_ONLY[0].addr());
+        let stalled = proxy.on(|frame| frame.is_reply(opcode::SASL), Fault::BlackHole);
+        let client = adapter.start(as_bob(proxy.addr(), PASSWORD)).unwrap();
+        stalled.wait();
+        let closed = client.close();
+        proxy.heal();
+        finish(closed).unwrap();
+        wait_until("the link to close", || proxy.links_open() == 0);
+    }
+}

@@ -1,0 +1,113 @@
+//! PEM files as tools and people write them.
+
+use std::fs;
+use std::path::Path;
+
+use zk_smol::{ErrorKind::InvalidConfig, Tls};
+use zk_tests::{Authority, Certificate, scratch_dir};
+
+use crate::rig::*;
+
+#[test]
+fn files_work_however_they_were_saved() {
+    let edits: [fn(String) -> String; 8] = [
+        |text| format!("\u{feff}{text}"),
+        |text| text.replace("-----BEGIN", "\u{feff}-----BEGIN"),
+        |text| text.replace('\n', "\r\n"),
+        |text| text.replace('\n', "\r"),
+        |text| text.replace('\n', " \t\n\n"),
+        |text| text.lines().map(|line| format!("    {line}\n")).collect(),
+        |text| text.trim_end().to_owned(),
+        |text| format!("Bag Attributes\n    friendlyName: größe\n{text}# the end\n"),
+    ];
+    for edit in edits {
+        let (ca, both) = (write_file(edit(read(CA.file()))), write_file(edit(CLIENT.combined())));
+        assert_eq!(subject(Tls::new(ca).client_certificate(&both, &both)), CLIENT_SUBJECT);
+    }
+}
+
+#[test]
+fn keys_work_as_pkcs8_pkcs1_and_sec1() {
+    let (rsa, ec) = (CA.issue_bare_rsa("/CN=keyed"), certificate("/CN=keyed"));
+    for (certificate, options, label) in [
+        (&rsa, "", "BEGIN PRIVATE KEY"),
+        (&rsa, "-traditional", "BEGIN RSA PRIVATE KEY"),
+        (&ec, "-traditional", "BEGIN EC PRIVATE KEY"),
+    ] {
+        let key = certificate.key_as(options);
+        assert!(key.contains(label));
+        let tls = Tls::new(CA.file()).client_certificate(&certificate.file, write_file(key));
+        assert_eq!(subject(tls), "CN=keyed");
+    }
+}
+
+#[test]
+fn a_chain_may_come_before_its_key_in_one_file() {
+    let intermediate = CA.intermediate("team-ca");
+    let leaf = intermediate.issue("/CN=leaf", Certificate::LOOPBACK);
+    let all = write_file([&*leaf.file, intermediate.file(), &leaf.key].map(read).concat());
+    assert_eq!(subject(Tls::new(CA.file()).client_certificate(&all, &all)), "CN=leaf");
+}
+
+#[test]
+fn files_may_be_joined_without_a_line_end() {
+    let stranger = Authority::new("stranger");
+    let bundle = write_file(read(stranger.file()).trim_end().to_owned() + &read(CA.file()));
+    let tls = Tls::new(bundle).client_certificate(&CLIENT.file, &CLIENT.key);
+    assert_eq!(subject(tls), CLIENT_SUBJECT);
+}
+
+#[test]
+fn an_unusable_ca_file_is_named_at_the_start() {
+    let whole = read(CA.file());
+    for (path, words) in [
+        (scratch_dir().join("missing.pem"), "No such file"),
+        (scratch_dir(), "directory"),
+        (write_file(""), "it is empty"),
+        (write_file([0x30, 0x82, 0x01, 0xff]), "it is not PEM"),
+        (CLIENT.key.clone(), "it holds no certificate"),
+        (write_file(&whole[..200]), "an END line is missing"),
+        (write_file(whole.replacen("MII", "M?I", 1)), "is damaged"),
+        (write_file(whole.replacen("MII", "AAA", 1)), "the certificate is damaged"),
+    ] {
+        assert_refused(Tls::new(&path), &format!("TLS CA file {path:?}"));
+        assert_refused(Tls::new(&path), words);
+    }
+}
+
+#[test]
+fn an_unusable_key_file_is_named_at_the_start() {
+    for (path, words) in [
+        (write_file(CLIENT.key_as("-aes128 -passout pass:word")), "the key is encrypted"),
+        (
+            write_file(CLIENT.key_as("-aes128 -passout pass:word -traditional")),
+            "the key is encrypted",
+        ),
+        (CLIENT.file.clone(), "it holds no private key"),
+        (SERVER.key.clone(), "the key does not belong to the first certificate"),
+        (write_file(read(&CLIENT.key).replacen("MIG", "AAA", 1)), "the key is damaged"),
+    ] {
+        let tls = Tls::new(CA.file()).client_certificate(&CLIENT.file, &path);
+        assert_refused(tls, &format!("TLS key file {path:?}: {words}"));
+    }
+}
+
+#[test]
+fn an_impossible_server_name_is_named_at_the_start() {
+    assert_refused(tls_as(&CLIENT).server_name("zk.test:2281"), "is no host name or IP address");
+}
+
+fn read(path: &Path) -> String {
+    fs::read_to_string(path).unwrap()
+}
+
+#[track_caller]
+fn subject(tls: Tls) -> String {
+    known_as(&Adapter::Smol.connect(config(SECURED[0].secure_addr()).tls(tls)), "x509").concat()
+}
+
+#[track_caller]
+fn assert_refused(tls: Tls, words: &str) {
+    let error = Adapter::Tokio.start(config(SECURED[0].secure_addr()).tls(tls)).unwrap_err();
+    assert_error(&error, InvalidConfig, words);
+}

@@ -1,0 +1,174 @@
+//! The certificates, servers and runtimes that the tests share.
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::sync::LazyLock;
+use std::{fs, thread};
+
+use zk_smol::{Client, Config, Error, ErrorKind, FirstConnect, Result, Smol, Tls, Wait};
+use zk_tests::{
+    Authority, Certificate, PATIENCE, Proxy, Release, Server, Setup, scratch_dir, wait_until,
+};
+use zk_tokio::Tokio;
+
+pub(crate) const PASSWORD: &str = "bob's-sasl-password";
+/// Besides bob: one login within Latin-1 and one beyond, which DIGEST-MD5 hashes differently, and
+/// one with the characters that it escapes.
+pub(crate) const LOGINS: [(&str, &str); 4] =
+    [("bob", PASSWORD), ("zoë", "größe"), ("юля", "密码"), ("odd", r#"a"b\c,d=e:f "#)];
+
+pub(crate) static CA: LazyLock<Authority> = LazyLock::new(|| Authority::new("test-ca"));
+pub(crate) static SERVER: LazyLock<Certificate> = LazyLock::new(|| certificate("/CN=server"));
+pub(crate) static CLIENT: LazyLock<Certificate> = LazyLock::new(|| certificate("/O=Shop/CN=app"));
+pub(crate) const CLIENT_SUBJECT: &str = "CN=app,O=Shop";
+
+/// Each release with each TLS version. All take DIGEST-MD5 logins.
+pub(crate) static SECURED: LazyLock<Vec<Server>> = LazyLock::new(|| {
+    let setups = ["TLSv1.2", "TLSv1.3"].map(|version| secured_setup().tls_version(version));
+    setups.iter().flat_map(start_each_release).collect()
+});
+
+/// Each release, letting failed SASL logins go on. Their certificate has expired.
+pub(crate) static LAX: LazyLock<Vec<Server>> = LazyLock::new(|| {
+    let setup = secured_setup().tls(&CA.issue_expired("/CN=server"), &CA);
+    start_each_release(&setup.property("zookeeper.allowSaslFailedClients", "true"))
+});
+
+/// Each release, demanding SASL but no client certificate. Theirs names only their address.
+pub(crate) static SASL_ONLY: LazyLock<Vec<Server>> = LazyLock::new(|| {
+    let setup = secured_setup().tls(&CA.issue("/CN=server", "IP:127.0.0.1"), &CA);
+    let setup = setup.config("ssl.clientAuth=none");
+    start_each_release(&setup.property("zookeeper.sessionRequireClientSASLAuth", "true"))
+});
+
+pub(crate) fn secured_setup() -> Setup {
+    Setup::default().tls(&SERVER, &CA).digest_md5(&LOGINS)
+}
+
+pub(crate) fn start_each_release(setup: &Setup) -> Vec<Server> {
+    let prepare = |&release| Server::stopped(&setup.clone().release(release));
+    let servers: Vec<_> = Release::all().iter().map(prepare).collect();
+    servers.iter().for_each(Server::launch);
+    servers.iter().for_each(Server::wait_until_serving);
+    servers
+}
+
+pub(crate) fn certificate(subject: &str) -> Certificate {
+    CA.issue(subject, Certificate::LOOPBACK)
+}
+
+pub(crate) fn tls_as(client: &Certificate) -> Tls {
+    Tls::new(CA.file()).client_certificate(&client.file, &client.key)
+}
+
+pub(crate) fn write_file(contents: impl AsRef<[u8]>) -> PathBuf {
+    let path = scratch_dir().join("file.pem");
+    fs::write(&path, contents).unwrap();
+    path
+}
+
+/// One attempt, with all the time that a loaded machine needs.
+pub(crate) fn config(hosts: impl ToString) -> Config {
+    Config::new(hosts.to_string())
+        .first_connect(FirstConnect::OnePass)
+        .attempt_timeout(PATIENCE)
+        .session_timeout(PATIENCE)
+}
+
+/// Like [`config`], with a name for the address that no DNS is asked about.
+pub(crate) fn config_by_name(name: &str, address: SocketAddr) -> Config {
+    config(name).resolver(move |_| async move { Ok(vec![address]) })
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Adapter {
+    Tokio,
+    Smol,
+}
+
+pub(crate) const ADAPTERS: [Adapter; 2] = [Adapter::Tokio, Adapter::Smol];
+
+impl Adapter {
+    /// Each adapter runs all its drivers on one thread.
+    pub(crate) fn start(self, config: Config) -> Result<Client> {
+        static TOKIO: LazyLock<Tokio> = LazyLock::new(|| {
+            let runtime =
+                tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+            let handle = runtime.handle().clone();
+            thread::spawn(move || runtime.block_on(std::future::pending::<()>()));
+            handle.into()
+        });
+        match self {
+            Self::Tokio => Client::start(TOKIO.clone(), config),
+            Self::Smol => Client::start(Smol::global(), config),
+        }
+    }
+
+    pub(crate) fn try_connect(self, config: Config) -> Result<Client> {
+        let client = self.start(config)?;
+        finish(client.connected()).map(|()| client)
+    }
+
+    #[track_caller]
+    pub(crate) fn connect(self, config: Config) -> Client {
+        self.try_connect(config).unwrap()
+    }
+}
+
+/// Every pairing of an adapter with one of `servers`.
+pub(crate) fn each<T>(servers: &[T]) -> impl Iterator<Item = (Adapter, &T)> {
+    servers.iter().flat_map(|server| ADAPTERS.map(|adapter| (adapter, server)))
+}
+
+/// Like `wait`, but a hang fails the test.
+#[track_caller]
+pub(crate) fn finish<T>(future: impl Future<Output = T>) -> T {
+    let timeout = async {
+        smol::Timer::after(PATIENCE).await;
+        None
+    };
+    smol::future::or(async { Some(future.await) }, timeout).wait().expect("no outcome in time")
+}
+
+/// Asserts that connecting fails in this way through both adapters.
+#[track_caller]
+pub(crate) fn assert_fails(config: &Config, kind: ErrorKind, words: &str) {
+    for adapter in ADAPTERS {
+        assert_error(&adapter.try_connect(config.clone()).unwrap_err(), kind, words);
+    }
+}
+
+#[track_caller]
+pub(crate) fn assert_error(error: &Error, kind: ErrorKind, words: &str) {
+    println!("{error}");
+    assert!(error.kind() == kind && error.to_string().contains(words), "not {words:?}: {error:?}");
+}
+
+/// The names by which the server knows the client under a scheme.
+#[track_caller]
+pub(crate) fn known_as(client: &Client, scheme: &str) -> Vec<String> {
+    let identities = finish(client.who_am_i()).unwrap().into_iter();
+    identities.filter(|identity| identity.scheme == scheme).map(|identity| identity.user).collect()
+}
+
+/// Runs `disrupt`, and waits until the client has resumed its session on a new connection.
+#[track_caller]
+pub(crate) fn resume_after(client: &Client, disrupt: impl FnOnce()) {
+    let before = client.status();
+    disrupt();
+    wait_until("a new connection", || {
+        let status = client.status();
+        assert!(!status.is_final, "{}", status.cause);
+        status.connections > before.connections && status.state.is_connected()
+    });
+    assert_eq!(client.session_id(), before.session_id);
+}
+
+/// Cuts the link, and waits until the client has tried twice more, so that once it has failed.
+#[track_caller]
+pub(crate) fn cut_and_see_it_fail(proxy: &Proxy, client: &Client) {
+    let links = proxy.links_accepted();
+    proxy.cut();
+    wait_until("two more attempts", || proxy.links_accepted() >= links + 2);
+    assert_eq!(client.state(), zk_smol::State::Disconnected);
+}

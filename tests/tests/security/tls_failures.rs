@@ -1,0 +1,84 @@
+//! Each way of getting TLS wrong names its likely cause.
+
+use zk_smol::{ErrorKind::ConnectFailed, Tls};
+use zk_tests::{Authority, Certificate, Proxy, Server};
+
+use crate::rig::*;
+
+#[track_caller]
+fn assert_all_fail(servers: &[Server], tls: &Tls, words: &str) {
+    for server in servers {
+        assert_fails(&config(server.secure_addr()).tls(tls.clone()), ConnectFailed, words);
+    }
+}
+
+#[test]
+fn a_wrong_ca_is_named() {
+    // The second has the right name and the wrong key.
+    for name in ["stranger", "test-ca"] {
+        assert_all_fail(
+            &SECURED,
+            &Tls::new(Authority::new(name).file()),
+            "not signed by a trusted CA",
+        );
+    }
+}
+
+#[test]
+fn a_wrong_name_is_named() {
+    for server in &*SECURED {
+        let config = config_by_name("zk.test", server.secure_addr()).tls(tls_as(&CLIENT));
+        assert_fails(&config, ConnectFailed, "is for another name");
+    }
+}
+
+#[test]
+fn the_address_behind_a_name_does_not_vouch_for_it() {
+    let config = config_by_name("localhost", SASL_ONLY[0].secure_addr()).tls(Tls::new(CA.file()));
+    assert_fails(&config, ConnectFailed, r#"not valid for name "localhost""#);
+}
+
+#[test]
+fn an_overridden_name_is_verified_too() {
+    let tls = tls_as(&CLIENT).server_name("zk.test");
+    assert_all_fail(&SECURED[..1], &tls, r#"not valid for name "zk.test""#);
+}
+
+#[test]
+fn an_expired_server_certificate_is_named() {
+    assert_all_fail(&LAX, &tls_as(&CLIENT), "the server's certificate has expired");
+}
+
+#[test]
+fn a_missing_client_certificate_is_named() {
+    assert_all_fail(&SECURED, &Tls::new(CA.file()), "a client certificate, and none is configured");
+}
+
+#[test]
+fn a_refused_client_certificate_is_named() {
+    let foreign = Authority::new("stranger").issue("/CN=app", Certificate::LOOPBACK);
+    for certificate in [foreign, CA.issue_expired("/CN=app")] {
+        assert_all_fail(&SECURED, &tls_as(&certificate), "refuse the client certificate");
+    }
+}
+
+#[test]
+fn tls_against_a_plain_port_is_named_and_never_falls_back() {
+    // The two kinds of server socket: Netty's, and the default.
+    for server in SECURED.iter().chain([Server::shared()]) {
+        let proxy = Proxy::new(server.addr());
+        proxy.record();
+        assert_fails(&config(proxy.addr()).tls(tls_as(&CLIENT)), ConnectFailed, "a plain port");
+        assert_eq!(proxy.links_accepted(), ADAPTERS.len());
+        assert!(proxy.frames().iter().all(|frame| frame.bytes.starts_with(TLS_HANDSHAKE)));
+    }
+}
+
+const TLS_HANDSHAKE: &[u8] = &[22, 3];
+
+#[test]
+fn plain_text_against_a_tls_port_is_named() {
+    for server in &*SECURED {
+        assert_fails(&config(server.secure_addr()), ConnectFailed, "TLS");
+    }
+}
