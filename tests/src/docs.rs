@@ -4,3 +4,6 @@
 
 #[doc = include_str!("../../docs/testing.md")]
 struct Testing;
+#[cfg(feature = "security")]
+#[doc = include_str!("../../docs/security.md")]
+struct Security;

@@ -146,7 +146,9 @@ struct Login {
 impl Exchange for Login {
     fn step(&mut self, challenge: Option<&[u8]>) -> Result<Step, Failure> {
         let unproven = |error| {
-            Failure::Rejected(format!("the server did not prove its Kerberos identity: {error}"))
+            Failure::Rejected(format!(
+                "the server did not prove its identity (is it set up for Kerberos?): {error}"
+            ))
         };
         match challenge {
             _ if self.chosen => Ok(Step::Unconfirmed),

@@ -13,7 +13,8 @@ impl Acl {
     /// Reads entries that are separated by commas or line ends, and [validates](Self::validate)
     /// them. The commas inside an `x509` subject do not separate.
     pub fn parse_list(text: &str) -> Result<Vec<Self>> {
-        let entries = text.trim_start_matches('\u{feff}').lines().flat_map(split_entries).enumerate();
+        let entries =
+            text.trim_start_matches('\u{feff}').lines().flat_map(split_entries).enumerate();
         let list = entries.map(|(index, entry)| {
             parse_entry(&entry).map_err(|flaw| invalid(format!("entry {index}: {flaw}")))
         });

@@ -7,7 +7,7 @@ use zk_smol::{
     Acl, CreateMode, Credential, DigestMd5, ErrorKind, EventKind, FirstConnect, Kerberos, Perms,
     WatchMode, WatchUpdate,
 };
-use zk_tests::{Ensemble, Release, Setup};
+use zk_tests::{Ensemble, Release, Server, Setup};
 
 use crate::realm::in_realm;
 use crate::rig::*;
@@ -32,7 +32,8 @@ fn tls_kerberos_and_protected_watches_survive_a_server_kill() {
 /// of a node that the connection may not read, so each event proves its identity anew.
 fn survive_a_kill(setup: &Setup, sasl: impl Mechanism + 'static, sasl_name: &str) {
     let ensemble = Ensemble::start_with(3, setup);
-    let hosts: Vec<_> = (1..=3).map(|id| ensemble.member(id).secure_addr().to_string()).collect();
+    let members = [1, 2, 3].map(|id| ensemble.member(id));
+    let hosts = members.map(|member| member.secure_addr().to_string());
     let anonymous = (config(hosts.join(",")).first_connect(FirstConnect::Forever))
         .attempt_timeout(Duration::from_secs(10));
     let secured = anonymous.clone().tls(tls_as(&CLIENT)).sasl(sasl);
@@ -54,7 +55,8 @@ fn survive_a_kill(setup: &Setup, sasl: impl Mechanism + 'static, sasl_name: &str
             (path, once, always)
         });
 
-        let victim = ensemble.member(ensemble.holder_of(client.session_id().unwrap().into()));
+        let holds_client = |member: &&Server| Some(member.secure_addr()) == client.status().server;
+        let victim = members.iter().copied().find(holds_client).unwrap();
         resume_after(&client, || victim.kill());
         assert_ne!(client.status().server, Some(victim.secure_addr()));
 

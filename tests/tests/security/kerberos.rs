@@ -43,11 +43,12 @@ fn a_refused_password_is_final_and_tried_once() {
     in_realm(|site| {
         site.realm.add_with_password("forgetful", "right");
         for name in ["forgetful", "unknown"] {
-            let config = login(site.servers[0], Kerberos::with_password(name, "wrong"));
+            let proxy = Proxy::new(site.servers[0]);
+            let config = login(proxy.addr(), Kerberos::with_password(name, "wrong"));
             let config = config.first_connect(FirstConnect::Forever);
             assert_fails(&config, AuthFailed, "the KDC refused the principal or password");
+            assert_eq!(proxy.links_accepted(), ADAPTERS.len());
         }
-        assert_eq!(site.realm.log().matches("PREAUTH_FAILED: forgetful@").count(), ADAPTERS.len());
     });
 }
 
@@ -131,7 +132,7 @@ fn a_server_with_another_mechanism_or_none_is_reported() {
         site.kinit("misplaced");
         let digest = Server::start_with(&zk_tests::Setup::default().digest_md5(&LOGINS));
         for server in [Server::shared(), &digest] {
-            assert_fails(&login(server.addr(), Kerberos::new()), AuthFailed, "the server");
+            assert_fails(&login(server.addr(), Kerberos::new()), AuthFailed, "set up for Kerberos");
         }
         let config = config(site.servers[0]).sasl(DigestMd5::new("bob", PASSWORD));
         assert_fails(&config, AuthFailed, "rejected the SASL credentials");

@@ -43,7 +43,6 @@ pub(crate) fn in_realm<F: FnOnce(&Site)>(test: F) {
     child.envs(KDC.realm().client_environment());
     child.env(ADDRESSES, SERVERS.iter().map(Server::hosts).collect::<Vec<_>>().join(","));
     let report = zk_tests::run_tool(&mut child);
-    println!("{report}");
     assert!(report.contains("ok. 1 passed"), "the child did not find its test");
 }
 

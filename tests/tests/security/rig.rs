@@ -140,7 +140,6 @@ pub(crate) fn assert_fails(config: &Config, kind: ErrorKind, words: &str) {
 
 #[track_caller]
 pub(crate) fn assert_error(error: &Error, kind: ErrorKind, words: &str) {
-    println!("{error}");
     assert!(error.kind() == kind && error.to_string().contains(words), "not {words:?}: {error:?}");
 }
 

@@ -1,6 +1,6 @@
 //! Each way of getting TLS wrong names its likely cause.
 
-use zk_smol::{ErrorKind::ConnectFailed, Tls};
+use zk_smol::{ErrorKind::ConnectFailed, SavedSession, SessionId, Tls};
 use zk_tests::{Authority, Certificate, Proxy, Server};
 
 use crate::rig::*;
@@ -79,6 +79,15 @@ const TLS_HANDSHAKE: &[u8] = &[22, 3];
 #[test]
 fn plain_text_against_a_tls_port_is_named() {
     for server in &*SECURED {
-        assert_fails(&config(server.secure_addr()), ConnectFailed, "TLS");
+        assert_fails(&config(server.secure_addr()), ConnectFailed, "it may expect TLS");
+    }
+}
+
+#[test]
+fn a_refusal_inside_tls_is_not_blamed_on_a_lack_of_tls() {
+    let ahead = SavedSession { id: SessionId(1), password: vec![0; 16], last_zxid: i64::MAX };
+    for server in &*SECURED {
+        let config = config(server.secure_addr()).tls(tls_as(&CLIENT)).resume(ahead.clone());
+        assert_fails(&config, ConnectFailed, "hung up after the TLS handshake");
     }
 }

@@ -86,7 +86,11 @@ impl Driver {
                 self.io = LinkIo::Dialling(link, self.dialer.connect(&host, address));
             }
             Event::Disconnect { reason, .. } => {
-                tracing::debug!(%reason, "link ended");
+                match reason {
+                    // On a reconnect nobody is handed this, and it may need a person's attention.
+                    LinkError::Credentials(_) => tracing::warn!(%reason, "link ended"),
+                    _ => tracing::debug!(%reason, "link ended"),
+                }
                 self.io = LinkIo::Idle;
                 self.probe = None;
             }

@@ -4,6 +4,7 @@
 
 use std::{
     io,
+    net::SocketAddr,
     sync::{Arc, OnceLock},
 };
 
@@ -15,15 +16,16 @@ use rustls::{
 /// Stands in for one connection's source of client certificates, to see what becomes of it.
 #[derive(Debug)]
 pub(super) struct Witness {
+    server: SocketAddr,
     source: Arc<dyn ResolvesClientCert>,
     /// Whether a certificate was presented. Unset until the server asks for one.
     presented: OnceLock<bool>,
 }
 
 impl Witness {
-    pub(super) fn install(config: &mut ClientConfig) -> Arc<Self> {
+    pub(super) fn install(config: &mut ClientConfig, server: SocketAddr) -> Arc<Self> {
         let source = config.client_auth_cert_resolver.clone();
-        let witness = Arc::new(Self { source, presented: OnceLock::new() });
+        let witness = Arc::new(Self { server, source, presented: OnceLock::new() });
         config.client_auth_cert_resolver = witness.clone();
         witness
     }
@@ -46,10 +48,27 @@ impl Witness {
             (None, Some(&presented)) if is_hang_up(&error) => explain_refusal(presented),
             _ => "the handshake failed",
         };
-        io::Error::other(match tls_error {
+        let error = io::Error::other(match tls_error {
             None if is_hang_up(&error) => format!("TLS: {cause}"),
             _ => format!("TLS: {cause} ({error})"),
-        })
+        });
+        // On a reconnect nobody is handed the error, and the fault will not pass by itself.
+        tracing::warn!(server = %self.server, %error, "cannot connect");
+        error
+    }
+
+    /// Explains a hang-up between the TLS handshake and ZooKeeper's. The server's alert about the
+    /// client's certificate may have been lost with the connection.
+    pub(super) fn explain_silence(&self) -> io::Error {
+        let certificate = match self.presented.get() {
+            None => "",
+            Some(false) => "demand a client certificate, ",
+            Some(true) => "refuse the client certificate, ",
+        };
+        io::Error::other(format!(
+            "the server hung up after the TLS handshake (it may {certificate}be starting, lack a \
+             quorum, or lag behind this client)"
+        ))
     }
 }
 

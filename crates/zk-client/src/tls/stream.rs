@@ -26,8 +26,9 @@ pub(crate) async fn connect(
     address: SocketAddr,
 ) -> io::Result<Box<dyn Transport>> {
     let name = tls.name_to_verify(&host)?;
-    let mut config = unblock(&*runtime, move || tls.load()).await??;
-    let witness = Witness::install(&mut config);
+    let loaded = unblock(&*runtime, move || tls.load()).await?;
+    let mut config = loaded.inspect_err(|error| tracing::warn!(%error, "no TLS configuration"))?;
+    let witness = Witness::install(&mut config, address);
     let socket = runtime.connect(address).await?;
     let handshake = TlsConnector::from(Arc::new(config)).connect(name, socket);
     let inner = handshake.await.map_err(|error| witness.explain(error))?;
@@ -48,9 +49,11 @@ impl AsyncRead for Stream {
     ) -> Poll<io::Result<usize>> {
         let outcome = ready!(Pin::new(&mut self.inner).poll_read(cx, buffer));
         Poll::Ready(match (outcome, self.until_answered.take()) {
+            (Ok(0), Some(witness)) => Err(witness.explain_silence()),
+            (Err(error), Some(witness)) if is_hang_up(&error) => Err(witness.explain_silence()),
+            (Err(error), Some(witness)) => Err(witness.explain(error)),
             // Frames carry their length, so an end without `close_notify` hides no truncation.
-            (Err(error), _) if error.kind() == io::ErrorKind::UnexpectedEof => Ok(0),
-            (Err(error), Some(witness)) if !is_hang_up(&error) => Err(witness.explain(error)),
+            (Err(error), None) if error.kind() == io::ErrorKind::UnexpectedEof => Ok(0),
             (outcome, _) => outcome,
         })
     }

@@ -9,7 +9,10 @@ fn every_scheme_parses_and_prints_back() {
     let read_write = Perms::READ | Perms::WRITE;
     let (texts, list): (Vec<_>, Vec<_>) = [
         ("world:anyone:cdrwa", Acl::anyone(Perms::ALL)),
-        ("x509:CN=app,OU=a:r,O=Shop\\, Inc.:rw", Acl::x509(read_write, "CN=app,OU=a:r,O=Shop\\, Inc.")),
+        (
+            "x509:CN=app,OU=a:r,O=Shop\\, Inc.:rw",
+            Acl::x509(read_write, "CN=app,OU=a:r,O=Shop\\, Inc."),
+        ),
         (&format!("digest:{BOB}:c"), Acl::new(Perms::CREATE, "digest", BOB)),
         ("auth::da", Acl::creator(Perms::DELETE | Perms::ADMIN)),
         ("ip:2001:db8::/32:r", Acl::ip(Perms::READ, "2001:db8::/32")),

@@ -11,6 +11,8 @@ mod connect_strings;
 mod credentials;
 mod determinism;
 mod expiry;
+mod acl_text;
+mod digest_md5;
 mod handshake;
 mod lease;
 mod limits;
