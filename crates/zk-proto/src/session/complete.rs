@@ -41,6 +41,9 @@ impl Session {
             Err(_) if code == 0 => self.watches.cancel(token),
             Err(_) => self.watches.discard(token),
         }
+        if op == OpCode::RemoveWatches {
+            self.watches.finish_removal(path_in(request));
+        }
         // Reads that were sent since have counted on the server's watches being as requested.
         let mut watches_in_doubt = false;
         match op {

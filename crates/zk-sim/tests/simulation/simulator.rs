@@ -179,6 +179,17 @@ fn a_future_is_dropped_at_each_of_its_awaits() {
     report.assert_reached(&["before the first poll", "at the first await", "at the second await"]);
 }
 
+#[test]
+fn no_link_is_lost_once_the_world_has_settled() {
+    Simulation::new().seeds(300).run(async |world| {
+        let config = world.config().renew_session(true);
+        let client = world.process("idle").connect(config).await.unwrap();
+        world.faulty_phase().await;
+        world.settle().await;
+        client.set_data("/", "").await.unwrap();
+    });
+}
+
 /// Fails if the ensemble ends a session while its client's lease runs.
 async fn lease_holder(world: World) {
     let config = world.config().renew_session(true);

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     session::event::Event,
-    watch::{EventKind, WatchEvent, WatchMode},
+    watch::{EventKind, WatchEvent},
 };
 
 impl Watches {
@@ -33,8 +33,7 @@ impl Watches {
         if restored
             && matches!(kind, EventKind::Created | EventKind::Deleted)
             && let Some(slash) = path.rfind('/').filter(|_| path != "/")
-            && let Some((parent, Some(WatchMode::Recursive))) =
-                self.lingering.get_key_value(&path[..slash.max(1)])
+            && let Some(parent) = self.possibly_recursive(&path[..slash.max(1)])
         {
             let parent = parent.clone();
             self.deliver(EventKind::ChildrenChanged, &parent, zxid, restored, events);

@@ -62,6 +62,24 @@ impl Watches {
     /// The application's own removal of all watches on a path is being sent.
     pub(in crate::session) fn send_removal(&mut self, path: &str) {
         self.lingering.remove(path);
+        *self.removing.entry(path.into()).or_default() += 1;
+    }
+
+    /// Such a removal has been answered, for better or worse.
+    pub(in crate::session) fn finish_removal(&mut self, path: &str) {
+        match self.removing.get_mut(path) {
+            Some(count @ 2..) => *count -= 1,
+            _ => _ = self.removing.remove(path),
+        }
+    }
+
+    /// The table's copy of `path`, if the server may be holding a recursive watch on it.
+    #[inline]
+    pub(super) fn possibly_recursive(&self, path: &str) -> Option<&Arc<str>> {
+        match self.lingering.get_key_value(path) {
+            Some((path, Some(WatchMode::Recursive))) => Some(path),
+            _ => self.removing.get_key_value(path).map(|(path, _)| path),
+        }
     }
 
     /// A change to the server's watches on a path has failed, so no later read may count on them.

@@ -28,6 +28,9 @@ pub(in crate::session) struct Watches {
     pub(super) lingering: HashMap<Arc<str>, Option<WatchMode>, Seeded>,
     /// Lingering paths whose last watcher has gone.
     pub(super) to_release: VecDeque<Arc<str>>,
+    /// How many of the application's removals await their reply, for each path. What comes before
+    /// that reply was still sent under the watches that it removes.
+    pub(super) removing: BTreeMap<Arc<str>, usize>,
     /// The parent whose `ChildrenChanged` was inferred from the previous frame.
     pub(super) inferred: Option<Arc<str>>,
     pub(in crate::session) report_notifications: bool,
@@ -41,6 +44,7 @@ impl Watches {
             recursive_lens: BTreeMap::new(),
             lingering: HashMap::with_hasher(Seeded(seed)),
             to_release: VecDeque::new(),
+            removing: BTreeMap::new(),
             inferred: None,
             report_notifications: false,
         }
@@ -152,6 +156,7 @@ impl Watches {
     pub(super) fn forget_server(&mut self) {
         self.lingering = HashMap::with_hasher(*self.lingering.hasher());
         self.to_release = VecDeque::new();
+        self.removing.clear();
         self.inferred = None;
     }
 

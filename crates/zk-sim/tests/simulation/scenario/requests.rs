@@ -1,0 +1,271 @@
+//! Bursts of reads and writes, and the check of each answer.
+
+use std::sync::Arc;
+
+use futures_lite::future::poll_once;
+use zk_client::{
+    BoxFuture, Call, Children, CreateMode, Data, ErrorKind, Node, Op, Read, ReadResult, Result,
+    Stat, Status,
+};
+
+use super::actor::{Actor, PATHS, Target, is_within};
+use super::truth::Claim;
+
+/// What a successful request says of its node. `None` is a missing node.
+#[derive(Debug)]
+pub(super) enum Answer {
+    Data(Option<Node>),
+    Stat(Option<Stat>),
+    Children(Option<Children>),
+    /// The stat after null or empty data was set.
+    Blanked(Stat, Data),
+    Created(String),
+    Written,
+    /// Everything up to this zxid has been caught up on.
+    Synced(i64),
+    Nothing,
+}
+
+struct Queued {
+    target: Target,
+    tag: Option<usize>,
+    /// A multi's errors name the operation's path, if any.
+    is_multi: bool,
+    answer: Option<BoxFuture<Result<Answer>>>,
+    outcome: Option<Result<Answer>>,
+}
+
+pub(super) async fn work(actor: Arc<Actor>) {
+    while actor.is_working() {
+        if actor.world().one_in(4) {
+            actor.client.ready().await;
+        }
+        burst(&actor).await;
+        actor.world().idle().await;
+    }
+}
+
+/// Checks an answer against the log, and gives the oldest zxid from `floor` on that explains it.
+pub(super) fn locate(actor: &Actor, target: &Target, floor: i64, answer: &Answer) -> i64 {
+    let (truth, path) = (actor.stage.truth(), target.path);
+    let node_at = |zxid| truth.node_at(path, zxid).map(|node| (node.zxid, node.data.as_deref()));
+    let exact = |data: &'_ Data| (!data.is_null()).then(|| data.to_vec());
+    let has_data = |zxid, stat: &Stat, data: &Data| {
+        node_at(zxid) == Some((stat.mzxid, exact(data).as_deref()))
+    };
+    let explains = |zxid| match answer {
+        Answer::Data(None) | Answer::Stat(None) | Answer::Children(None) => node_at(zxid).is_none(),
+        Answer::Data(Some(Node { stat, data })) | Answer::Blanked(stat, data) => {
+            has_data(zxid, stat, data)
+        }
+        Answer::Stat(Some(stat)) => {
+            stat.pzxid <= zxid && node_at(zxid).is_some_and(|(mzxid, _)| mzxid == stat.mzxid)
+        }
+        Answer::Children(Some(names)) => truth.children_at(path, zxid) == Some(names.sorted()),
+        _ => true,
+    };
+    truth.earliest(path, floor, explains).unwrap_or_else(|| {
+        match truth.earliest(path, 0, explains) {
+            Some(zxid) => {
+                panic!("no older state: {path} is as of {zxid} after {floor}: {answer:?}")
+            }
+            None => panic!("exact data: {path} was never {answer:?}"),
+        }
+    })
+}
+
+async fn burst(actor: &Actor) {
+    let world = actor.world();
+    let before = actor.client.status();
+    let floor = actor.floor(before.generation);
+    let only_reads = world.one_in(5);
+    let mut queued = Vec::new();
+    for _ in 0..world.pick(&[1, 1, 2, 3, 6]) {
+        let outstanding = actor.client.stats().outstanding_requests;
+        let mut request = if only_reads { read(actor, 0) } else { any_request(actor, &before) };
+        if actor.client.stats().outstanding_requests > outstanding {
+            queued.push(request);
+        } else {
+            let refusal = poll_once(request.answer.take().unwrap()).await;
+            conclude(
+                actor,
+                &before,
+                0,
+                &request,
+                &refusal.expect("order: neither queued nor refused"),
+            );
+        }
+    }
+
+    // The order of awaiting must not matter.
+    let mut order: Vec<_> = queued.iter_mut().collect();
+    if world.one_in(3) {
+        order.reverse();
+    }
+    for request in order {
+        request.outcome = world.cancellable(request.answer.take().unwrap()).await;
+    }
+
+    let (mut floor, mut worst) = (floor, 0);
+    for request in &queued {
+        let Some(outcome) = &request.outcome else { continue };
+        floor = conclude(actor, &before, floor, request, outcome).unwrap_or(floor);
+        let rank = match outcome.as_ref().map_err(|error| error.kind()) {
+            // A rejection is answered ahead of its turn.
+            Err(ErrorKind::AuthFailed) => worst,
+            Err(ErrorKind::NotSent | ErrorKind::SessionExpired | ErrorKind::Closed) => 2,
+            Err(ErrorKind::OutcomeUnknown) => 1,
+            _ => 0,
+        };
+        assert!(rank >= worst, "order: {outcome:?} came behind a request that was lost");
+        worst = rank;
+    }
+    actor.saw(before.generation, floor);
+}
+
+/// Gives the zxid that the outcome proves the session to have seen, if it is a success.
+fn conclude(
+    actor: &Actor,
+    before: &Status,
+    floor: i64,
+    Queued { target, tag, is_multi, .. }: &Queued,
+    outcome: &Result<Answer>,
+) -> Option<i64> {
+    actor.process.note(format_args!("{} (write {tag:?}): {outcome:?}", target.path));
+    if let Some(tag) = *tag {
+        actor.stage.truth().writes[tag].claim = match outcome.as_ref().map_err(|e| e.kind()) {
+            Ok(_) => Claim::Applied,
+            Err(ErrorKind::OutcomeUnknown | ErrorKind::ReplyTooLarge) => Claim::Unknown,
+            Err(_) => Claim::NotApplied,
+        };
+    }
+    let answer = match outcome {
+        Ok(answer) => answer,
+        Err(error) => {
+            actor.judge(error, before);
+            let is_named = error.path().is_some_and(|path| path.starts_with(target.name()));
+            assert!(*is_multi || is_named, "honest errors: the path of {error:?}");
+            return None;
+        }
+    };
+    let Some(tag) = *tag else {
+        let floor = if let Answer::Synced(zxid) = answer { floor.max(*zxid) } else { floor };
+        return Some(locate(actor, target, floor, answer));
+    };
+    let truth = actor.stage.truth();
+    let zxid = truth.writes[tag].applied_at;
+    assert!(zxid > Some(floor), "order: write {tag} succeeded at {zxid:?}, after {floor}");
+    if let Answer::Created(path) = answer {
+        let created = &truth.after(zxid? - 1)[0];
+        assert_eq!(path, target.relative(&created.path), "exact data: the created path");
+    }
+    zxid
+}
+
+fn any_request(actor: &Actor, status: &Status) -> Queued {
+    let world = actor.world();
+    let target = actor.any_target();
+    let (view, name) = (&target.view, target.name());
+    let answer = match world.below(40) {
+        0..=22 => return write(actor, target, status),
+        kind @ 23..=34 => return read(actor, kind % 4),
+        35 => {
+            let data = world.pick(&[Data::NULL, Data::default()]);
+            mapped(view.set_data(name, &data), |stat| Answer::Blanked(stat, data))
+        }
+        36 if name != "/" && target.path != PATHS[0] => {
+            mapped(view.delete(name), |()| Answer::Nothing)
+        }
+        37 if world.one_in(2) => {
+            actor.removals.lock().unwrap().push(target.path);
+            mapped(view.remove_watches(name), |()| Answer::Nothing)
+        }
+        _ => {
+            let zxid = world.model(|model| model.last_zxid());
+            mapped(view.sync(name), move |()| Answer::Synced(zxid))
+        }
+    };
+    Queued { target, tag: None, is_multi: false, answer: Some(answer), outcome: None }
+}
+
+fn read(actor: &Actor, kind: usize) -> Queued {
+    let target = actor.any_target();
+    let (view, name) = (&target.view, target.name());
+    let answer: BoxFuture<_> = match kind {
+        0 => {
+            let call = view.get_data(name);
+            Box::pin(async { found(call.await).map(Answer::Data) })
+        }
+        1 => {
+            let call = view.get_children(name);
+            Box::pin(async { found(call.await).map(Answer::Children) })
+        }
+        2 => mapped(view.exists(name), Answer::Stat),
+        _ => {
+            let call = view.multi_read(&[Read::children(name), Read::data(name)]);
+            Box::pin(async {
+                let data = found(call.await?.remove(1))?;
+                Ok(Answer::Data(data.and_then(ReadResult::into_node)))
+            })
+        }
+    };
+    Queued { target, tag: None, is_multi: kind == 3, answer: Some(answer), outcome: None }
+}
+
+fn write(actor: &Actor, target: Target, status: &Status) -> Queued {
+    let world = actor.world();
+    // Replies are copied, sliced or given a buffer of their own, depending on their size.
+    let len = if world.one_in(10) { world.pick(&[300, 300, 5_000, 40_000]) } else { 0 };
+    let (tag, data) = actor.stage.truth().tag(status.session_id, len);
+    let (view, name) = (&target.view, target.name());
+    let other = world.pick(&PATHS);
+    let other = if is_within(other, view.root()) { target.relative(other) } else { name };
+    let can_go = name != "/" && target.path != PATHS[0];
+    let is_there = world.model(|model| model.tree().get(target.path).is_some());
+
+    let mut ops = Vec::new();
+    let answer = match world.below(8) {
+        0..=5 if can_go && !is_there => {
+            let mode = world.pick(&[CreateMode::Persistent, CreateMode::Ephemeral]);
+            Some(mapped(view.create_with(name, &data, mode), Answer::Created))
+        }
+        0 | 1 if can_go => {
+            let then =
+                if world.one_in(2) { Op::create(name, &data) } else { Op::set_data(other, &data) };
+            ops = vec![Op::delete(name), then];
+            None
+        }
+        2 | 3 => {
+            ops = vec![Op::set_data(name, &data), Op::set_data(other, &data)];
+            None
+        }
+        4 if target.path == PATHS[4] => {
+            let call =
+                view.create_with(&format!("{name}/n-"), &data, CreateMode::EphemeralSequential);
+            Some(mapped(call, Answer::Created))
+        }
+        5 => {
+            Some(mapped(view.set_data_if(name, &data, world.below(3) as i32), |_| Answer::Written))
+        }
+        _ => Some(mapped(view.set_data(name, &data), |_| Answer::Written)),
+    };
+    let answer = answer.or_else(|| Some(mapped(view.multi(&ops), |_| Answer::Written)));
+    if actor.settings.request_frame.is_some_and(|limit| len > limit) {
+        actor.stage.truth().writes[tag].claim = Claim::NotApplied;
+    }
+    Queued { target, tag: Some(tag), is_multi: !ops.is_empty(), answer, outcome: None }
+}
+
+fn mapped<T: 'static>(
+    call: Call<T>,
+    convert: impl FnOnce(T) -> Answer + Send + 'static,
+) -> BoxFuture<Result<Answer>> {
+    Box::pin(async { call.await.map(convert) })
+}
+
+pub(super) fn found<T>(result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == ErrorKind::NoNode => Ok(None),
+        other => other.map(Some),
+    }
+}

@@ -1,0 +1,98 @@
+//! A session's changes of state: their order, their reasons and their timing.
+
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use zk_client::{Cause, EventStream, SessionEvent, State, Status};
+use zk_sim::simulation::{Fault, World};
+
+use super::actor::Actor;
+
+/// The time that a process may take to notice a timer.
+pub(super) const SLACK: Duration = Duration::from_millis(10);
+
+/// Follows the stream to its end. It holds no client, so that the last handle can be dropped.
+pub(super) async fn follow(world: World, mut events: EventStream, renews: bool) -> Status {
+    let (mut last, mut is_unbroken) = (None, false);
+    while let Some(event) = events.recv().await {
+        match event {
+            SessionEvent::Status(status) => {
+                if let Some(last) = last.as_ref().filter(|_| is_unbroken) {
+                    check_change(&world, last, &status, renews);
+                }
+                (last, is_unbroken) = (Some(status), true);
+            }
+            SessionEvent::Gap => is_unbroken = false,
+            SessionEvent::Watch(_) => {}
+        }
+    }
+    last.filter(|last| last.is_final).expect("one ending: the events ended without a final status")
+}
+
+/// What must hold after every step.
+pub(super) fn add_invariants(actor: &Arc<Actor>) {
+    let world = actor.world().clone();
+    let longest_search = world.session_timeout() * 4 / 3 + SLACK;
+    // How much a disconnected client has received, and since when.
+    let (actor, mut silence): (Weak<Actor>, _) = (Arc::downgrade(actor), None);
+    world.invariant(move |model| {
+        let Some(actor) = actor.upgrade() else { return };
+        let (client, world) = (&actor.client, actor.world());
+        if let Some(limit) = actor.settings.outstanding {
+            assert!(client.stats().outstanding_requests <= limit, "bounds: too many requests");
+        }
+        let Status { state, session_id, .. } = client.status();
+        if state == State::Connected && model.owner_of(session_id.unwrap().0).is_none() {
+            let has_lease = client.lease().is_some_and(|end| world.now() < end);
+            assert!(
+                !has_lease || world.has_struck(Fault::EarlyExpiry),
+                "lease: the session is gone"
+            );
+        }
+        let received = (state == State::Disconnected).then(|| client.stats().bytes_received);
+        silence.take_if(|(bytes, _)| Some(*bytes) != received);
+        if let Some(bytes) = received {
+            let (_, since) = *silence.get_or_insert((bytes, world.elapsed()));
+            let is_overdue = world.elapsed() > since + longest_search;
+            assert!(!is_overdue || world.has_struck(Fault::Pause), "loud expiry: it never came");
+        }
+    });
+}
+
+fn check_change(world: &World, old: &Status, new: &Status, renews: bool) {
+    use State::{AuthFailed, Closed, Connected, Connecting, Disconnected, Expired};
+
+    let same_session = new.generation == old.generation
+        && (old.session_id.is_none() || new.session_id == old.session_id);
+    let is_legal = match (old.state, new.state) {
+        _ if old.is_final => false,
+        (Expired, Connecting) => renews && new.generation == old.generation + 1,
+        (Connecting | Disconnected, Connected) => {
+            same_session && new.connections == old.connections + 1
+        }
+        (Connected, Disconnected) => same_session,
+        (Connecting | Disconnected, Expired) => same_session && (renews || new.is_final),
+        (_, Closed | AuthFailed) => new.is_final,
+        _ => false,
+    };
+    assert!(is_legal, "loud expiry: {old:?} cannot be followed by {new:?}");
+
+    if new.cause == Cause::ExpiredByServer {
+        let id = new.session_id.unwrap().0;
+        let is_live = world.model(|model| model.owner_of(id).is_some());
+        assert!(!is_live, "honest errors: the session has not expired");
+    }
+    world.mark(match &new.cause {
+        Cause::ExpiredByServer => "expired by the server",
+        Cause::ExpiredLocally => "expired locally",
+        Cause::Renewing => "renewed",
+        Cause::Resumed => "resumed",
+        Cause::LinkLost(zk_client::LinkError::Moving) => "moved to another server",
+        Cause::LinkLost(zk_client::LinkError::TimedOut(_)) => "left a silent server",
+        Cause::LinkLost(zk_client::LinkError::Protocol(what)) => panic!("a false alarm: {what}"),
+        Cause::CloseUnconfirmed => "closed without confirmation",
+        Cause::DriverStopped => "the driver was dropped",
+        Cause::AuthRejected(_) => "rejected",
+        _ => return,
+    });
+}
