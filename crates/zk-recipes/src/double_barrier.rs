@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use futures_lite::future::or;
-use zk_client::{Children, Client, CreateMode, ErrorKind, EventKind};
+use zk_client::{Children, Client, CreateMode, ErrorKind, EventKind, validate_path};
 
 use crate::{
     error::{Result, found},
@@ -51,6 +51,7 @@ impl DoubleBarrier {
     ///
     /// An expiry fails it even if the client renews its session, as the round may be over by then.
     pub async fn enter(&self) -> Result<Entrant> {
+        validate_path(&self.path)?;
         let path = join(&self.path, &uuid(&self.client));
         let footprint = Footprint::new(&self.client, Membership { path: path.clone() });
         let session = footprint.session();

@@ -1,7 +1,7 @@
 //! Joining the queue.
 
 use futures_lite::future::zip;
-use zk_client::{Children, Client, CreateMode, ErrorKind, Op, OpResult};
+use zk_client::{Children, Client, CreateMode, ErrorKind, Op, OpResult, validate_path};
 
 use super::name::{Contender, Marker, check_sequence};
 use crate::{
@@ -41,6 +41,7 @@ impl Contest {
 
     /// Joins at the back. `None` if the node was gone again at once.
     pub(crate) async fn join(&self, entry: &mut Entry) -> Result<Option<Ticket>> {
+        validate_path(&self.directory)?;
         let prefix = self.fresh_prefix();
         let unknown = Nodes::Prefixed { directory: self.directory.clone(), prefix: prefix.clone() };
         let footprint = entry.insert(Footprint::new(&self.client, unknown));

@@ -92,13 +92,22 @@ impl<T: Trace> Drop for Footprint<T> {
             {
                 return;
             }
-            let mut outcome = trace.erase(&sweeper).await;
-            if outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::SessionExpired) {
-                outcome = trace.erase(&sweeper).await;
-            }
-            if let Some(error) = outcome.err().filter(|error| !ends_session(error)) {
+            if let Some(error) = sweep(&trace, &sweeper).await.err().filter(|error| !ends_session(error)) {
                 tracing::warn!(%error, "cannot remove a node, which stays until its session ends");
             }
         }));
+    }
+}
+
+/// Erases a trace, and tries again in each new session for as long as there are new ones.
+async fn sweep(trace: &impl Trace, sweeper: &Steady) -> zk_client::Result<()> {
+    loop {
+        let generation = sweeper.client()?.status().generation;
+        match trace.erase(sweeper).await {
+            Err(error)
+                if error.kind() == ErrorKind::SessionExpired
+                    && sweeper.client()?.status().generation != generation => {}
+            outcome => return outcome,
+        }
     }
 }

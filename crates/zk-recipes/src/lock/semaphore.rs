@@ -14,7 +14,7 @@ use crate::{
     counter::Counter,
     error::{Result, found},
     hold::{Guard, Hold},
-    path::join,
+    path::subdirectory,
     steady::{Steady, fired},
 };
 
@@ -92,8 +92,8 @@ enum Limit {
 
 impl Permits {
     fn new(client: &Client, path: &str, limit: Limit) -> Self {
-        let gate = Contest::new(client, join(path, "locks"), Marker::Lock);
-        Self { gate, leases: Contest::new(client, join(path, "leases"), Marker::Lease), limit }
+        let gate = Contest::new(client, subdirectory(path, "locks"), Marker::Lock);
+        Self { gate, leases: Contest::new(client, subdirectory(path, "leases"), Marker::Lease), limit }
     }
 
     async fn limit(&self, steady: &Steady) -> Result<(usize, Option<Watch>)> {

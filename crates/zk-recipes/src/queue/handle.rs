@@ -3,13 +3,13 @@
 use std::{collections::BTreeSet, time::Duration};
 
 use futures_lite::future::{or, zip};
-use zk_client::{Client, CreateMode, Data, ErrorKind, Payload};
+use zk_client::{Client, CreateMode, Data, ErrorKind, Payload, validate_path};
 
 use super::delivery::Delivery;
 use crate::{
     contest::check_sequence,
     error::{Error, Result, found},
-    path::join,
+    path::{join, subdirectory},
     steady::{Steady, fired, unless_renewed, within},
     tree::{Parents, ensure_path},
 };
@@ -52,8 +52,8 @@ impl Queue {
         let path = path.into();
         Self {
             client: client.clone(),
-            entries: join(&path, "entries"),
-            claims: join(&path, "taken"),
+            entries: subdirectory(&path, "entries"),
+            claims: subdirectory(&path, "taken"),
         }
     }
 
@@ -65,6 +65,7 @@ impl Queue {
 
     /// Like [`put`](Self::put). Items are taken by priority, from 0 up, and then by age.
     pub async fn put_with_priority(&self, data: impl Payload, priority: u16) -> Result<()> {
+        validate_path(&self.entries)?;
         if priority > Self::LAST_PRIORITY {
             let detail = format!("the priority is {priority}, but must be from 0 to 999");
             let error = zk_client::Error::new(ErrorKind::BadArguments).with_path(&self.entries);

@@ -1,0 +1,122 @@
+//! Both barriers under all faults.
+
+use std::time::Duration;
+
+use zk_client::Client;
+use zk_recipes::{Barrier, DoubleBarrier, Result};
+use zk_sim::{
+    model::Change,
+    simulation::{Simulation, World},
+};
+
+use super::{WORKERS, despite_faults, rest, run_workers};
+
+const BARRIER: &str = "/barriers/a";
+
+#[test]
+fn a_barrier_is_passed_only_once_it_has_been_down() {
+    let report = Simulation::new().seeds(150).run(async |world| {
+        run_workers(&world, |world, client, index| async move {
+            let barrier = Barrier::new(&client, BARRIER);
+            while !world.is_healed() {
+                if index == 0 {
+                    world.cancellable(raise_and_lift(&world, &barrier)).await;
+                } else if world.cancellable(pass(&world, &barrier)).await.is_none() {
+                    world.mark("cancelled");
+                }
+                rest(&world).await;
+            }
+            if index == 0 {
+                world.settle().await;
+                barrier.lift().await.unwrap();
+            }
+        })
+        .await;
+    });
+    report.assert_reached(&["cancelled", "held back", "lifted"]);
+}
+
+async fn raise_and_lift(world: &World, barrier: &Barrier) {
+    let is_up = || world.model(|model| model.tree().get(BARRIER).is_some());
+    if despite_faults(barrier.raise().await).is_some() {
+        assert!(is_up());
+    }
+    rest(world).await;
+    if despite_faults(barrier.lift().await).is_some() {
+        assert!(!is_up());
+        world.mark("lifted");
+    }
+}
+
+async fn pass(world: &World, barrier: &Barrier) {
+    let start = world.model(|model| model.last_zxid());
+    barrier.wait().await.unwrap();
+    let counts = population(world, start, |path| path == BARRIER);
+    assert!(counts.contains(&0), "it has been up all along");
+    if counts[0] == 1 {
+        world.mark("held back");
+    }
+}
+
+#[test]
+fn a_double_barrier_is_entered_by_all_and_left_by_all() {
+    let report = Simulation::new().seeds(150).run(async |world| {
+        run_workers(&world, |world, client, _| async move {
+            let slot = world.session_timeout() / 2;
+            while !world.is_healed() {
+                let round = world.elapsed().div_duration_f64(slot) as u32 + 1;
+                world.sleep(slot * round - world.elapsed()).await;
+                let path = format!("/rounds/{round}");
+                match world.cancellable(take_part(&world, &client, &path, slot)).await {
+                    None => world.mark("cancelled"),
+                    Some(outcome) => match despite_faults(outcome) {
+                        Some(true) => world.mark("completed"),
+                        Some(false) => world.mark("timed out"),
+                        None => world.mark("expired"),
+                    },
+                }
+            }
+            world.settle().await;
+            assert!(take_part(&world, &client, "/rounds/last", Duration::MAX).await.unwrap());
+        })
+        .await;
+        let is_round = |path: &str| path.matches('/').count() == 2;
+        world.eventually("no flag is left", |it| it.tree().descendants("/rounds").all(is_round)).await;
+    });
+    report.assert_reached(&["cancelled", "completed", "timed out"]);
+}
+
+async fn take_part(world: &World, client: &Client, path: &str, timeout: Duration) -> Result<bool> {
+    let is_member = |child: &str| {
+        child.rsplit_once('/').is_some_and(|(parent, name)| parent == path && name != "ready")
+    };
+    let barrier = DoubleBarrier::new(client, path, WORKERS);
+    let Some(entrant) = barrier.enter_within(timeout).await? else { return Ok(false) };
+    let counts = population(world, 0, is_member);
+    let complete = counts.iter().position(|&count| count == WORKERS).expect("all had come");
+    world.idle().await;
+    let all_left = entrant.leave_within(timeout).await?;
+    let fewest = population(world, complete as i64, is_member).into_iter().min();
+    // The last one's own node may linger, if its session ended just then.
+    assert!(!all_left || fewest <= Some(1), "{fewest:?} were still inside");
+    Ok(all_left)
+}
+
+/// How many matching nodes there were at each zxid from `start` on.
+fn population(world: &World, start: i64, matches: impl Fn(&str) -> bool) -> Vec<usize> {
+    let mut counts = vec![0];
+    world.model(|model| {
+        for transaction in model.history() {
+            let mut count = counts[counts.len() - 1];
+            for change in &transaction.changes {
+                match change {
+                    Change::Created { path, .. } if matches(path) => count += 1,
+                    Change::Deleted { path } if matches(path) => count -= 1,
+                    _ => {}
+                }
+            }
+            counts.push(count);
+        }
+    });
+    counts.split_off(start as usize)
+}

@@ -1,0 +1,98 @@
+//! The election under all faults.
+
+use std::sync::{Arc, Mutex};
+
+use futures_lite::future::or;
+use zk_client::Client;
+use zk_recipes::{Candidate, Election, Participant, Role};
+use zk_sim::simulation::{Simulation, World};
+
+use super::{
+    connect,
+    holders::{Holders, assert_fenced_writes_are_in_order, hold_on, write_fenced},
+    rest, run_workers,
+};
+
+const PATH: &str = "/elections/a";
+
+type Seen = Arc<Mutex<Option<Participant>>>;
+
+#[test]
+fn an_election_never_has_two_leaders_and_its_observer_catches_up() {
+    let report = Simulation::new().seeds(150).run(async |world| {
+        let (holders, seen) = (Holders::check(&world, 1).await, Seen::default());
+        let onlooker = world.process("observer");
+        let client = connect(&onlooker).await;
+        let observer = onlooker.spawn(observe(world.clone(), client.clone(), seen.clone()));
+        run_workers(&world, |world, client, index| {
+            stand(world, client, format!("w{index}"), holders.clone(), seen.clone())
+        })
+        .await;
+        world.eventually("no leader is seen", |_| seen.lock().unwrap().is_none()).await;
+        drop(observer);
+        world.assert_released(&client).await;
+        world.model(|model| assert_fenced_writes_are_in_order(model));
+    });
+    report.assert_reached(&["resigned", "left", "held again", "lost", "fenced off"]);
+}
+
+async fn observe(world: World, client: Client, seen: Seen) {
+    let (mut leaders, mut highest) = (Election::latch(&client, PATH).observe(), 0);
+    loop {
+        let Some(leader) = world.cancellable(leaders.recv()).await else { continue };
+        let leader = leader.unwrap();
+        if let Some(leader) = &leader {
+            assert!(leader.token > highest, "{leader:?} was seen after {highest}");
+            highest = leader.token;
+        }
+        *seen.lock().unwrap() = leader;
+    }
+}
+
+async fn stand(world: World, client: Client, id: String, holders: Holders, seen: Seen) {
+    let election = match world.below(3) {
+        0 => Election::latch(&client, PATH),
+        1 => Election::selector(&client, PATH),
+        _ => Election::latch(&client, PATH).visible_to_kazoo(),
+    };
+    let election = election.with_id(&id);
+    let mut candidate = election.join();
+    while !world.is_healed() {
+        world.cancellable(or(lead(&world, &mut candidate, &holders), world.sleep(world.session_timeout()))).await;
+        match world.below(6) {
+            0 => candidate = election.join(),
+            1 => {
+                if let Some(left) = world.cancellable(candidate.leave()).await {
+                    left.unwrap();
+                    world.mark("left");
+                }
+                candidate = election.join();
+            }
+            _ => {}
+        }
+        rest(&world).await;
+    }
+
+    world.settle().await;
+    let term = candidate.elected().await.unwrap();
+    holders.add_exclusive(&term);
+    write_fenced(&world, &term).await;
+    let is_us = |leader: &Participant| (&leader.id, leader.token) == (&id, term.token());
+    world.eventually("the leader is seen", |_| seen.lock().unwrap().as_ref().is_some_and(is_us)).await;
+    candidate.leave().await.unwrap();
+}
+
+async fn lead(world: &World, candidate: &mut Candidate, holders: &Holders) {
+    while !matches!(candidate.role(), Role::Leader { .. }) {
+        candidate.changed().await.unwrap();
+    }
+    let term = candidate.tenure().unwrap();
+    holders.add_exclusive(&term);
+    hold_on(world, &term).await;
+    write_fenced(world, &term).await;
+    if world.one_in(2) {
+        candidate.resign();
+        assert_eq!(candidate.role(), Role::Follower);
+        world.mark("resigned");
+    }
+}

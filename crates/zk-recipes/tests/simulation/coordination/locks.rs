@@ -1,0 +1,122 @@
+//! The mutex, the read-write lock and the semaphore under all faults.
+
+use std::time::Duration;
+
+use zk_client::{Client, ErrorKind};
+use zk_recipes::{Error, Guard, Mutex, RwLock, Semaphore};
+use zk_sim::simulation::{Simulation, World};
+
+use super::{
+    WORKERS,
+    holders::{Holders, assert_fenced_writes_are_in_order, hold_on, write_fenced},
+    rest, run_workers,
+};
+
+const MARKS: [&str; 4] = ["cancelled", "refused", "held again", "lost"];
+
+#[test]
+fn a_mutex_never_has_two_holders() {
+    let report = Simulation::new().seeds(150).run(async |world| {
+        let holders = Holders::check(&world, 1).await;
+        contend(&world, &holders, |world, client, holders, timeout| async move {
+            let mutex = Mutex::new(&client, "/locks/a");
+            let mutex = if world.one_in(3) { mutex.visible_to_kazoo() } else { mutex };
+            let guard = mutex.lock_within(timeout).await.unwrap()?;
+            holders.add_exclusive(&guard);
+            hold_on(&world, &guard).await;
+            write_fenced(&world, &guard).await;
+            Some(guard)
+        })
+        .await;
+        world.model(|model| assert_fenced_writes_are_in_order(model));
+    });
+    report.assert_reached(&MARKS);
+    report.assert_reached(&["fenced off"]);
+}
+
+#[test]
+fn a_writer_never_holds_beside_anyone() {
+    let report = Simulation::new().seeds(150).run(async |world| {
+        let holders = Holders::check(&world, 2 * WORKERS).await;
+        contend(&world, &holders, |world, client, holders, timeout| async move {
+            let lock = RwLock::new(&client, "/locks/a");
+            let lock = if world.one_in(3) { lock.visible_to_kazoo() } else { lock };
+            let reader = if world.one_in(3) && !world.is_healed() {
+                lock.read_within(timeout).await.unwrap()?
+            } else {
+                let writer = lock.write_within(timeout).await.unwrap()?;
+                holders.add_exclusive(&writer);
+                write_fenced(&world, &writer).await;
+                if world.one_in(2) {
+                    hold_on(&world, &writer).await;
+                    return Some(writer.into());
+                }
+                let token = writer.token();
+                let reader = match writer.downgrade().await {
+                    Err(Error::Lost { .. }) => return None,
+                    Err(error) if error.client_kind() == Some(ErrorKind::SessionExpired) => return None,
+                    reader => reader.unwrap(),
+                };
+                world.mark("downgraded");
+                assert_eq!(reader.token(), token);
+                // Still in order only if no writer has come in between.
+                write_fenced(&world, &reader).await;
+                reader
+            };
+            holders.add_shared(&reader);
+            hold_on(&world, &reader).await;
+            Some(reader)
+        })
+        .await;
+        world.model(|model| assert_fenced_writes_are_in_order(model));
+    });
+    report.assert_reached(&MARKS);
+    report.assert_reached(&["downgraded"]);
+}
+
+#[test]
+fn a_semaphore_never_exceeds_its_limit() {
+    let report = Simulation::new().seeds(150).run(async |world| {
+        let limit = 1 + world.below(2);
+        let holders = Holders::check(&world, limit).await;
+        contend(&world, &holders, move |world, client, holders, timeout| async move {
+            let semaphore = Semaphore::new(&client, "/permits", limit);
+            let permit = semaphore.acquire_within(timeout).await.unwrap()?;
+            holders.add_shared(&permit);
+            hold_on(&world, &permit).await;
+            Some(permit)
+        })
+        .await;
+    });
+    report.assert_reached(&MARKS);
+}
+
+/// Has each worker take turns with every kind of patience, and let go in every way. After healing,
+/// each must get one more turn.
+async fn contend<F>(
+    world: &World,
+    holders: &Holders,
+    take_turn: impl Fn(World, Client, Holders, Duration) -> F + Copy + Send + 'static,
+) where
+    F: Future<Output = Option<Guard>> + Send + 'static,
+{
+    run_workers(world, |world, client, _| {
+        let holders = holders.clone();
+        let turn = move |world: &World, timeout| take_turn(world.clone(), client.clone(), holders.clone(), timeout);
+        async move {
+            while !world.is_healed() {
+                let timeout = world.pick(&[Duration::ZERO, world.session_timeout() / 20, Duration::MAX, Duration::MAX]);
+                match world.cancellable(turn(&world, timeout)).await {
+                    None => world.mark("cancelled"),
+                    Some(None) => world.mark("refused"),
+                    Some(Some(guard)) if world.one_in(2) => drop(guard),
+                    Some(Some(guard)) => _ = world.cancellable(guard.release()).await.map(Result::unwrap),
+                }
+                rest(&world).await;
+            }
+            world.settle().await;
+            turn(&world, Duration::MAX).await.unwrap().release().await.unwrap();
+        }
+    })
+    .await;
+}

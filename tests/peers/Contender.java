@@ -1,0 +1,201 @@
+import java.io.BufferedReader;
+import java.io.InputStreamReader;
+import java.nio.charset.StandardCharsets;
+import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.TimeUnit;
+import org.apache.curator.framework.CuratorFramework;
+import org.apache.curator.framework.CuratorFrameworkFactory;
+import org.apache.curator.framework.recipes.atomic.DistributedAtomicInteger;
+import org.apache.curator.framework.recipes.atomic.DistributedAtomicLong;
+import org.apache.curator.framework.recipes.barriers.DistributedBarrier;
+import org.apache.curator.framework.recipes.barriers.DistributedDoubleBarrier;
+import org.apache.curator.framework.recipes.leader.LeaderLatch;
+import org.apache.curator.framework.recipes.leader.LeaderSelector;
+import org.apache.curator.framework.recipes.leader.LeaderSelectorListenerAdapter;
+import org.apache.curator.framework.recipes.locks.InterProcessLock;
+import org.apache.curator.framework.recipes.locks.InterProcessMutex;
+import org.apache.curator.framework.recipes.locks.InterProcessReadWriteLock;
+import org.apache.curator.framework.recipes.locks.InterProcessSemaphoreV2;
+import org.apache.curator.framework.recipes.shared.SharedCount;
+import org.apache.curator.framework.recipes.shared.SharedValue;
+import org.apache.curator.retry.RetryForever;
+
+/** Runs Curator's recipes. Each line is "verb kind path [argument]", and gets one line back. */
+public class Contender {
+    interface Work {
+        void run() throws Exception;
+    }
+
+    static final Map<String, String> stages = new ConcurrentHashMap<>();
+    static final Map<String, CountDownLatch> releases = new ConcurrentHashMap<>();
+    static CuratorFramework client;
+
+    public static void main(String[] args) throws Exception {
+        var input = new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
+        var builder = CuratorFrameworkFactory.builder().connectString(args[0]).ensembleTracker(false);
+        client = builder.retryPolicy(new RetryForever(1)).build();
+        client.start();
+        for (String line; (line = input.readLine()) != null; ) {
+            String[] words = (line + " 0").split(" ");
+            try {
+                System.out.println(answer(words[0], words[1], words[2], words[3]));
+            } catch (Exception error) {
+                System.out.println("failed: " + error);
+            }
+        }
+        System.exit(0);
+    }
+
+    static Object answer(String verb, String kind, String path, String argument) throws Exception {
+        switch (verb) {
+            case "try":
+                return tryOnce(kind, path);
+            case "hold":
+                var release = new CountDownLatch(1);
+                releases.put(path, release);
+                return inBackground(path, () -> holding(kind, path, () -> {
+                    stages.put(path, "held");
+                    release.await();
+                }));
+            case "release":
+                releases.get(path).countDown();
+                return "ok";
+            case "churn":
+                return inBackground(path, () -> {
+                    for (int turn = 0; turn < Integer.parseInt(argument); turn++) {
+                        holding(kind, path, () -> {
+                            client.create().forPath(path + "-inside");
+                            client.delete().forPath(path + "-inside");
+                        });
+                    }
+                });
+            case "stage":
+                return stages.get(path);
+            case "leader":
+                return kind.equals("latch")
+                        ? new LeaderLatch(client, path).getLeader().getId()
+                        : selector(path, () -> {}, new CountDownLatch(1)).getLeader().getId();
+            case "add":
+                return add(kind, path, argument);
+            default:
+                throw new IllegalArgumentException(verb);
+        }
+    }
+
+    static String inBackground(String path, Work work) {
+        stages.put(path, "waiting");
+        new Thread(() -> {
+            try {
+                work.run();
+                stages.put(path, "done");
+            } catch (Exception error) {
+                stages.put(path, "failed: " + error);
+            }
+        }).start();
+        return "ok";
+    }
+
+    static void holding(String kind, String path, Work work) throws Exception {
+        switch (kind) {
+            case "permit" -> {
+                try (var lease = new InterProcessSemaphoreV2(client, path, 1).acquire()) {
+                    work.run();
+                }
+            }
+            case "latch" -> {
+                try (var latch = new LeaderLatch(client, path, "curator")) {
+                    latch.start();
+                    latch.await();
+                    work.run();
+                }
+            }
+            case "selector" -> {
+                var finished = new CountDownLatch(1);
+                try (var selector = selector(path, work, finished)) {
+                    selector.start();
+                    finished.await();
+                }
+            }
+            case "barrier" -> {
+                var barrier = new DistributedBarrier(client, path);
+                barrier.setBarrier();
+                work.run();
+                barrier.removeBarrier();
+            }
+            case "passage" -> {
+                new DistributedBarrier(client, path).waitOnBarrier();
+                work.run();
+            }
+            case "double" -> {
+                var barrier = new DistributedDoubleBarrier(client, path, 2);
+                barrier.enter();
+                work.run();
+                barrier.leave();
+            }
+            default -> {
+                var lock = lock(kind, path);
+                lock.acquire();
+                work.run();
+                lock.release();
+            }
+        }
+    }
+
+    static boolean tryOnce(String kind, String path) throws Exception {
+        var lock = lock(kind, path);
+        boolean acquired = lock.acquire(0, TimeUnit.MILLISECONDS);
+        if (acquired) {
+            lock.release();
+        }
+        return acquired;
+    }
+
+    static InterProcessLock lock(String kind, String path) {
+        return switch (kind) {
+            case "mutex" -> new InterProcessMutex(client, path);
+            case "read" -> new InterProcessReadWriteLock(client, path).readLock();
+            case "write" -> new InterProcessReadWriteLock(client, path).writeLock();
+            default -> throw new IllegalArgumentException(kind);
+        };
+    }
+
+    /** Counts `finished` down only if `work` succeeds. */
+    static LeaderSelector selector(String path, Work work, CountDownLatch finished) {
+        var selector = new LeaderSelector(client, path, new LeaderSelectorListenerAdapter() {
+            @Override
+            public void takeLeadership(CuratorFramework unused) throws Exception {
+                work.run();
+                finished.countDown();
+            }
+        });
+        selector.setId("curator");
+        return selector;
+    }
+
+    static Object add(String kind, String path, String amount) throws Exception {
+        var retry = new RetryForever(1);
+        switch (kind) {
+            case "int":
+                return new DistributedAtomicInteger(client, path, retry).add(Integer.valueOf(amount)).postValue();
+            case "long":
+                return new DistributedAtomicLong(client, path, retry).add(Long.valueOf(amount)).postValue();
+            case "count":
+                try (var count = new SharedCount(client, path, 0)) {
+                    count.start();
+                    count.setCount(count.getCount() + Integer.parseInt(amount));
+                    return count.getCount();
+                }
+            case "value":
+                try (var value = new SharedValue(client, path, new byte[0])) {
+                    value.start();
+                    String longer = new String(value.getValue(), StandardCharsets.UTF_8) + amount;
+                    value.setValue(longer.getBytes(StandardCharsets.UTF_8));
+                    return longer;
+                }
+            default:
+                throw new IllegalArgumentException(kind);
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! Lost replies and dropped futures leave nothing behind.
+
+use std::{future::poll_fn, pin::pin, task::Poll};
+
+use zk_recipes::{DoubleBarrier, Mutex, Queue, RwLock, Semaphore};
+use zk_smol::Client;
+use zk_tests::{Fault, Frame, Proxy, opcode, wait_until};
+
+use crate::site::{Done, Site, lose_reply, proxied};
+
+/// Takes and gives back each kind of hold, below `path`.
+async fn tour(client: &Client, path: &str, stop: usize) {
+    match stop {
+        0 => Mutex::new(client, path).lock().await.unwrap().release().await,
+        1 => {
+            let writer = RwLock::new(client, path).visible_to_kazoo().write().await.unwrap();
+            writer.downgrade().await.unwrap().release().await
+        }
+        2 => Semaphore::new(client, path, 1).acquire().await.unwrap().release().await,
+        3 => DoubleBarrier::new(client, path, 1).enter().await.unwrap().leave().await,
+        _ => Queue::new(client, path).take().await.unwrap().release().await,
+    }
+    .unwrap();
+}
+
+/// Runs `attempt` on each stop of the tour with step 0, 1, 2 and so on, until it says that there is
+/// no such step. After each, the session must come to own no node and no watch.
+fn at_every_step(attempt: impl Fn(&Proxy, &Client, &str, usize, usize) -> bool) {
+    let site = Site::new();
+    for stop in 0..5 {
+        let path = format!("{}{stop}", site.path);
+        if stop == 4 {
+            Queue::new(&site.client, &path).put("job").done().unwrap();
+        }
+        let steps = (0..).take_while(|&step| {
+            let (proxy, client) = proxied();
+            let was_reached = attempt(&proxy, &client, &path, stop, step);
+            proxy.disarm();
+            proxy.heal();
+            wait_until(&format!("stop {stop} to be cleaned up after step {step}"), || {
+                let nodes = client.get_ephemerals("/").done();
+                nodes.is_ok_and(|nodes| nodes.is_empty()) && client.stats().watches == 0
+            });
+            was_reached
+        });
+        assert!(steps.count() > 0);
+    }
+}
+
+/// Drops `work` at its `step`th wait, just after `before_drop`. Says whether it got that far.
+fn drop_at(step: usize, work: impl Future, before_drop: impl FnOnce()) -> bool {
+    let (mut work, mut waits) = (pin!(work), 0..step);
+    let stopped = poll_fn(|cx| match work.as_mut().poll(cx) {
+        Poll::Ready(_) => Poll::Ready(false),
+        Poll::Pending if waits.next().is_none() => Poll::Ready(true),
+        Poll::Pending => Poll::Pending,
+    });
+    let was_reached = stopped.done();
+    before_drop();
+    was_reached
+}
+
+#[test]
+fn a_future_dropped_at_any_await_leaves_no_node() {
+    at_every_step(|_, client, path, stop, step| drop_at(step, tour(client, path, stop), || {}));
+}
+
+#[test]
+fn a_future_dropped_at_any_await_while_disconnected_leaves_no_node() {
+    at_every_step(|proxy, client, path, stop, step| {
+        drop_at(step, tour(client, path, stop), || {
+            proxy.sever();
+            wait_until("the disconnect", || !client.state().is_connected());
+        })
+    });
+}
+
+#[test]
+fn a_request_or_a_reply_lost_at_any_step_leaves_no_node() {
+    for fault in [Fault::LoseReply, Fault::CutBefore] {
+        at_every_step(|proxy, client, path, stop, step| {
+            let mut requests = 0..step;
+            let is_due = move |frame: &Frame| {
+                frame.opcode.is_some_and(|it| frame.is_request(it)) && requests.next().is_none()
+            };
+            let trigger = proxy.on(is_due, fault);
+            tour(client, path, stop).done();
+            trigger.fired()
+        });
+    }
+}
+
+#[test]
+fn the_nodes_of_a_create_whose_reply_was_lost_are_adopted() {
+    let (site, (proxy, client)) = (Site::persistent(), proxied());
+    let lost = lose_reply(&proxy, opcode::MULTI);
+    let guard = Mutex::new(&client, &site.path).visible_to_kazoo().lock().done().unwrap();
+    assert!(lost.fired() && guard.path().ends_with("-lock-0000000000"));
+    assert_eq!(site.children().len(), 2);
+    assert_eq!(site.client.exists(guard.path()).done().unwrap().unwrap().czxid, guard.token());
+}
