@@ -33,7 +33,6 @@ mod wait;
 mod wire;
 
 pub use admin::{SUPER_USER, create_subtree, end_session, four_letter_word, watched_paths};
-pub use admin::{SUPER_USER, create_subtree, end_session, four_letter_word};
 pub use certificates::{Authority, Certificate};
 pub use ensemble::Ensemble;
 pub use kdc::{Kdc, Realm};

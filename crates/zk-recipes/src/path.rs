@@ -16,6 +16,8 @@ pub(crate) fn child(parent: &str, name: &str) -> Result<String> {
         return Err(Error::new(ErrorKind::InvalidPath).with_path(path).with_detail(detail));
     }
     validate_path(&path).map(|()| path)
+}
+
 /// Like [`join`], for a path that a user gave. A bad one stays as it is, so that it fails under its
 /// own name when it is used, and `""` does not pass for the root.
 pub(crate) fn subdirectory(path: &str, name: &str) -> String {

@@ -15,7 +15,8 @@ const LIBRARIES: [Library; 2] = [curator, kazoo];
 #[test]
 fn a_barrier_that_was_lifted_and_raised_during_a_disconnect_is_passed() {
     let (site, (proxy, client)) = (Site::new(), proxied());
-    let (barrier, remote) = (Barrier::new(&site.client, &site.path), Barrier::new(&client, &site.path));
+    let (barrier, remote) =
+        (Barrier::new(&site.client, &site.path), Barrier::new(&client, &site.path));
     barrier.raise().done().unwrap();
     barrier.raise().done().unwrap();
     let waiter = smol::spawn(async move { remote.wait().await });
@@ -31,7 +32,8 @@ fn a_barrier_that_was_lifted_and_raised_during_a_disconnect_is_passed() {
 #[test]
 fn a_lift_whose_reply_is_lost_spares_the_next_barrier() {
     let (site, (proxy, client)) = (Site::new(), proxied());
-    let (barrier, remote) = (Barrier::new(&site.client, &site.path), Barrier::new(&client, &site.path));
+    let (barrier, remote) =
+        (Barrier::new(&site.client, &site.path), Barrier::new(&client, &site.path));
     barrier.raise().done().unwrap();
     let held_up = proxy.on(|frame| frame.is_reply(opcode::DELETE), Fault::BlackHole);
     let lift = smol::spawn(async move { remote.lift().await });
@@ -105,7 +107,8 @@ fn a_member_enters_although_the_flag_came_and_went_during_its_disconnect() {
 fn a_double_barrier_is_shared_with_both_libraries_whoever_comes_first() {
     for (library, we_are_first) in LIBRARIES.into_iter().flat_map(|it| [(it, true), (it, false)]) {
         let site = Site::persistent();
-        let (barrier, peer) = (DoubleBarrier::new(&site.client, &site.path, 2), library("double", &site.path));
+        let (barrier, peer) =
+            (DoubleBarrier::new(&site.client, &site.path, 2), library("double", &site.path));
         if !we_are_first {
             peer.contend();
             wait_until("the peer to wait", || site.is_waited_on());

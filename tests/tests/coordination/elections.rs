@@ -115,7 +115,8 @@ fn a_new_session_does_not_lead_on_the_node_of_the_old_one() {
 
 fn share_election(library: Library, kind: &str, election: fn(&Client, &str) -> Election) {
     let site = Site::persistent();
-    let (election, peer) = (election(&site.client, &site.path).with_id("rust"), library(kind, &site.path));
+    let (election, peer) =
+        (election(&site.client, &site.path).with_id("rust"), library(kind, &site.path));
     let candidate = election.join();
     candidate.elected().done().unwrap();
     peer.contend();

@@ -32,11 +32,13 @@ fn a_waiter_does_not_move_up_past_the_holder_when_its_predecessor_gives_up() {
     let mutex = Mutex::new(&site.client, &site.path);
     let guard = mutex.lock().done().unwrap();
     let stem = format!("{}/lock-", site.path);
-    let quitter = site.client.create_with(&stem, "", CreateMode::EphemeralSequential).done().unwrap();
+    let quitter =
+        site.client.create_with(&stem, "", CreateMode::EphemeralSequential).done().unwrap();
 
     // It gives up between the waiter's listing and its watch.
     let name = quitter.clone();
-    let held_up = proxy.on(move |it| it.is_request(opcode::GET_DATA) && it.contains(&name), Fault::BlackHole);
+    let held_up =
+        proxy.on(move |it| it.is_request(opcode::GET_DATA) && it.contains(&name), Fault::BlackHole);
     let mutex = Mutex::new(&client, &site.path);
     let waiter = smol::spawn(async move { mutex.lock().await.unwrap() });
     held_up.wait();
@@ -78,7 +80,8 @@ fn strangers_are_skipped_and_every_known_marker_is_waited_for() {
     let mutex = Mutex::new(&site.client, &site.path);
     for marker in ["lock-", "latch-", "__READ__", "__WRIT__", "__lock__", "__rlock__"] {
         let stem = format!("{}/zz{marker}", site.path);
-        let node = site.client.create_with(&stem, "", CreateMode::EphemeralSequential).done().unwrap();
+        let node =
+            site.client.create_with(&stem, "", CreateMode::EphemeralSequential).done().unwrap();
         assert!(mutex.try_lock().done().unwrap().is_none(), "{marker}");
         site.client.delete(&node).done().unwrap();
         assert!(mutex.try_lock().done().unwrap().is_some(), "{marker}");

@@ -100,7 +100,10 @@ fn a_put_whose_reply_is_lost_is_not_repeated() {
     let queue = with_one_item(&site);
     lose_reply(&proxy, opcode::CREATE);
     let error = Queue::new(&client, &site.path).put("again").done().unwrap_err();
-    assert_eq!((error.client_kind(), queue.count().done()), (Some(ErrorKind::OutcomeUnknown), Ok(2)));
+    assert_eq!(
+        (error.client_kind(), queue.count().done()),
+        (Some(ErrorKind::OutcomeUnknown), Ok(2))
+    );
 }
 
 #[test]

@@ -89,7 +89,14 @@ fn without_the_option_we_wait_for_plain_kazoo_but_it_does_not_wait_for_us() {
 fn a_directory_that_is_made_for_kazoo_outlasts_the_sweep() {
     let site = Site::new();
     let container = format!("{}-container", site.path);
-    Mutex::new(&site.client, &site.path).visible_to_kazoo().lock().done().unwrap().release().done().unwrap();
+    Mutex::new(&site.client, &site.path)
+        .visible_to_kazoo()
+        .lock()
+        .done()
+        .unwrap()
+        .release()
+        .done()
+        .unwrap();
     Mutex::new(&site.client, &container).lock().done().unwrap().release().done().unwrap();
     wait_until("a sweep", || site.client.exists(&container).done().unwrap().is_none());
     assert!(site.client.exists(&site.path).done().unwrap().is_some());
@@ -141,7 +148,8 @@ fn a_read_write_lock_that_is_visible_to_kazoo_is_shared_with_both_libraries() {
 #[test]
 fn a_semaphore_is_shared_with_curator() {
     let site = Site::persistent();
-    let (semaphore, peer) = (Semaphore::new(&site.client, &site.path, 1), curator("permit", &site.path));
+    let (semaphore, peer) =
+        (Semaphore::new(&site.client, &site.path, 1), curator("permit", &site.path));
     let await_waiter = || wait_until("a second lease", || site.children_of("/leases").len() == 2);
     let permit = semaphore.acquire().done().unwrap();
     peer.contend();

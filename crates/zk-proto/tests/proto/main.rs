@@ -2,6 +2,7 @@
 
 mod support;
 
+mod acl_text;
 mod attempts;
 mod chroot;
 mod closing;
@@ -10,9 +11,8 @@ mod collisions;
 mod connect_strings;
 mod credentials;
 mod determinism;
-mod expiry;
-mod acl_text;
 mod digest_md5;
+mod expiry;
 mod handshake;
 mod lease;
 mod limits;

@@ -92,7 +92,9 @@ impl<T: Trace> Drop for Footprint<T> {
             {
                 return;
             }
-            if let Some(error) = sweep(&trace, &sweeper).await.err().filter(|error| !ends_session(error)) {
+            if let Some(error) =
+                sweep(&trace, &sweeper).await.err().filter(|error| !ends_session(error))
+            {
                 tracing::warn!(%error, "cannot remove a node, which stays until its session ends");
             }
         }));

@@ -93,7 +93,11 @@ enum Limit {
 impl Permits {
     fn new(client: &Client, path: &str, limit: Limit) -> Self {
         let gate = Contest::new(client, subdirectory(path, "locks"), Marker::Lock);
-        Self { gate, leases: Contest::new(client, subdirectory(path, "leases"), Marker::Lease), limit }
+        Self {
+            gate,
+            leases: Contest::new(client, subdirectory(path, "leases"), Marker::Lease),
+            limit,
+        }
     }
 
     async fn limit(&self, steady: &Steady) -> Result<(usize, Option<Watch>)> {

@@ -81,7 +81,9 @@ fn a_double_barrier_is_entered_by_all_and_left_by_all() {
         })
         .await;
         let is_round = |path: &str| path.matches('/').count() == 2;
-        world.eventually("no flag is left", |it| it.tree().descendants("/rounds").all(is_round)).await;
+        world
+            .eventually("no flag is left", |it| it.tree().descendants("/rounds").all(is_round))
+            .await;
     });
     report.assert_reached(&["cancelled", "completed", "timed out"]);
 }

@@ -58,7 +58,12 @@ async fn stand(world: World, client: Client, id: String, holders: Holders, seen:
     let election = election.with_id(&id);
     let mut candidate = election.join();
     while !world.is_healed() {
-        world.cancellable(or(lead(&world, &mut candidate, &holders), world.sleep(world.session_timeout()))).await;
+        world
+            .cancellable(or(
+                lead(&world, &mut candidate, &holders),
+                world.sleep(world.session_timeout()),
+            ))
+            .await;
         match world.below(6) {
             0 => candidate = election.join(),
             1 => {
@@ -78,7 +83,9 @@ async fn stand(world: World, client: Client, id: String, holders: Holders, seen:
     holders.add_exclusive(&term);
     write_fenced(&world, &term).await;
     let is_us = |leader: &Participant| (&leader.id, leader.token) == (&id, term.token());
-    world.eventually("the leader is seen", |_| seen.lock().unwrap().as_ref().is_some_and(is_us)).await;
+    world
+        .eventually("the leader is seen", |_| seen.lock().unwrap().as_ref().is_some_and(is_us))
+        .await;
     candidate.leave().await.unwrap();
 }
 

@@ -54,7 +54,9 @@ fn a_writer_never_holds_beside_anyone() {
                 let token = writer.token();
                 let reader = match writer.downgrade().await {
                     Err(Error::Lost { .. }) => return None,
-                    Err(error) if error.client_kind() == Some(ErrorKind::SessionExpired) => return None,
+                    Err(error) if error.client_kind() == Some(ErrorKind::SessionExpired) => {
+                        return None;
+                    }
                     reader => reader.unwrap(),
                 };
                 world.mark("downgraded");
@@ -102,15 +104,24 @@ async fn contend<F>(
 {
     run_workers(world, |world, client, _| {
         let holders = holders.clone();
-        let turn = move |world: &World, timeout| take_turn(world.clone(), client.clone(), holders.clone(), timeout);
+        let turn = move |world: &World, timeout| {
+            take_turn(world.clone(), client.clone(), holders.clone(), timeout)
+        };
         async move {
             while !world.is_healed() {
-                let timeout = world.pick(&[Duration::ZERO, world.session_timeout() / 20, Duration::MAX, Duration::MAX]);
+                let timeout = world.pick(&[
+                    Duration::ZERO,
+                    world.session_timeout() / 20,
+                    Duration::MAX,
+                    Duration::MAX,
+                ]);
                 match world.cancellable(turn(&world, timeout)).await {
                     None => world.mark("cancelled"),
                     Some(None) => world.mark("refused"),
                     Some(Some(guard)) if world.one_in(2) => drop(guard),
-                    Some(Some(guard)) => _ = world.cancellable(guard.release()).await.map(Result::unwrap),
+                    Some(Some(guard)) => {
+                        _ = world.cancellable(guard.release()).await.map(Result::unwrap)
+                    }
                 }
                 rest(&world).await;
             }
