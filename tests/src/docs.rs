@@ -1,9 +1,36 @@
-//! Compiles the Rust blocks of the manual as doctests. Each page is one item:
-//! `#[doc = include_str!("../../docs/page.md")] struct Page;`
+//! Compiles the Rust blocks of the manual as doctests.
 #![cfg(doctest)]
 
-#[doc = include_str!("../../docs/testing.md")]
-struct Testing;
+#[doc = include_str!("../../docs/architecture.md")]
+struct Architecture;
+
+#[doc = include_str!("../../docs/coordination.md")]
+struct Coordination;
+
+#[doc = include_str!("../../docs/ensembles.md")]
+struct Ensembles;
+
+#[doc = include_str!("../../docs/guarantees.md")]
+struct Guarantees;
+
+#[doc = include_str!("../../docs/observability.md")]
+struct Observability;
+
+#[doc = include_str!("../../docs/recipes.md")]
+struct Recipes;
+
 #[cfg(feature = "security")]
 #[doc = include_str!("../../docs/security.md")]
 struct Security;
+
+#[doc = include_str!("../../docs/sessions.md")]
+struct Sessions;
+
+#[doc = include_str!("../../docs/simulator.md")]
+struct Simulator;
+
+#[doc = include_str!("../../docs/testing.md")]
+struct Testing;
+
+#[doc = include_str!("../../docs/updates.md")]
+struct Updates;

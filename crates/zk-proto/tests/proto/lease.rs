@@ -1,6 +1,6 @@
 //! The instant until which the session is sure to live.
 
-use zk_proto::{EventKind, Session};
+use zk_proto::EventKind;
 
 use crate::support::{
     Peer, T, body,
