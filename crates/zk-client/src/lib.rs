@@ -44,7 +44,7 @@ mod wait;
 mod watch;
 
 pub use call::Call;
-pub use client::{Client, Reconfig, WeakClient};
+pub use client::{Client, WeakClient};
 pub use config::Config;
 #[cfg(feature = "kerberos")]
 pub use kerberos::Kerberos;
@@ -60,8 +60,9 @@ pub use watch::{PersistentWatch, Watch};
 #[cfg(feature = "digest")]
 pub use zk_proto::sasl::DigestMd5;
 pub use zk_proto::{
-    Acl, Cause, ChildNames, Children, ConnectString, CreateMode, CreateOptions, Credential, Data,
-    Error, ErrorKind, EventKind, FirstConnect, Host, HostFailure, Identity, InvalidHost, LinkError,
-    Node, Op, OpResult, Payload, Perms, Read, ReadResult, Result, SavedSession, ServerVersion,
-    SessionId, Stat, State, Stats, Status, WatchEvent, WatchMode, WatchType, sasl, validate_path,
+    Acl, Cause, ChildNames, Children, ConfigVersion, ConnectString, CreateMode, CreateOptions,
+    Credential, Data, EnsembleConfig, Error, ErrorKind, EventKind, FirstConnect, Host, HostFailure,
+    Identity, InvalidHost, LinkError, Member, Node, Op, OpResult, Payload, PeerAddress, Perms,
+    Read, ReadResult, Reconfig, Result, Role, SavedSession, ServerVersion, SessionId, Stat, State,
+    Stats, Status, WatchEvent, WatchMode, WatchType, sasl, validate_path,
 };

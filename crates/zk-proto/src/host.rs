@@ -32,6 +32,10 @@ impl Host {
     pub fn literal(&self) -> Option<SocketAddr> {
         self.name.parse::<IpAddr>().ok().map(|ip| SocketAddr::new(ip, self.port))
     }
+
+    pub(crate) fn with_port(&self, port: u16) -> Self {
+        Self { name: self.name.clone(), port }
+    }
 }
 
 impl From<SocketAddr> for Host {

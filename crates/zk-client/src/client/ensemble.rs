@@ -1,28 +1,11 @@
 //! The servers of the ensemble.
 
-use zk_proto::{ConnectString, Error, ErrorKind, Node, Request, Response, Result, Scope};
-
-use super::handle::Client;
-use crate::{
-    call::{Call, pick},
-    watch::Watch,
+use zk_proto::{
+    ConnectString, EnsembleConfig, Error, ErrorKind, Reconfig, Response, Result, Scope,
 };
 
-const CONFIG_NODE: &str = "/zookeeper/config";
-
-/// A change to an ensemble's members.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Reconfig<'a> {
-    /// Adds, changes and removes servers.
-    Incremental {
-        /// `server.N=...` entries, joined by commas.
-        joining: Option<&'a str>,
-        /// Server ids, joined by commas.
-        leaving: Option<&'a str>,
-    },
-    /// Replaces all servers with these `server.N=...` entries, joined by commas.
-    Members(&'a str),
-}
+use super::handle::Client;
+use crate::{call::pick, watch::Watch};
 
 impl Client {
     /// Replaces the list of servers, given as a connect string without a chroot.
@@ -40,24 +23,34 @@ impl Client {
         self.shared().command(|inner| inner.session.set_servers(now, servers.hosts()))
     }
 
-    /// The ensemble's config node, whatever the chroot.
-    pub fn get_config(&self) -> Call<Node> {
-        self.with_scope(Scope::default()).get_data(CONFIG_NODE)
+    /// The ensemble's members, whatever the chroot. Needs a 3.5 server.
+    pub fn get_config(&self) -> impl Future<Output = Result<EnsembleConfig>> + Send + use<> {
+        let read = self.with_scope(Scope::default()).get_data(EnsembleConfig::PATH);
+        async { read.await?.try_into() }
     }
 
     /// Like [`get_config`](Self::get_config), with a watch for its next change.
-    pub fn watch_config(&self) -> Call<(Node, Watch)> {
-        self.with_scope(Scope::default()).watch_data(CONFIG_NODE)
+    pub fn watch_config(
+        &self,
+    ) -> impl Future<Output = Result<(EnsembleConfig, Watch)>> + Send + use<> {
+        let read = self.with_scope(Scope::default()).watch_data(EnsembleConfig::PATH);
+        async {
+            let (node, watch) = read.await?;
+            Ok((node.try_into()?, watch))
+        }
     }
 
-    /// Changes the ensemble's members, if given only from that version of the config, and gives
-    /// the new config.
-    pub fn reconfig(&self, change: Reconfig<'_>, version: Option<i64>) -> Call<Node> {
-        let (joining, leaving, members) = match change {
-            Reconfig::Incremental { joining, leaving } => (joining, leaving, None),
-            Reconfig::Members(members) => (None, None, Some(members)),
-        };
-        let request = Request::Reconfig { joining, leaving, members, version };
-        self.call(&request, None, pick!(Response::Node(node) => node))
+    /// Changes the ensemble's members, and gives the new config. The servers need
+    /// `reconfigEnabled=true`, and the session write permission on the config node.
+    ///
+    /// A change that replaces the leader drops all connections, so it may take effect and still
+    /// fail as [`OutcomeUnknown`](ErrorKind::OutcomeUnknown). Read the config to find out.
+    pub fn reconfig(
+        &self,
+        change: &Reconfig,
+    ) -> impl Future<Output = Result<EnsembleConfig>> + Send + use<> {
+        let reply = change
+            .with_request(|request| self.call(request, None, pick!(Response::Node(node) => node)));
+        async { reply.await?.try_into() }
     }
 }

@@ -6,5 +6,4 @@ mod nodes;
 mod session;
 mod watches;
 
-pub use ensemble::Reconfig;
 pub use handle::{Client, WeakClient};

@@ -71,33 +71,28 @@ fn a_reconfig_fires_the_config_watch_under_any_chroot(t: &Fixture) {
     let admin = admin(t, &ensemble);
     let views = ["/chroot", "/zoo", "/zookeeper"].map(|root| admin.chroot(root).unwrap());
     let watches = views.each_ref().map(|view| view.watch_config().ok().1);
-    let old = admin.get_config().ok().data;
-    let (_, version) = old.to_str().unwrap().split_once("version=").unwrap();
-    let version = i64::from_str_radix(version, 16).unwrap();
+    let old = admin.get_config().ok();
 
-    let members = [1, 2, 3].map(|id| ensemble.config_line(id)).join(",");
-    let new = views[0].reconfig(Reconfig::Members(&members), Some(version)).ok();
-    assert!(new.data != old && new.data.to_str().unwrap().contains(ensemble.config_line(2)));
+    let unchanged = Reconfig::replace(old.clone());
+    let new = views[0].reconfig(&unchanged).ok();
+    assert!(new.version > old.version && new.members == old.members);
     assert_eq!(watches.map(|watch| watch.ok().path().to_owned()), ["/zookeeper/config"; 3]);
-    let again = Reconfig::Incremental { joining: Some(ensemble.config_line(3)), leaving: None };
-    assert_eq!(admin.reconfig(again, Some(version)).fails(), ErrorKind::BadVersion);
+    assert_eq!(admin.reconfig(&unchanged).fails(), ErrorKind::BadVersion);
     close([admin]);
 }
 
 fn a_reconfig_is_refused_without_permission_or_a_quorum(t: &Fixture) {
     let ensemble = ensemble(t);
     let (admin, anyone) = (admin(t, &ensemble), t.connect(t.config_for(ensemble.hosts())));
-    let harmless = Reconfig::Incremental { joining: Some(ensemble.config_line(3)), leaving: None };
-    assert_eq!(anyone.reconfig(harmless, None).fails(), ErrorKind::NoAuth);
+    let harmless = Reconfig::new().join(ensemble.config_line(3).parse().unwrap());
+    assert_eq!(anyone.reconfig(&harmless).fails(), ErrorKind::NoAuth);
     let ports = [(); 3].map(|()| Port::reserve());
     let [quorum, election, client] = ports.each_ref().map(Port::addr);
     let absent = format!("server.9={quorum}:{};{client}", election.port());
-    let change = Reconfig::Incremental { joining: Some(&absent), leaving: Some("1,2") };
-    assert_eq!(admin.reconfig(change, None).fails(), ErrorKind::NewConfigNoQuorum);
-    assert_eq!(
-        admin.reconfig(Reconfig::Members("nonsense"), None).fails(),
-        ErrorKind::BadArguments
-    );
+    let change = Reconfig::new().join(absent.parse().unwrap()).leave(1).leave(2);
+    assert_eq!(admin.reconfig(&change).fails(), ErrorKind::NewConfigNoQuorum);
+    let nobody = Reconfig::new().leave(1).leave(2).leave(3);
+    assert_eq!(admin.reconfig(&nobody).fails(), ErrorKind::BadArguments);
     close([admin, anyone]);
 }
 

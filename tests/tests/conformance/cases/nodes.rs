@@ -2,7 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use zk_client::{CreateMode, ErrorKind, Reconfig, ServerVersion, Stat, WatchMode};
+use zk_client::{CreateMode, EnsembleConfig, ErrorKind, Reconfig, ServerVersion, Stat, WatchMode};
 use zk_tests::{Direction, opcode, wait_until};
 
 use crate::rig::{ExpectResult, Fixture, cases};
@@ -178,9 +178,8 @@ fn the_servers_own_nodes_cannot_be_deleted(t: &Fixture) {
 }
 
 fn a_standalone_server_has_an_empty_config_and_no_reconfig(t: &Fixture) {
-    assert_eq!(t.client.get_config().ok().data, "");
-    let change = Reconfig::Incremental { joining: None, leaving: Some("3") };
-    assert_eq!(t.client.reconfig(change, None).fails(), ErrorKind::ReconfigDisabled);
+    assert_eq!(t.client.get_config().ok(), EnsembleConfig::default());
+    assert_eq!(t.client.reconfig(&Reconfig::new().leave(3)).fails(), ErrorKind::ReconfigDisabled);
 }
 
 fn unusual_names_survive_the_round_trip(t: &Fixture) {
