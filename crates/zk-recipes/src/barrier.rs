@@ -5,9 +5,10 @@ use std::time::Duration;
 use zk_client::{Client, CreateMode, ErrorKind, EventKind, Stat};
 
 use crate::{
-    error::{Result, found},
+    error::{Result, found, unless},
     path::parent,
-    steady::{Steady, unless, unless_renewed, within},
+    sessions::unless_renewed,
+    steady::{Steady, within},
     tree::{Parents, ensure_path},
 };
 
@@ -32,7 +33,7 @@ pub struct Barrier {
 
 impl Barrier {
     /// The barrier that is up while `path` exists.
-    pub fn new(client: &Client, path: impl Into<String>) -> Self {
+    pub fn new(client: &Client, path: &str) -> Self {
         Self { client: client.clone(), path: path.into() }
     }
 

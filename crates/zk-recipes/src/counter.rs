@@ -36,7 +36,7 @@ pub struct Counter<T> {
 impl Counter<i32> {
     /// Four big-endian bytes, which wrap around: Curator's `SharedCount` and
     /// `DistributedAtomicInteger`, and kazoo's `Counter` with `support_curator=True`.
-    pub fn int32(client: &Client, path: impl Into<String>) -> Self {
+    pub fn int32(client: &Client, path: &str) -> Self {
         let encoding = Encoding {
             name: "4 big-endian bytes",
             read: |data| data.try_into().ok().map(i32::from_be_bytes),
@@ -49,7 +49,7 @@ impl Counter<i32> {
 
 impl Counter<i64> {
     /// Eight big-endian bytes, which wrap around: Curator's `DistributedAtomicLong`.
-    pub fn int64(client: &Client, path: impl Into<String>) -> Self {
+    pub fn int64(client: &Client, path: &str) -> Self {
         let encoding = Encoding {
             name: "8 big-endian bytes",
             read: |data| data.try_into().ok().map(i64::from_be_bytes),
@@ -61,7 +61,7 @@ impl Counter<i64> {
 
     /// A whole number as text: kazoo's `Counter`. Python's numbers do not wrap around, so a sum
     /// beyond 64 bits is an error.
-    pub fn decimal(client: &Client, path: impl Into<String>) -> Self {
+    pub fn decimal(client: &Client, path: &str) -> Self {
         let name = "a whole number of 64 bits as text";
         Self::new(client, path, Encoding { name, read: parse, write: print, add: i64::checked_add })
     }
@@ -69,7 +69,7 @@ impl Counter<i64> {
 
 impl Counter<f64> {
     /// A fraction as text: kazoo's `Counter` with a float as its default.
-    pub fn float(client: &Client, path: impl Into<String>) -> Self {
+    pub fn float(client: &Client, path: &str) -> Self {
         let name = "a number as text";
         Self::new(
             client,
@@ -131,7 +131,7 @@ impl<T: Copy + Debug + Default + PartialEq> Counter<T> {
         })
     }
 
-    fn new(client: &Client, path: impl Into<String>, encoding: Encoding<T>) -> Self {
+    fn new(client: &Client, path: &str, encoding: Encoding<T>) -> Self {
         Self { client: client.clone(), path: path.into(), encoding }
     }
 

@@ -6,10 +6,10 @@ use futures_lite::future::or;
 use zk_client::{Children, Client, CreateMode, ErrorKind, EventKind, validate_path};
 
 use crate::{
-    error::{Result, found},
+    error::{Result, found, unless},
     hold::{Footprint, Trace},
     path::{join, name_of, parent},
-    steady::{Steady, unless, within},
+    steady::{Steady, within},
     tree::{Parents, ensure_path},
     uuid::uuid,
 };
@@ -27,7 +27,7 @@ const READY: &str = "ready";
 /// use zk_recipes::{DoubleBarrier, Result};
 ///
 /// async fn take_part(client: &Client, round: u32) -> Result<()> {
-///     let entrant = DoubleBarrier::new(client, format!("/rounds/{round}"), 3).enter().await?;
+///     let entrant = DoubleBarrier::new(client, &format!("/rounds/{round}"), 3).enter().await?;
 ///     // All three have come.
 ///     entrant.leave().await
 ///     // All three have finished.
@@ -43,7 +43,7 @@ pub struct DoubleBarrier {
 impl DoubleBarrier {
     /// The barrier at `path`, which is made when needed. The number of members is not stored, so
     /// all must give the same.
-    pub fn new(client: &Client, path: impl Into<String>, members: usize) -> Self {
+    pub fn new(client: &Client, path: &str, members: usize) -> Self {
         Self { client: client.clone(), path: path.into(), members }
     }
 

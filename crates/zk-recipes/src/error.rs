@@ -82,11 +82,31 @@ impl Error {
 }
 
 /// Makes a missing node a value in place of an error.
-pub(crate) fn found<T>(result: zk_client::Result<T>) -> zk_client::Result<Option<T>> {
-    match result {
-        Err(error) if error.kind() == ErrorKind::NoNode => Ok(None),
-        other => other.map(Some),
+pub(crate) fn found<T>(answer: zk_client::Result<T>) -> zk_client::Result<Option<T>> {
+    unless(ErrorKind::NoNode, answer)
+}
+
+/// Turns one kind of failure into `None`.
+pub(crate) fn unless<T>(
+    kind: ErrorKind,
+    answer: zk_client::Result<T>,
+) -> zk_client::Result<Option<T>> {
+    match answer {
+        Err(error) if error.kind() == kind => Ok(None),
+        answer => answer.map(Some),
     }
+}
+
+/// Whether the session that a request belonged to is over, and its ephemeral nodes doomed.
+pub(crate) fn ends_session(error: &zk_client::Error) -> bool {
+    use ErrorKind::{AuthFailed, Closed, ConnectFailed, SessionExpired};
+    matches!(error.kind(), SessionExpired | Closed | AuthFailed | ConnectFailed)
+}
+
+/// Refuses an argument before anything is sent.
+pub(crate) fn require(holds: bool, path: &str, otherwise: &'static str) -> zk_client::Result<()> {
+    let error = || zk_client::Error::new(ErrorKind::BadArguments).with_path(path);
+    if holds { Ok(()) } else { Err(error().with_detail(otherwise)) }
 }
 
 fn describe_owner(owner: Option<SessionId>) -> String {

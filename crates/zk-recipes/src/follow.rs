@@ -67,10 +67,8 @@ impl Source for Follower {
 
     async fn next(&mut self) -> Result<Latest> {
         loop {
-            if let Some(watch) = self.watch.take()
-                && let Err(error) = watch.await
-            {
-                self.sessions.recover(error).await?;
+            if let Some(watch) = self.watch.take() {
+                self.sessions.outlast(watch).await?;
             }
             let node = self.read().await?;
             let stat = node.as_ref().map(|node| node.stat);
@@ -95,11 +93,13 @@ impl Follower {
     async fn read(&mut self) -> Result<Option<Node>> {
         let Self { sessions, path, .. } = self;
         loop {
-            if let Some((node, watch)) = found(sessions.repeat(|zk| zk.watch_data(path)).await)? {
+            if let Some((node, watch)) =
+                found(sessions.repeat(|client| client.watch_data(path)).await)?
+            {
                 self.watch = Some(watch);
                 return Ok(Some(node));
             }
-            if let (None, watch) = sessions.repeat(|zk| zk.watch_exists(path)).await? {
+            if let (None, watch) = sessions.repeat(|client| client.watch_exists(path)).await? {
                 self.watch = Some(watch);
                 return Ok(None);
             }

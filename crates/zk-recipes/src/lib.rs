@@ -31,7 +31,7 @@ pub use barrier::Barrier;
 pub use cache::{CacheBuilder, CacheEvent, CacheEvents, CacheState, Snapshot, TreeCache};
 pub use counter::Counter;
 pub use double_barrier::{DoubleBarrier, Entrant};
-pub use election::{Candidate, Election, Observer, Participant, Role};
+pub use election::{Candidate, Election, LeaderWatch, Participant, Role};
 pub use error::{Error, Result};
 pub use feed::{Feed, FeedItem, InvalidPosition, Position, Subscription};
 pub use follow::{Follow, Latest, follow};

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use zk_client::{BoxFuture, Client, ErrorKind, Result};
+use zk_client::{BoxFuture, Client, ErrorKind, Result, Runtime};
 
 /// Repeats a request with a growing, jittered pause. The client never does so by itself, as only
 /// the caller knows whether a request may run twice.
@@ -38,6 +38,13 @@ impl Default for Retry {
 }
 
 impl Retry {
+    /// What the recipes themselves use. Its pauses stay well below any session timeout.
+    pub(crate) const ENDLESS: Self = Self {
+        attempts: u32::MAX,
+        first_pause: Duration::from_millis(2),
+        longest_pause: Duration::from_millis(500),
+    };
+
     /// How often to try in all. There is always one attempt.
     pub fn attempts(self, attempts: u32) -> Self {
         Self { attempts, ..self }
@@ -54,7 +61,7 @@ impl Retry {
     where
         F: Future<Output = Result<T>>,
     {
-        self.run(client, is_transient, request).await
+        self.run(&**client.runtime(), is_transient, request).await
     }
 
     /// For any single request. It is repeated only if it surely was not applied.
@@ -62,21 +69,20 @@ impl Retry {
     where
         F: Future<Output = Result<T>>,
     {
-        self.run(client, was_not_run, request).await
+        self.run(&**client.runtime(), was_not_run, request).await
     }
 
     /// The pause after this many failures in a row.
-    pub(crate) fn pause(self, client: &Client, failures: u32) -> BoxFuture<()> {
-        let runtime = client.runtime();
+    pub(crate) fn pause(self, runtime: &dyn Runtime, failures: u32) -> BoxFuture<()> {
         let doubled = self.first_pause.saturating_mul(1 << failures.saturating_sub(1).min(31));
         let half = doubled.min(self.longest_pause).min(LONGEST_PAUSE) / 2;
         let jitter = half * (runtime.random() % 1024) as u32 / 1024;
         runtime.sleep_until(runtime.now() + half + jitter)
     }
 
-    async fn run<T, F>(
+    pub(crate) async fn run<T, F>(
         self,
-        client: &Client,
+        runtime: &dyn Runtime,
         may_repeat: fn(ErrorKind) -> bool,
         mut request: impl FnMut() -> F,
     ) -> Result<T>
@@ -90,7 +96,7 @@ impl Retry {
                 Err(error) if may_repeat(error.kind()) && failures < self.attempts => {}
                 result => return result,
             }
-            self.pause(client, failures).await;
+            self.pause(runtime, failures).await;
         }
     }
 }
@@ -103,7 +109,7 @@ pub(crate) async fn persist<T, F>(client: &Client, request: impl FnMut() -> F) -
 where
     F: Future<Output = Result<T>>,
 {
-    Retry::default().attempts(u32::MAX).idempotent(client, request).await
+    Retry::ENDLESS.idempotent(client, request).await
 }
 
 /// Whether the same request may well succeed later in the same session.

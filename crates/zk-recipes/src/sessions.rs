@@ -3,9 +3,12 @@
 //! Within a session, no server shows an older state than the client has seen. A renewed session
 //! has no such promise, so it is caught up before anything is read through it.
 
-use zk_client::{Client, Error, ErrorKind, Result, SessionId, State};
+use zk_client::{Client, Error, ErrorKind, Result, SessionId, State, Watch};
 
-use crate::retry::{Retry, is_transient};
+use crate::{
+    error::{self, unless},
+    retry::{Retry, is_transient},
+};
 
 /// A client's sessions, one at a time.
 #[derive(Debug)]
@@ -20,6 +23,12 @@ impl Sessions {
     pub(crate) fn new(client: &Client) -> Self {
         let generation = client.status().generation;
         Self { client: client.clone(), current: client.pinned(), generation }
+    }
+
+    /// Like [`new`](Self::new), [caught up](Self::catch_up).
+    pub(crate) async fn caught_up(client: &Client) -> Result<Self> {
+        let mut sessions = Self::new(client);
+        sessions.catch_up().await.map(|()| sessions)
     }
 
     /// A view whose requests fail once its session is gone, until [`recover`](Self::recover).
@@ -52,14 +61,17 @@ impl Sessions {
     pub(crate) async fn catch_up(&mut self) -> Result<()> {
         self.repeat(|client| {
             let sync = client.sync("/");
-            async {
-                match sync.await {
-                    Err(error) if error.kind() == ErrorKind::ReadOnly => Ok(()),
-                    outcome => outcome,
-                }
-            }
+            async { unless(ErrorKind::ReadOnly, sync.await).map(drop) }
         })
         .await
+    }
+
+    /// Waits until a watch fires, or has ended in a way that calls for reading again.
+    pub(crate) async fn outlast(&mut self, watch: Watch) -> Result<()> {
+        match watch.await {
+            Ok(_) => Ok(()),
+            Err(error) => self.recover(error).await,
+        }
     }
 
     /// Waits until it makes sense to try again after `error`, or gives an error if it never will.
@@ -82,6 +94,20 @@ impl Sessions {
     }
 }
 
+/// Turns an expiry into `None`, for "start again", if the client goes on under a new session.
+pub(crate) async fn unless_renewed<T>(
+    client: &Client,
+    outcome: error::Result<T>,
+) -> error::Result<Option<T>> {
+    match outcome {
+        Err(error) if error.client_kind() == Some(ErrorKind::SessionExpired) => {
+            client.connected().await.or(Err(error))?;
+            Ok(None)
+        }
+        outcome => outcome.map(Some),
+    }
+}
+
 /// Waits for the end of a trouble that the session may survive, and gives any other error back.
 pub(crate) async fn wait_out(client: &Client, error: Error) -> Result<()> {
     match error.kind() {
@@ -92,7 +118,7 @@ pub(crate) async fn wait_out(client: &Client, error: Error) -> Result<()> {
             while statuses.recv().await.is_some_and(|status| status.state == State::ReadOnly) {}
         }
         kind if is_transient(kind) || kind == ErrorKind::WatchRemoved => {
-            Retry::default().pause(client, OVERLOAD_STEP).await;
+            Retry::default().pause(&**client.runtime(), OVERLOAD_STEP).await;
         }
         _ => return Err(error),
     }

@@ -8,3 +8,8 @@ pub(crate) fn uuid(client: &Client) -> String {
     let random = u128::from(runtime.random()) << 64 | u128::from(runtime.random());
     ::uuid::Builder::from_random_bytes(random.to_be_bytes()).into_uuid().to_string()
 }
+
+/// The same without dashes, as kazoo prints it.
+pub(crate) fn hex(client: &Client) -> String {
+    uuid(client).replace('-', "")
+}

@@ -2,10 +2,10 @@
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use event_listener::Event;
+use event_listener::{Event, EventListener};
 
 /// A value that can be awaited.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct Watched<T> {
     value: Mutex<T>,
     changed: Event,
@@ -28,6 +28,11 @@ impl<T> Watched<T> {
         result
     }
 
+    /// Resolves at the next change after this call.
+    pub(crate) fn listen(&self) -> EventListener {
+        self.changed.listen()
+    }
+
     /// Waits until `look` finds something. Cancel safe.
     pub(crate) async fn wait<R>(&self, mut look: impl FnMut(&mut T) -> Option<R>) -> R {
         // The listener is made between two looks, so that no change slips through.
@@ -37,7 +42,7 @@ impl<T> Watched<T> {
                 return found;
             }
             match listener.take() {
-                None => listener = Some(self.changed.listen()),
+                None => listener = Some(self.listen()),
                 Some(listener) => listener.await,
             }
         }

@@ -12,12 +12,12 @@ use crate::{
 };
 
 /// Both sides add at once, below zero, and both see the same sum.
-fn share_counter<T>(library: Library, kind: &str, counter: fn(&Client, String) -> Counter<T>)
+fn share_counter<T>(library: Library, kind: &str, counter: fn(&Client, &str) -> Counter<T>)
 where
     T: Copy + Debug + Default + PartialEq + From<i16>,
 {
     let site = Site::new();
-    let (counter, peer) = (counter(&site.client, site.path.clone()), library(kind, &site.path));
+    let (counter, peer) = (counter(&site.client, &site.path), library(kind, &site.path));
     assert_eq!(counter.add(1.into()).done(), Ok(1.into()));
     thread::scope(|scope| {
         scope.spawn(|| (0..20).for_each(|_| drop(peer.ask("add", "-300"))));

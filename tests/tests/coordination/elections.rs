@@ -37,7 +37,7 @@ fn resigning_hands_over_and_joins_again_at_the_back() {
 fn an_observer_sees_each_leader_from_before_the_path_exists() {
     let site = Site::new();
     let election = Election::selector(&site.client, &site.path);
-    let mut leaders = election.observe();
+    let mut leaders = election.watch();
     let mut next = || leaders.recv().done().unwrap().map(|it| (it.id, it.token));
     assert_eq!((next(), election.leader().done()), (None, Ok(None)));
     for id in ["a", "b"] {
@@ -127,7 +127,7 @@ fn share_election(library: Library, kind: &str, election: fn(&Client, &str) -> E
     peer.await_stage("held");
     let name = peer.ask("leader", "");
     wait_until("us to stand behind it", || ids(&election) == [name.as_str(), "rust"]);
-    assert_eq!(election.observe().recv().done().unwrap().unwrap().id, name);
+    assert_eq!(election.watch().recv().done().unwrap().unwrap().id, name);
     assert_eq!(candidate.role(), Role::Follower);
     peer.release();
     candidate.elected().done().unwrap();

@@ -112,7 +112,7 @@ impl TreeCache {
 
     async fn catch_up(&self, compare_all: bool) -> Result<()> {
         // The reply comes after the notifications of all earlier writes.
-        Sessions::new(&self.0.client).repeat(|zk| zk.sync("/")).await?;
+        Sessions::new(&self.0.client).repeat(|client| client.sync("/")).await?;
         let request = self.0.requests.change(|requests| {
             requests.compare_all |= compare_all;
             requests.latest += 1;

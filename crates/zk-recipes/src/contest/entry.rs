@@ -5,10 +5,10 @@ use zk_client::{Children, Client, CreateMode, ErrorKind, Op, OpResult, validate_
 
 use super::name::{Contender, Marker, check_sequence};
 use crate::{
-    error::{Result, found},
+    error::{Result, found, unless},
     hold::{Footprint, Guard, Hold, Nodes, Tenure, Trace},
     path::{join, name_of},
-    steady::{Steady, unless},
+    steady::Steady,
     tree::{Parents, ensure_path},
     uuid::uuid,
 };

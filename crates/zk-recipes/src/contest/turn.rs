@@ -10,7 +10,8 @@ use crate::{
     error::Result,
     hold::{Guard, Tenure},
     path::join,
-    steady::{Steady, unless_renewed, within},
+    sessions::unless_renewed,
+    steady::{Steady, within},
 };
 
 /// How one attempt ended.

@@ -1,18 +1,15 @@
 //! Standing for election. One task joins, leads, deletes and joins again.
 
-use std::{
-    future::pending,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-};
+use std::{future::pending, sync::Arc};
 
-use event_listener::Event;
 use futures_lite::future::or;
-use zk_client::ErrorKind;
+use zk_client::Cause;
 
 use crate::{
     contest::{Acquire, Contest},
     error::Result,
-    hold::{Hold, Tenure, until},
+    hold::{Hold, Tenure},
+    watched::Watched,
 };
 
 /// What a [`Candidate`] is at one instant.
@@ -37,7 +34,7 @@ pub enum Role {
 #[derive(Debug)]
 #[must_use = "dropping a candidate leaves the election"]
 pub struct Candidate {
-    seat: Arc<Seat>,
+    seat: Arc<Watched<Seat>>,
     reported: Role,
 }
 
@@ -49,7 +46,7 @@ impl Candidate {
 
     /// The current term, if there is one, even in doubt.
     pub fn tenure(&self) -> Option<Tenure> {
-        self.seat.record().term.clone().filter(|term| term.state() != Hold::Lost)
+        self.seat.lock().term.clone().filter(|term| term.state() != Hold::Lost)
     }
 
     /// Waits for a role other than the one that this method gave last, which at first is
@@ -87,11 +84,11 @@ impl Candidate {
     pub async fn leave(self) -> Result<()> {
         let seat = self.seat.clone();
         drop(self);
-        until(&seat.changed, || seat.record().ending.clone()).await
+        seat.wait(|seat| seat.ending.clone()).await
     }
 
     pub(super) fn stand(contest: Contest) -> Self {
-        let seat = Arc::<Seat>::default();
+        let seat = Arc::<Watched<Seat>>::default();
         let runtime = contest.client.runtime().clone();
         runtime.spawn(Box::pin(Campaign { contest, seat: seat.clone() }.run()));
         Self { seat, reported: Role::Follower }
@@ -99,7 +96,7 @@ impl Candidate {
 
     async fn role_other_than(&self, seen: Role) -> Result<Role> {
         loop {
-            let seat_changed = self.seat.changed.listen();
+            let seat_changed = self.seat.listen();
             let term = self.tenure().map(|term| (term.state(), term));
             let now = term.as_ref().map_or(Role::Follower, |(state, term)| role(term, *state));
             if now != seen {
@@ -111,7 +108,7 @@ impl Candidate {
                     Some((state, term)) => Some(role(term, term.changed_from(*state).await)),
                 }
             };
-            if let Some(Err(error)) = &self.seat.record().ending {
+            if let Some(Err(error)) = &self.seat.lock().ending {
                 return Err(error.clone());
             }
             let seat_changed = async {
@@ -127,7 +124,7 @@ impl Candidate {
 
 impl Drop for Candidate {
     fn drop(&mut self) {
-        self.seat.update(|record| record.is_leaving = true);
+        self.seat.change(|seat| seat.is_leaving = true);
         self.resign();
     }
 }
@@ -143,42 +140,25 @@ fn role(term: &Tenure, state: Hold) -> Role {
 /// What a candidate and its task share.
 #[derive(Debug, Default)]
 struct Seat {
-    record: Mutex<Record>,
-    changed: Event,
-}
-
-#[derive(Debug, Default)]
-struct Record {
     /// The latest term, which may be over.
     term: Option<Tenure>,
     is_leaving: bool,
     ending: Option<Result<()>>,
 }
 
-impl Seat {
-    fn record(&self) -> MutexGuard<'_, Record> {
-        self.record.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn update(&self, change: impl FnOnce(&mut Record)) {
-        change(&mut self.record());
-        self.changed.notify(usize::MAX);
-    }
-}
-
 struct Campaign {
     contest: Contest,
-    seat: Arc<Seat>,
+    seat: Arc<Watched<Seat>>,
 }
 
 impl Campaign {
     async fn run(self) {
         let (seat, mut entry) = (&self.seat, None);
-        let left = until(&seat.changed, || seat.record().is_leaving.then_some(Ok(())));
+        let left = seat.wait(|seat| seat.is_leaving.then_some(Ok(())));
         let failed = async {
             loop {
                 if let Some(term) = self.contest.win(&mut entry, true).await? {
-                    seat.update(|record| record.term = Some(term.clone()));
+                    seat.change(|seat| seat.term = Some(term.clone()));
                     term.lost().await;
                 }
             }
@@ -187,14 +167,14 @@ impl Campaign {
         if let Some(footprint) = &mut entry {
             ending = ending.and(footprint.erase().await);
         }
-        seat.update(|record| record.ending = Some(ending));
+        seat.change(|seat| seat.ending = Some(ending));
     }
 }
 
 /// A runtime that shuts down drops the task, and nobody may be left waiting for it.
 impl Drop for Campaign {
     fn drop(&mut self) {
-        let stopped = || Err(zk_client::Error::new(ErrorKind::Closed).into());
-        self.seat.update(|record| _ = record.ending.get_or_insert_with(stopped));
+        let stopped = || Err(zk_client::Error::from(Cause::DriverStopped).into());
+        self.seat.change(|seat| _ = seat.ending.get_or_insert_with(stopped));
     }
 }

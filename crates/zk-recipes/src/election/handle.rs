@@ -4,7 +4,7 @@ use zk_client::Client;
 
 use super::{
     candidate::Candidate,
-    observer::{self, Observer, Participant},
+    leader::{self, LeaderWatch, Participant},
 };
 use crate::{
     contest::{Contest, Marker},
@@ -35,18 +35,18 @@ pub struct Election(Contest);
 
 impl Election {
     /// The election at `path`, in the layout of Curator's `LeaderLatch`.
-    pub fn latch(client: &Client, path: impl Into<String>) -> Self {
+    pub fn latch(client: &Client, path: &str) -> Self {
         Self(Contest::new(client, path.into(), Marker::Latch))
     }
 
     /// The election at `path`, in the layout of Curator's `LeaderSelector`.
-    pub fn selector(client: &Client, path: impl Into<String>) -> Self {
+    pub fn selector(client: &Client, path: &str) -> Self {
         Self(Contest::new(client, path.into(), Marker::Lock))
     }
 
     /// The name under which we stand, such as an address at which the leader can be reached.
     #[must_use]
-    pub fn with_id(self, id: impl Into<String>) -> Self {
+    pub fn with_id(self, id: &str) -> Self {
         Self(Contest { id: id.into(), ..self.0 })
     }
 
@@ -64,16 +64,16 @@ impl Election {
 
     /// Who leads now, if anyone stands.
     pub async fn leader(&self) -> Result<Option<Participant>> {
-        Ok(observer::participants(&self.0, 1).await?.pop())
+        Ok(leader::participants(&self.0, 1).await?.pop())
     }
 
     /// Everyone who stands, in the order in which they would lead.
     pub async fn participants(&self) -> Result<Vec<Participant>> {
-        observer::participants(&self.0, usize::MAX).await
+        leader::participants(&self.0, usize::MAX).await
     }
 
     /// Follows who leads, without standing.
-    pub fn observe(&self) -> Observer {
-        Observer::new(self.0.clone())
+    pub fn watch(&self) -> LeaderWatch {
+        LeaderWatch::new(&self.0)
     }
 }

@@ -1,9 +1,9 @@
-//! Leader election: `handle` names one, `candidate` stands in it, and `observer` looks on.
+//! Leader election: `handle` names one, `candidate` stands in it, and `leader` looks on.
 
 mod candidate;
 mod handle;
-mod observer;
+mod leader;
 
 pub use candidate::{Candidate, Role};
 pub use handle::Election;
-pub use observer::{Observer, Participant};
+pub use leader::{LeaderWatch, Participant};

@@ -1,6 +1,6 @@
 //! Opening a feed, and the operations on it.
 
-use std::sync::Arc;
+use std::{ops::Range, sync::Arc};
 
 use async_lock::Semaphore;
 use zk_client::{Client, ErrorKind, Op, Payload, validate_path};
@@ -12,7 +12,7 @@ use super::{
     subscribe::Subscription,
 };
 use crate::{
-    error::{Result, found},
+    error::{Result, found, require},
     sessions::Sessions,
     tree::{Parents, ensure_path, try_update},
 };
@@ -51,14 +51,14 @@ impl Feed {
     /// permission but to read.
     pub async fn open(client: &Client, path: &str) -> Result<Self> {
         validate_path(path)?;
-        let (mut sessions, meta_path) = (Sessions::new(client), Meta::path(path));
-        sessions.catch_up().await?;
-        let node =
-            found(sessions.repeat(|zk| zk.get_data(&meta_path)).await)?.ok_or_else(|| {
+        let (mut sessions, meta_path) = (Sessions::caught_up(client).await?, Meta::path(path));
+        let node = found(sessions.repeat(|client| client.get_data(&meta_path)).await)?.ok_or_else(
+            || {
                 zk_client::Error::new(ErrorKind::NoNode)
                     .with_path(path)
                     .with_detail("no feed is here")
-            })?;
+            },
+        )?;
         let layout = Arc::new(Layout::new(path, Meta::decode(path, &node)?.id));
         Ok(Self { client: client.clone(), layout, turn: Arc::new(Semaphore::new(1)) })
     }
@@ -114,17 +114,17 @@ impl Feed {
 
     /// The position before the oldest value that is retained.
     pub async fn start(&self) -> Result<Position> {
-        Ok(self.position(self.layout.read_bounds(&mut self.caught_up().await?).await?.start))
+        Ok(self.position(self.bounds().await?.start))
     }
 
     /// The position after the newest value.
     pub async fn end(&self) -> Result<Position> {
-        Ok(self.position(self.layout.read_bounds(&mut self.caught_up().await?).await?.end))
+        Ok(self.position(self.bounds().await?.end))
     }
 
     /// How many values the feed retains.
     pub async fn retention(&self) -> Result<u64> {
-        Ok(self.layout.read_meta(&mut self.caught_up().await?).await?.retain)
+        Ok(self.layout.read_meta(&mut Sessions::caught_up(&self.client).await?).await?.retain)
     }
 
     /// Changes the retention for all publishers. The appends that follow drop what is too much.
@@ -137,10 +137,8 @@ impl Feed {
         Ok(())
     }
 
-    async fn caught_up(&self) -> Result<Sessions> {
-        let mut sessions = Sessions::new(&self.client);
-        sessions.catch_up().await?;
-        Ok(sessions)
+    async fn bounds(&self) -> Result<Range<u64>> {
+        self.layout.read_bounds(&mut Sessions::caught_up(&self.client).await?).await
     }
 
     fn position(&self, index: u64) -> Position {
@@ -157,9 +155,5 @@ async fn create(client: &Client, path: &str, retain: u64) -> zk_client::Result<(
 }
 
 fn check_retention(path: &str, retain: u64) -> zk_client::Result<()> {
-    if retain == 0 {
-        let error = zk_client::Error::new(ErrorKind::BadArguments).with_path(path);
-        return Err(error.with_detail("a feed must retain at least one value"));
-    }
-    Ok(())
+    require(retain > 0, path, "a feed must retain at least one value")
 }

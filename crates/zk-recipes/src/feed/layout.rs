@@ -6,7 +6,7 @@
 //! P/<id>/<index>    "<token>\n", and then the value
 //! ```
 //!
-//! `docs/recipes.md` has the rules that go with it.
+//! `docs/updates.md` has the rules that go with it.
 
 use std::ops::Range;
 
@@ -89,12 +89,12 @@ impl Layout {
 
     pub(super) async fn read_meta(&self, sessions: &mut Sessions) -> Result<Meta> {
         let path = Meta::path(&self.path);
-        self.decode_meta(found(sessions.repeat(|zk| zk.get_data(&path)).await)?.as_ref())
+        self.decode_meta(found(sessions.repeat(|client| client.get_data(&path)).await)?.as_ref())
     }
 
     /// The indexes of the values that are retained.
     pub(super) async fn read_bounds(&self, sessions: &mut Sessions) -> Result<Range<u64>> {
-        match sessions.repeat(|zk| zk.get_data(&self.log)).await {
+        match sessions.repeat(|client| client.get_data(&self.log)).await {
             Ok(node) => self.decode_bounds(&node),
             Err(error) => Err(self.explain(sessions, error).await),
         }

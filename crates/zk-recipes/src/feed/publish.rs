@@ -65,7 +65,7 @@ impl Append<'_> {
                     last_conflict = Some((error, meta.version, bounds));
                     if conflicts > 0 {
                         let step = conflicts.min(LAST_BACKOFF_STEP);
-                        Retry::default().pause(self.sessions.current(), step).await;
+                        Retry::default().pause(&**self.sessions.current().runtime(), step).await;
                     }
                     conflicts = conflicts.saturating_add(1);
                 }
@@ -85,9 +85,9 @@ impl Append<'_> {
     /// reply were lost, the token there might already have been dropped.
     async fn read_state(&mut self) -> Result<(Meta, Range<u64>)> {
         let (layout, meta_path) = (self.layout, Meta::path(&self.layout.path));
-        let read = |zk: &Client| {
+        let read = |client: &Client| {
             let (sync, meta, log) =
-                (zk.sync("/"), zk.get_data(&meta_path), zk.get_data(&layout.log));
+                (client.sync("/"), client.get_data(&meta_path), client.get_data(&layout.log));
             async {
                 sync.await?;
                 Ok((found(meta.await)?, found(log.await)?))
@@ -107,7 +107,8 @@ impl Append<'_> {
         let mut won = false;
         if end <= bounds.end {
             let last = self.layout.entry(end - 1);
-            let Some(entry) = found(self.sessions.repeat(|zk| zk.get_data(&last)).await)? else {
+            let Some(entry) = found(self.sessions.repeat(|client| client.get_data(&last)).await)?
+            else {
                 self.in_doubt = None;
                 let why = "the feed has dropped the place where the value would be";
                 return Err(unknown(self.layout, why.to_owned()));

@@ -141,7 +141,7 @@ impl Subscriber {
                 self.is_caught_up = true;
             }
             let log = &self.layout.log;
-            let (node, watch) = match self.sessions.repeat(|zk| zk.watch_data(log)).await {
+            let (node, watch) = match self.sessions.repeat(|client| client.watch_data(log)).await {
                 Ok(watched) => watched,
                 Err(error) => return Err(self.layout.explain(&mut self.sessions, error).await),
             };
@@ -156,7 +156,7 @@ impl Subscriber {
 
     /// Only a server with a quorum can say that a position lies beyond the feed's end.
     async fn confirm_position(&mut self) -> Result<()> {
-        self.sessions.repeat(|zk| zk.sync("/")).await?;
+        self.sessions.repeat(|client| client.sync("/")).await?;
         let bounds = self.layout.read_bounds(&mut self.sessions).await?;
         if bounds.end < self.position.index { Err(self.foreign_position()) } else { Ok(()) }
     }

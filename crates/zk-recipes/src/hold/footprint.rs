@@ -4,8 +4,8 @@ use zk_client::{Client, ErrorKind, Op};
 
 use super::tenure::Tenure;
 use crate::{
-    error::Result,
-    steady::{Steady, ends_session},
+    error::{Result, ends_session},
+    steady::Steady,
 };
 
 /// Nodes that may exist, and the way to remove them.

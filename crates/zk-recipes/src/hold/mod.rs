@@ -13,5 +13,4 @@ pub(crate) use footprint::{Footprint, Trace};
 pub use guard::Guard;
 pub(crate) use nodes::Nodes;
 pub use sentry::Hold;
-pub(crate) use sentry::until;
 pub use tenure::Tenure;

@@ -1,18 +1,14 @@
 //! Watching a holder's own nodes.
 
-use std::{
-    future::poll_fn,
-    pin::Pin,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-    task::Poll,
-};
+use std::{future::poll_fn, pin::Pin, sync::Arc, task::Poll};
 
-use event_listener::{Event, EventListener};
+use event_listener::EventListener;
 use zk_client::{Client, EventKind, Stat, Watch, WatchEvent};
 
 use crate::{
-    error::found,
-    steady::{Steady, ends_session},
+    error::{ends_session, found},
+    steady::Steady,
+    watched::Watched,
 };
 
 /// What a holder may assume.
@@ -28,10 +24,7 @@ pub enum Hold {
 }
 
 #[derive(Debug)]
-pub(super) struct Sentry {
-    view: Mutex<View>,
-    changed: Event,
-}
+pub(super) struct Sentry(Watched<View>);
 
 #[derive(Debug)]
 struct View {
@@ -51,12 +44,11 @@ impl Sentry {
     ) -> zk_client::Result<Option<(Arc<Self>, Stat)>> {
         let steady = Steady::new(session);
         let Some((stat, watches)) = look(&steady, paths).await? else { return Ok(None) };
-        let view = Mutex::new(View { watches, blind_since: None, lost: false });
-        let sentry = Arc::new(Self { view, changed: Event::new() });
-        let (on_duty, paths) = (sentry.clone(), paths.to_vec());
+        let sentry = Arc::new(Self(Watched::new(View { watches, blind_since: None, lost: false })));
+        let (duty, paths) = (Duty(sentry.clone()), paths.to_vec());
         session.runtime().spawn(Box::pin(async move {
-            while on_duty.outlast_change(&steady, &paths).await.is_some() {}
-            on_duty.stand_down();
+            while duty.0.outlast_change(&steady, &paths).await.is_some() {}
+            drop(duty);
         }));
         Ok(Some((sentry, stat)))
     }
@@ -64,7 +56,7 @@ impl Sentry {
     /// What the nodes say, leaving the session aside. It reads the watches itself, so that it is
     /// never behind a reply or a reconnect that the caller has already seen.
     pub(super) fn verdict(&self, session: &Client) -> Hold {
-        let view = self.view();
+        let view = self.0.lock();
         if view.lost || view.watches.iter().filter_map(Watch::try_recv).any(|end| is_loss(&end)) {
             Hold::Lost
         } else if view.blind_since.is_some_and(|since| since != session.status().connections) {
@@ -75,21 +67,21 @@ impl Sentry {
     }
 
     pub(super) fn stand_down(&self) {
-        self.update(|view| view.lost = true);
+        self.0.change(|view| view.lost = true);
     }
 
     pub(super) fn listen(&self) -> EventListener {
-        self.changed.listen()
+        self.0.listen()
     }
 
     pub(super) async fn lost(&self) {
-        until(&self.changed, || self.view().lost.then_some(())).await;
+        self.0.wait(|view| view.lost.then_some(())).await;
     }
 
     /// Waits for a watch to fire, and sets them all again. `None` if a node is gone.
     async fn outlast_change(&self, steady: &Steady, paths: &[String]) -> Option<()> {
         let ending = poll_fn(|cx| {
-            let mut view = self.view();
+            let mut view = self.0.lock();
             let mut polls = view.watches.iter_mut().map(|watch| Pin::new(watch).poll(cx));
             polls.find(Poll::is_ready).unwrap_or(Poll::Pending)
         });
@@ -97,30 +89,19 @@ impl Sentry {
             return None;
         }
         let connection = steady.client().ok()?.status().connections;
-        self.update(|view| view.blind_since = Some(connection));
+        self.0.change(|view| view.blind_since = Some(connection));
         let (_, watches) = look(steady, paths).await.ok()??;
-        self.update(|view| (view.watches, view.blind_since) = (watches, None));
+        self.0.change(|view| (view.watches, view.blind_since) = (watches, None));
         Some(())
-    }
-
-    fn update(&self, change: impl FnOnce(&mut View)) {
-        change(&mut self.view());
-        self.changed.notify(usize::MAX);
-    }
-
-    fn view(&self) -> MutexGuard<'_, View> {
-        self.view.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-/// Runs `probe` now and after each notification, until it gives a value.
-pub(crate) async fn until<T>(event: &Event, mut probe: impl FnMut() -> Option<T>) -> T {
-    loop {
-        let notified = event.listen();
-        if let Some(value) = probe() {
-            return value;
-        }
-        notified.await;
+/// Ends the tenure with the sentry's task, also if the runtime drops that.
+struct Duty(Arc<Sentry>);
+
+impl Drop for Duty {
+    fn drop(&mut self) {
+        self.0.stand_down();
     }
 }
 

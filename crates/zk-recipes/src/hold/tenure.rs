@@ -7,8 +7,8 @@ use zk_client::{Client, ErrorKind, Op, OpResult, State};
 
 use super::sentry::{Hold, Sentry};
 use crate::{
-    error::{Error, Result},
-    steady::{Steady, ends_session},
+    error::{Error, Result, ends_session},
+    steady::Steady,
 };
 
 /// One spell of holding a lock, a permit or the leadership.

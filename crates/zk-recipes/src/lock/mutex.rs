@@ -35,13 +35,13 @@ pub struct Mutex(Contest);
 impl Mutex {
     /// The lock whose contenders are the children of `path`, which is made when needed. Keep
     /// nothing else in it.
-    pub fn new(client: &Client, path: impl Into<String>) -> Self {
+    pub fn new(client: &Client, path: &str) -> Self {
         Self(Contest::new(client, path.into(), Marker::Lock))
     }
 
     /// Writes `id` into our node, so that others can see who holds or waits.
     #[must_use]
-    pub fn with_id(self, id: impl Into<String>) -> Self {
+    pub fn with_id(self, id: &str) -> Self {
         Self(Contest { id: id.into(), ..self.0 })
     }
 

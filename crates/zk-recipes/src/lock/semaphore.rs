@@ -38,24 +38,20 @@ pub struct Semaphore(Permits);
 impl Semaphore {
     /// The semaphore at `path`, which is made when needed. The number of permits is not stored, so
     /// all parties must give the same.
-    pub fn new(client: &Client, path: impl Into<String>, permits: usize) -> Self {
-        Self(Permits::new(client, &path.into(), Limit::Fixed(permits)))
+    pub fn new(client: &Client, path: &str, permits: usize) -> Self {
+        Self(Permits::new(client, path, Limit::Fixed(permits)))
     }
 
     /// Like [`new`](Self::new), with the number of permits kept in a node that must exist: a
     /// [`Counter::int32`], or Curator's `SharedCount`. Raising it wakes those who wait; lowering it
     /// takes no permit away.
-    pub fn with_shared_limit(
-        client: &Client,
-        path: impl Into<String>,
-        limit_path: impl Into<String>,
-    ) -> Self {
-        Self(Permits::new(client, &path.into(), Limit::StoredAt(limit_path.into())))
+    pub fn with_shared_limit(client: &Client, path: &str, limit_path: &str) -> Self {
+        Self(Permits::new(client, path, Limit::StoredAt(limit_path.into())))
     }
 
     /// Writes `id` into our leases, so that others can see who holds a permit.
     #[must_use]
-    pub fn with_id(mut self, id: impl Into<String>) -> Self {
+    pub fn with_id(mut self, id: &str) -> Self {
         self.0.leases.id = id.into();
         self
     }

@@ -2,7 +2,7 @@
 
 use std::ops::Deref;
 
-use zk_client::{Client, Data, ErrorKind};
+use zk_client::{Client, Data};
 
 use super::{
     instance::{Instance, ServiceType},
@@ -10,9 +10,10 @@ use super::{
     roster::{Roster, RosterWatch},
 };
 use crate::{
-    error::{Result, found},
+    error::{Result, found, require},
     path::child,
     retry::persist,
+    sessions::Sessions,
     tree::{Parents, update_or_create},
     uuid::uuid,
 };
@@ -87,7 +88,8 @@ impl Discovery {
 
     /// The names of the services, sorted. Some may have no instance.
     pub async fn services(&self) -> Result<Vec<String>> {
-        let names = found(persist(&self.client, || self.client.get_children(&self.base)).await)?;
+        let mut sessions = Sessions::caught_up(&self.client).await?;
+        let names = found(sessions.repeat(|client| client.get_children(&self.base)).await)?;
         Ok(names.unwrap_or_default().sorted().into_iter().map(str::to_owned).collect())
     }
 
@@ -150,9 +152,4 @@ const ONLY_DYNAMIC: &str = "only a dynamic instance can be registered";
 
 fn parse(data: &Data) -> Result<Instance, String> {
     Instance::from_json(data).map_err(|error| format!("not a service instance: {error}"))
-}
-
-fn require(holds: bool, path: &str, otherwise: &'static str) -> zk_client::Result<()> {
-    let error = || zk_client::Error::new(ErrorKind::BadArguments).with_path(path);
-    if holds { Ok(()) } else { Err(error().with_detail(otherwise)) }
 }

@@ -6,7 +6,7 @@ use super::{
     registration::Registration,
     roster::{Roster, RosterWatch},
 };
-use crate::{error::Result, path::child, tree::Parents, uuid::uuid};
+use crate::{error::Result, path::child, tree::Parents, uuid::hex};
 
 /// A set of live members, each an ephemeral child of one node. Curator's `GroupMember` and kazoo's
 /// `Party` can share it.
@@ -44,7 +44,7 @@ impl Group {
     /// Like [`join`](Self::join), under a unique id of the form that kazoo's `Party` counts. The
     /// identifier is the member's data.
     pub fn join_party(&self, identifier: &str) -> Result<Registration> {
-        self.join(&(uuid(&self.client).replace('-', "") + "__party__"), identifier)
+        self.join(&(hex(&self.client) + "__party__"), identifier)
     }
 
     /// Reads the members and their data.

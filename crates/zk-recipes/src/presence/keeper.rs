@@ -9,7 +9,7 @@ use zk_client::{
 
 use super::standing::{Presence, Standing};
 use crate::{
-    error::found,
+    error::{ends_session, found},
     sessions::{Sessions, wait_out},
     tree::{Parents, create_with_parents},
     watched::Watched,
@@ -85,7 +85,7 @@ impl Keeper {
         self.standing.change(|standing| standing.removed = Some(removed));
     }
 
-    /// Only the waits are cut short by a stop. A create runs to its end, since containers that
+    /// Only reads and waits are cut short by a stop. A create runs to its end, since containers that
     /// never had a child would stay for ever.
     async fn maintain(&mut self) -> Result<()> {
         let standing = self.standing.clone();
@@ -109,7 +109,9 @@ impl Keeper {
 
     /// Looks at the node, and either makes one write or gives what there is to wait for.
     async fn step(&mut self) -> Result<Option<(Watch, Whose)>> {
-        let (stat, watch) = self.sessions.current().watch_exists(&self.path).await?;
+        let look = async { self.sessions.current().watch_exists(&self.path).await.map(Some) };
+        let stopped = self.standing.wait(|standing| standing.stop.then_some(Ok(None)));
+        let Some((stat, watch)) = stopped.or(look).await? else { return Ok(None) };
         let session = self.sessions.id()?;
         let Some(stat) = stat else {
             self.show(Presence::Pending);
@@ -229,7 +231,7 @@ impl Keeper {
             let Err(error) = self.try_remove().await else { break };
             match error.kind() {
                 ErrorKind::BadVersion => {}
-                ErrorKind::SessionExpired | ErrorKind::Closed => break,
+                _ if ends_session(&error) => break,
                 _ => wait_out(self.sessions.current(), error).await?,
             }
         }

@@ -59,7 +59,7 @@ impl Registration {
     }
 
     /// Waits until the presence is other than `seen`, and gives it.
-    pub async fn changed(&self, seen: &Presence) -> Presence {
+    pub async fn changed_from(&self, seen: &Presence) -> Presence {
         self.standing.wait(|now| (now.presence != *seen).then(|| now.presence.clone())).await
     }
 

@@ -9,7 +9,7 @@ use crate::{
     endless::{Endless, Source, endless_stream},
     error::{Error, Result, found},
     path::join,
-    retry::persist,
+    sessions::Sessions,
     tree::read_many,
 };
 
@@ -39,11 +39,12 @@ pub(super) type Parse<T> = fn(&Data) -> Result<T, String>;
 
 impl<T> Roster<T> {
     pub(super) async fn read(client: &Client, path: &str, parse: Parse<T>) -> Result<Self> {
-        let listing =
-            found(persist(client, || client.get_children(path)).await)?.unwrap_or_default();
+        let mut sessions = Sessions::caught_up(client).await?;
+        let listing = sessions.repeat(|client| client.get_children(path)).await;
+        let listing = found(listing)?.unwrap_or_default();
         let names = listing.sorted();
         let paths: Vec<_> = names.iter().map(|name| join(path, name)).collect();
-        let nodes = read_many(client, paths).await?;
+        let nodes = read_many(sessions.current(), paths).await?;
         Ok(Self::parse(path, names.into_iter().zip(&nodes), parse))
     }
 

@@ -9,11 +9,11 @@ use futures_lite::future::zip;
 use zk_client::{Client, CreateMode, Data, ErrorKind, Op};
 
 use crate::{
-    error::{Result, found},
+    error::{Result, ends_session, found, unless},
     hold::{Footprint, Hold, Tenure, Trace},
     path::name_of,
-    steady::{Steady, ends_session, unless},
-    uuid::uuid,
+    steady::Steady,
+    uuid::hex,
 };
 
 /// An item of a [`Queue`](crate::Queue) that we have claimed. Dropping it gives it back, in the
@@ -99,7 +99,7 @@ impl Delivery {
         entry: String,
         path: String,
     ) -> Result<Option<Self>> {
-        let claim = Claim { path, signature: uuid(session).replace('-', "") };
+        let claim = Claim { path, signature: hex(session) };
         let mut footprint = Footprint::new(session, claim.clone());
         let steady = Steady::new(session);
         if !claim.stake(&steady, &entry).await? {

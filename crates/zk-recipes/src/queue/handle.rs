@@ -10,7 +10,8 @@ use crate::{
     contest::check_sequence,
     error::{Error, Result, found},
     path::{join, subdirectory},
-    steady::{Steady, fired, unless_renewed, within},
+    sessions::unless_renewed,
+    steady::{Steady, fired, within},
     tree::{Parents, ensure_path},
 };
 
@@ -48,12 +49,11 @@ impl Queue {
     pub const LAST_PRIORITY: u16 = 999;
 
     /// The queue at `path`, which is made when needed.
-    pub fn new(client: &Client, path: impl Into<String>) -> Self {
-        let path = path.into();
+    pub fn new(client: &Client, path: &str) -> Self {
         Self {
             client: client.clone(),
-            entries: subdirectory(&path, "entries"),
-            claims: subdirectory(&path, "taken"),
+            entries: subdirectory(path, "entries"),
+            claims: subdirectory(path, "taken"),
         }
     }
 

@@ -6,6 +6,7 @@ use zk_client::{Client, Error, ErrorKind, Op, Result, validate_path};
 
 use super::walk::{WalkEntry, walk};
 use crate::{
+    error::require,
     path::join,
     retry::{is_transient, persist},
 };
@@ -40,10 +41,9 @@ pub async fn delete_tree_with_progress(
     progress: impl FnMut(u64),
 ) -> Result<u64> {
     validate_path(root)?;
-    if matches!(join(client.root(), &root[1..]).trim_end_matches('/'), "" | "/zookeeper") {
-        let error = Error::new(ErrorKind::BadArguments).with_path(root);
-        return Err(error.with_detail("the server's own nodes cannot be deleted"));
-    }
+    let on_server = join(client.root(), &root[1..]);
+    let is_the_servers = matches!(on_server.trim_end_matches('/'), "" | "/zookeeper");
+    require(!is_the_servers, root, "the server's own nodes cannot be deleted")?;
     // A lagging server would list too little, or call the root missing.
     persist(client, || client.sync(root)).await?;
     let mut deleter =

@@ -192,7 +192,7 @@ impl Reader {
             ErrorKind::Unimplemented if failed_size > 1 => self.has_multi_read = false,
             kind if is_transient(kind) => {
                 self.failures = self.failures.saturating_add(1);
-                self.pause = Some(Retry::default().pause(&self.client, self.failures));
+                self.pause = Some(Retry::default().pause(&**self.client.runtime(), self.failures));
             }
             kind if is_about_the_node(kind) => {}
             _ => return Err(error),

@@ -69,7 +69,7 @@ pub async fn update_or_create<P: Payload, E: From<Error>>(
         }
         // One conflict is bad luck. More are contention, which pauses thin out.
         if failures > 0 {
-            Retry::default().pause(client, failures).await;
+            Retry::default().pause(&**client.runtime(), failures).await;
         }
         failures = failures.saturating_add(1);
     }

@@ -100,8 +100,8 @@ impl Walk {
         poll_fn(|cx| Pin::new(&mut *self).poll_next(cx)).await.transpose()
     }
 
-    /// Only lists, so that every node that is given is a blank.
-    pub(super) fn paths_only(self) -> Self {
+    /// Only lists, and so transfers no data. Each entry's [`Node`] is a blank, whose stat is zero.
+    pub fn paths_only(self) -> Self {
         Self { reads_data: false, ..self }
     }
 
@@ -183,7 +183,7 @@ impl Walk {
             }
             Ok(ReadResult::Data(node)) => Stage::Ready(Ok(node)),
             Ok(ReadResult::Children(children)) => {
-                if !children.is_empty() {
+                if !children.is_empty() && depth < self.max_depth {
                     let stage = Stage::Listing(children);
                     listing = Some(Step { path: path.clone(), depth, stage });
                 }

@@ -2,3 +2,4 @@
 
 mod coordination;
 mod data;
+mod stage;

@@ -9,7 +9,8 @@ use zk_sim::{
     simulation::{Simulation, World},
 };
 
-use super::{WORKERS, despite_faults, rest, run_workers};
+use super::{WORKERS, run_workers};
+use crate::stage::{despite_faults, rest};
 
 const BARRIER: &str = "/barriers/a";
 

@@ -1,15 +1,13 @@
 //! Counters under all faults.
 
-use std::{
-    fmt::Debug,
-    sync::{Arc, Mutex},
-};
+use std::{fmt::Debug, ops::Add};
 
 use zk_client::{Client, ErrorKind};
-use zk_recipes::Counter;
+use zk_recipes::{Counter, Result};
 use zk_sim::simulation::{Simulation, World};
 
-use super::{connect, despite_faults, rest, run_workers};
+use super::run_workers;
+use crate::stage::{Notes, actor, despite_faults, rest};
 
 const PATH: &str = "/counters/a";
 
@@ -21,34 +19,54 @@ fn no_increment_is_lost_or_counted_twice() {
         2 => count(&world, |client| Counter::decimal(client, PATH)).await,
         _ => count(&world, |client| Counter::float(client, PATH)).await,
     });
-    report.assert_reached(&["unknown"]);
+    report.assert_reached(&["unknown", "mismatch"]);
+}
+
+trait Number:
+    Copy + Debug + Default + PartialEq + From<u16> + Add<Output = Self> + Send + Sync + 'static
+{
+}
+
+impl Number for i32 {}
+impl Number for i64 {}
+impl Number for f64 {}
+
+async fn increment<T: Number>(world: &World, counter: &Counter<T>) -> Result<T> {
+    while world.one_in(3) {
+        let old = counter.get().await?;
+        if counter.compare_and_set(old, old + 1.into()).await? {
+            return Ok(old + 1.into());
+        }
+        world.mark("mismatch");
+    }
+    counter.add(1.into()).await
 }
 
 async fn count<T>(world: &World, counter: fn(&Client) -> Counter<T>)
 where
-    T: Copy + Debug + Default + PartialEq + From<u16> + Send + Sync + 'static,
+    T: Number,
 {
     // The value that each increment gave, or `None` where its outcome is unknown.
-    let increments = Arc::new(Mutex::new(Vec::new()));
+    let increments = Notes::<Vec<_>>::default();
     run_workers(world, |world, client, _| {
         let (counter, increments) = (counter(&client), increments.clone());
         async move {
             while !world.is_healed() {
-                match world.cancellable(counter.add(1.into())).await {
+                match world.cancellable(increment(&world, &counter)).await {
                     Some(Err(error)) if error.client_kind() == Some(ErrorKind::SessionExpired) => {}
-                    outcome => increments.lock().unwrap().push(outcome.and_then(despite_faults)),
+                    outcome => increments.get().push(outcome.and_then(despite_faults)),
                 }
                 rest(&world).await;
             }
             world.settle().await;
             let value = counter.add(1.into()).await.unwrap();
-            increments.lock().unwrap().push(Some(value));
+            increments.get().push(Some(value));
         }
     })
     .await;
 
-    let total = counter(&connect(&world.process("reader")).await).get().await.unwrap();
-    let increments = increments.lock().unwrap();
+    let total = counter(&actor(world, "reader").await.1).get().await.unwrap();
+    let increments = increments.get();
     let mut values = (1..=increments.len() as u16).map(T::from);
     let total = values.position(|value| value == total).expect("no more than were tried") + 1;
     let given = (1..=total as u16).filter(|&value| increments.contains(&Some(value.into())));

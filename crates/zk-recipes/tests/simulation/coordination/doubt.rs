@@ -7,15 +7,14 @@ use zk_client::{Client, ErrorKind, State};
 use zk_recipes::{Election, Guard, Hold, Mutex, Role};
 use zk_sim::simulation::{Direction, Process, Simulation, World};
 
-use super::connect;
+use crate::stage::actor;
 
 fn scripted(scenario: impl AsyncFn(World)) {
     Simulation::new().seeds(5).only(&[]).run(scenario);
 }
 
 async fn holder(world: &World) -> (Process, Client, Guard) {
-    let process = world.process("holder");
-    let client = connect(&process).await;
+    let (process, client) = actor(world, "holder").await;
     let guard = Mutex::new(&client, "/lock").lock().await.unwrap();
     (process, client, guard)
 }
@@ -25,7 +24,7 @@ fn a_paused_holder_is_in_doubt_before_its_client_has_noticed() {
     scripted(async |world| {
         let (process, client, guard) = holder(&world).await;
         process.pause(2 * world.session_timeout());
-        let rival = connect(&world.process("rival")).await;
+        let rival = actor(&world, "rival").await.1;
         let next = Mutex::new(&rival, "/lock").lock().await.unwrap();
         assert_eq!((client.state(), guard.state()), (State::Connected, Hold::InDoubt));
         assert!(next.token() > guard.token());
@@ -38,7 +37,7 @@ fn doubt_comes_a_third_of_the_timeout_before_the_next_holder() {
     for direction in [Direction::ToServer, Direction::ToClient] {
         scripted(async |world| {
             let (process, _client, guard) = holder(&world).await;
-            let rival = Mutex::new(&connect(&world.process("rival")).await, "/lock");
+            let rival = Mutex::new(&actor(&world, "rival").await.1, "/lock");
             process.black_hole(direction, 4 * world.session_timeout());
             let doubted = async { (guard.in_doubt().await, world.now()) };
             let acquired = async { rival.lock().await.map(|_| world.now()).unwrap() };
@@ -59,7 +58,9 @@ fn slow_replies_end_the_lease_and_renew_it_without_a_disconnect() {
         client.exists("/").await.unwrap();
         process.black_hole(Direction::ToClient, timeout / 2);
         let end = guard.held_until().unwrap();
-        assert_eq!((guard.in_doubt().await, world.now()), (Hold::InDoubt, end));
+        assert_eq!(guard.in_doubt().await, Hold::InDoubt);
+        // The simulator's timers fire a little late, as real ones do.
+        assert!((end..end + Duration::from_millis(1)).contains(&world.now()));
         assert_eq!((guard.settled().await, client.status().connections), (Hold::Held, 1));
     });
 }
@@ -118,5 +119,15 @@ fn without_renewal_an_expiry_fails_waiters_and_candidates() {
         for error in [candidate.changed().await.unwrap_err(), waiter.await.unwrap_err()] {
             assert_eq!(error.client_kind(), Some(ErrorKind::SessionExpired));
         }
+    });
+}
+
+#[test]
+fn a_holder_hears_that_its_runtime_has_stopped() {
+    scripted(async |world| {
+        let (process, _client, guard) = holder(&world).await;
+        process.kill();
+        guard.lost().await;
+        assert_eq!(guard.state(), Hold::Lost);
     });
 }

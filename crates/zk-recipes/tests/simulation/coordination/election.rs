@@ -1,34 +1,31 @@
 //! The election under all faults.
 
-use std::sync::{Arc, Mutex};
-
 use futures_lite::future::or;
 use zk_client::Client;
 use zk_recipes::{Candidate, Election, Participant, Role};
 use zk_sim::simulation::{Simulation, World};
 
 use super::{
-    connect,
     holders::{Holders, assert_fenced_writes_are_in_order, hold_on, write_fenced},
-    rest, run_workers,
+    run_workers,
 };
+use crate::stage::{Notes, actor, rest};
 
 const PATH: &str = "/elections/a";
 
-type Seen = Arc<Mutex<Option<Participant>>>;
+type Seen = Notes<Option<Participant>>;
 
 #[test]
 fn an_election_never_has_two_leaders_and_its_observer_catches_up() {
     let report = Simulation::new().seeds(150).run(async |world| {
         let (holders, seen) = (Holders::check(&world, 1).await, Seen::default());
-        let onlooker = world.process("observer");
-        let client = connect(&onlooker).await;
+        let (onlooker, client) = actor(&world, "observer").await;
         let observer = onlooker.spawn(observe(world.clone(), client.clone(), seen.clone()));
         run_workers(&world, |world, client, index| {
             stand(world, client, format!("w{index}"), holders.clone(), seen.clone())
         })
         .await;
-        world.eventually("no leader is seen", |_| seen.lock().unwrap().is_none()).await;
+        world.eventually("no leader is seen", |_| seen.get().is_none()).await;
         drop(observer);
         world.assert_released(&client).await;
         world.model(|model| assert_fenced_writes_are_in_order(model));
@@ -37,7 +34,7 @@ fn an_election_never_has_two_leaders_and_its_observer_catches_up() {
 }
 
 async fn observe(world: World, client: Client, seen: Seen) {
-    let (mut leaders, mut highest) = (Election::latch(&client, PATH).observe(), 0);
+    let (mut leaders, mut highest) = (Election::latch(&client, PATH).watch(), 0);
     loop {
         let Some(leader) = world.cancellable(leaders.recv()).await else { continue };
         let leader = leader.unwrap();
@@ -45,7 +42,7 @@ async fn observe(world: World, client: Client, seen: Seen) {
             assert!(leader.token > highest, "{leader:?} was seen after {highest}");
             highest = leader.token;
         }
-        *seen.lock().unwrap() = leader;
+        *seen.get() = leader;
     }
 }
 
@@ -61,7 +58,7 @@ async fn stand(world: World, client: Client, id: String, holders: Holders, seen:
         world
             .cancellable(or(
                 lead(&world, &mut candidate, &holders),
-                world.sleep(world.session_timeout()),
+                world.sleep(3 * world.session_timeout()),
             ))
             .await;
         match world.below(6) {
@@ -83,9 +80,7 @@ async fn stand(world: World, client: Client, id: String, holders: Holders, seen:
     holders.add_exclusive(&term);
     write_fenced(&world, &term).await;
     let is_us = |leader: &Participant| (&leader.id, leader.token) == (&id, term.token());
-    world
-        .eventually("the leader is seen", |_| seen.lock().unwrap().as_ref().is_some_and(is_us))
-        .await;
+    world.eventually("the leader is seen", |_| seen.get().as_ref().is_some_and(is_us)).await;
     candidate.leave().await.unwrap();
 }
 

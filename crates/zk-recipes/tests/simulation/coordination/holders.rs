@@ -1,7 +1,5 @@
 //! The invariants of everything that hands out a tenure.
 
-use std::sync::{Arc, Mutex};
-
 use zk_client::{ErrorKind, Op};
 use zk_recipes::{Error, Hold, Tenure};
 use zk_sim::{
@@ -9,13 +7,15 @@ use zk_sim::{
     simulation::{Fault, World},
 };
 
+use crate::stage::{Notes, actor};
+
 /// Where exclusive holders write their tokens.
 const RESOURCE: &str = "/resource";
 
 /// Every tenure that a seed has handed out, with the number of places that it takes.
 #[derive(Clone)]
 pub(super) struct Holders {
-    tenures: Arc<Mutex<Vec<(Tenure, usize)>>>,
+    tenures: Notes<Vec<(Tenure, usize)>>,
     places: usize,
 }
 
@@ -23,15 +23,15 @@ impl Holders {
     /// After every step: those who say "held" fit into `places`, their nodes exist, and each who
     /// holds alone has the highest token so far. Only an early expiry excuses them.
     pub(super) async fn check(world: &World, places: usize) -> Self {
-        let setup = super::connect(&world.process("setup")).await;
+        let (_, setup) = actor(world, "setup").await;
         setup.create(RESOURCE, "").await.unwrap();
         setup.close().await.unwrap();
 
-        let holders = Self { tenures: Arc::default(), places };
+        let holders = Self { tenures: Notes::default(), places };
         let (tenures, dice, mut highest) = (holders.tenures.clone(), world.clone(), 0);
         world.invariant(move |model| {
             let mut taken = 0;
-            tenures.lock().unwrap().retain(|(tenure, weight)| {
+            tenures.get().retain(|(tenure, weight)| {
                 let state = tenure.state();
                 if state == Hold::Held && !dice.has_struck(Fault::EarlyExpiry) {
                     taken += weight;
@@ -49,11 +49,19 @@ impl Holders {
     }
 
     pub(super) fn add_shared(&self, tenure: &Tenure) {
-        self.tenures.lock().unwrap().push((tenure.clone(), 1));
+        self.add(tenure, 1);
     }
 
     pub(super) fn add_exclusive(&self, tenure: &Tenure) {
-        self.tenures.lock().unwrap().push((tenure.clone(), self.places));
+        self.add(tenure, self.places);
+    }
+
+    /// A leader may come upon the same term twice.
+    fn add(&self, tenure: &Tenure, weight: usize) {
+        let mut tenures = self.tenures.get();
+        if tenures.iter().all(|(known, _)| known.path() != tenure.path()) {
+            tenures.push((tenure.clone(), weight));
+        }
     }
 }
 

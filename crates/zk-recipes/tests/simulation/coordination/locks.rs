@@ -3,15 +3,17 @@
 use std::time::Duration;
 
 use zk_client::{Client, ErrorKind};
-use zk_recipes::{Error, Guard, Mutex, RwLock, Semaphore};
-use zk_sim::simulation::{Simulation, World};
+use zk_recipes::{Counter, Error, Guard, Mutex, RwLock, Semaphore};
+use zk_sim::simulation::{Simulation, Task, World};
 
 use super::{
     WORKERS,
     holders::{Holders, assert_fenced_writes_are_in_order, hold_on, write_fenced},
-    rest, run_workers,
+    run_workers,
 };
+use crate::stage::{actor, despite_faults, rest};
 
+const LIMIT: &str = "/limit";
 const MARKS: [&str; 4] = ["cancelled", "refused", "held again", "lost"];
 
 #[test]
@@ -81,8 +83,13 @@ fn a_semaphore_never_exceeds_its_limit() {
     let report = Simulation::new().seeds(150).run(async |world| {
         let limit = 1 + world.below(2);
         let holders = Holders::check(&world, limit).await;
+        let is_shared = world.one_in(3);
+        let _raising = if is_shared { Some(raise_from_zero(&world, limit).await) } else { None };
         contend(&world, &holders, move |world, client, holders, timeout| async move {
-            let semaphore = Semaphore::new(&client, "/permits", limit);
+            let semaphore = match is_shared {
+                true => Semaphore::with_shared_limit(&client, "/permits", LIMIT),
+                false => Semaphore::new(&client, "/permits", limit),
+            };
             let permit = semaphore.acquire_within(timeout).await.unwrap()?;
             holders.add_shared(&permit);
             hold_on(&world, &permit).await;
@@ -91,6 +98,16 @@ fn a_semaphore_never_exceeds_its_limit() {
         .await;
     });
     report.assert_reached(&MARKS);
+}
+
+async fn raise_from_zero(world: &World, limit: usize) -> Task<()> {
+    let (process, client) = actor(world, "operator").await;
+    let (world, counter) = (world.clone(), Counter::int32(&client, LIMIT));
+    counter.set(0).await.unwrap();
+    process.spawn(async move {
+        rest(&world).await;
+        while despite_faults(counter.set(limit as i32).await).is_none() {}
+    })
 }
 
 /// Has each worker take turns with every kind of patience, and let go in every way. After healing,

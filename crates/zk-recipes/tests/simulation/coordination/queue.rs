@@ -2,7 +2,6 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    sync::{Arc, Mutex},
     time::Duration,
 };
 
@@ -12,7 +11,8 @@ use zk_sim::{
     simulation::{Fault, Simulation, World},
 };
 
-use super::{WORKERS, despite_faults, rest, run_workers};
+use super::{WORKERS, run_workers};
+use crate::stage::{Notes, despite_faults, rest};
 
 #[derive(Default)]
 struct Books {
@@ -26,10 +26,10 @@ struct Books {
 #[test]
 fn every_item_is_delivered_and_has_one_taker_at_a_time() {
     let report = Simulation::new().seeds(150).run(async |world| {
-        let books = Arc::new(Mutex::new(Books::default()));
+        let books = Notes::<Books>::default();
         let (checked, dice) = (books.clone(), world.clone());
         world.invariant(move |_| {
-            let (books, mut names) = (checked.lock().unwrap(), BTreeSet::new());
+            let (books, mut names) = (checked.get(), BTreeSet::new());
             for held in books.in_hand.iter().flatten().filter(|it| it.state() == Hold::Held) {
                 assert!(names.insert(held.name()) || dice.has_struck(Fault::EarlyExpiry));
             }
@@ -38,28 +38,28 @@ fn every_item_is_delivered_and_has_one_taker_at_a_time() {
             work(world, Queue::new(&client, "/jobs"), index, books.clone())
         })
         .await;
-        let books = books.lock().unwrap();
+        let books = books.get();
         assert!(books.accepted.is_subset(&books.finished), "an item was lost");
         world.model(|model| assert_history_is_clean(model));
     });
     report.assert_reached(&["cancelled", "claim lost", "given back"]);
 }
 
-async fn work(world: World, queue: Queue, index: usize, books: Arc<Mutex<Books>>) {
+async fn work(world: World, queue: Queue, index: usize, books: Notes<Books>) {
     for serial in (0..).take_while(|_| !world.is_healed()) {
         let item = format!("{index}.{serial}").into_bytes();
         if world.one_in(2) {
             let put = queue.put_with_priority(&item, world.pick(&[0, 100]));
             if world.cancellable(put).await.and_then(despite_faults).is_some() {
-                books.lock().unwrap().accepted.insert(item);
+                books.get().accepted.insert(item);
             }
         }
         let timeout = world.pick(&[Duration::ZERO, world.session_timeout() / 2]);
         match world.cancellable(queue.take_within(timeout)).await.map(despite_faults) {
             Some(Some(Some(delivery))) => {
-                books.lock().unwrap().in_hand[index] = Some(delivery);
+                books.get().in_hand[index] = Some(delivery);
                 world.idle().await;
-                let delivery = books.lock().unwrap().in_hand[index].take().unwrap();
+                let delivery = books.get().in_hand[index].take().unwrap();
                 world.cancellable(finish(&world, delivery, &books)).await;
             }
             Some(_) => {}
@@ -75,20 +75,20 @@ async fn work(world: World, queue: Queue, index: usize, books: Arc<Mutex<Books>>
     }
 }
 
-async fn finish(world: &World, delivery: Delivery, books: &Mutex<Books>) {
+async fn finish(world: &World, delivery: Delivery, books: &Notes<Books>) {
     if world.one_in(4) {
         world.mark("given back");
         return delivery.release().await.unwrap();
     }
     let item = delivery.data().to_vec();
-    books.lock().unwrap().finished.insert(item.clone());
+    books.get().finished.insert(item.clone());
     let entry = format!("/jobs/entries/{}", delivery.name());
     match delivery.consume().await {
         Err(Error::Lost { .. }) => world.mark("claim lost"),
         outcome => {
             if despite_faults(outcome).is_some() {
                 assert!(world.model(|model| model.tree().get(&entry).is_none()));
-                assert!(books.lock().unwrap().consumed.insert(item), "consumed twice");
+                assert!(books.get().consumed.insert(item), "consumed twice");
             }
         }
     }

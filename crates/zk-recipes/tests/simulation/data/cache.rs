@@ -5,7 +5,7 @@ use zk_recipes::{CacheEvent, CacheState, Snapshot, TreeCache};
 use zk_sim::model::Ensemble;
 use zk_sim::simulation::{Simulation, World};
 
-use super::{Notes, actor};
+use crate::stage::{Notes, actor};
 
 /// Parents come before their children. The last is outside the cache.
 const PATHS: [&str; 8] = ["/t", "/t/a", "/t/a/x", "/t/a/x/1", "/t/a/y", "/t/a-b", "/t/b", "/tt"];

@@ -5,7 +5,7 @@ use zk_recipes::{Feed, FeedItem};
 use zk_sim::model::{Change, Ensemble};
 use zk_sim::simulation::{Simulation, World};
 
-use super::{Notes, actor, insist};
+use crate::stage::{Notes, actor, insist};
 
 const PATH: &str = "/app/feed";
 

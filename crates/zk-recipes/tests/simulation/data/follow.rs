@@ -3,7 +3,7 @@ use zk_recipes::{Latest, follow};
 use zk_sim::model::{Change, Ensemble};
 use zk_sim::simulation::{Simulation, World};
 
-use super::{Notes, actor};
+use crate::stage::{Notes, actor};
 
 const PATH: &str = "/value";
 

@@ -5,7 +5,7 @@ use zk_recipes::{Group, Parents, Presence, Registration, Roster, RosterWatch};
 use zk_sim::model::{Change, Ensemble};
 use zk_sim::simulation::{Simulation, World};
 
-use super::{Notes, actor};
+use crate::stage::{Notes, actor};
 
 const NODE: &str = "/app/nodes/one";
 
@@ -65,6 +65,19 @@ fn rivals_for_a_name_never_touch_each_others_node() {
         });
     });
     report.assert_reached(&["conflict", "closed", "dropped"]);
+}
+
+#[test]
+fn a_registration_that_never_reached_a_server_closes_at_once() {
+    Simulation::new().seeds(5).only(&[]).run(async |world| {
+        let process = world.process("owner");
+        process.isolate(100 * world.session_timeout());
+        let client = process.start(world.config()).unwrap();
+        let node = Registration::start(&client, NODE, "", Parents::Container);
+        world.idle().await;
+        node.close().await.unwrap();
+        assert!(world.elapsed() < world.session_timeout());
+    });
 }
 
 #[test]

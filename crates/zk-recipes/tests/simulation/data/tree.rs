@@ -1,11 +1,11 @@
 use std::collections::BTreeSet;
 
 use futures_lite::StreamExt;
-use zk_client::{Client, CreateMode, ErrorKind, Op, Result};
-use zk_recipes::{Parents, create_with_parents, delete_tree, read_many, update, walk};
+use zk_client::{Client, CreateMode, ErrorKind, Op};
+use zk_recipes::{Parents, Retry, create_with_parents, delete_tree, read_many, update, walk};
 use zk_sim::simulation::{Simulation, World};
 
-use super::{actor, insist};
+use crate::stage::{actor, insist, unless_expired};
 
 #[test]
 fn walks_and_batched_reads_give_each_node_once_and_in_order() {
@@ -29,11 +29,11 @@ fn walks_and_batched_reads_give_each_node_once_and_in_order() {
                     }
                 };
                 assert!(paths.starts_with(&walked));
-                if unless_expired(&world, outcome).is_some() {
+                if unless_expired(outcome).is_some() {
                     assert_eq!(walked, paths);
                 }
                 let nodes = insist(&world, || read_many(&client, paths.clone())).await;
-                if let Some(nodes) = unless_expired(&world, nodes) {
+                if let Some(nodes) = unless_expired(nodes) {
                     assert_eq!(nodes.len(), paths.len());
                     assert!(
                         nodes.into_iter().zip(&paths).all(|(it, path)| it.unwrap().data == path)
@@ -67,7 +67,7 @@ fn a_deleted_tree_is_gone_though_others_delete_and_create_in_it() {
         let within = world.clone();
         let deleting = process.spawn(async move {
             let delete = || delete_tree(&client, "/t");
-            while unless_expired(&within, insist(&within, delete).await).is_none() {}
+            while unless_expired(insist(&within, delete).await).is_none() {}
             assert!(within.model(|model| model.tree().get("/t").is_none()));
             within.assert_released(&client).await;
         });
@@ -79,12 +79,13 @@ fn a_deleted_tree_is_gone_though_others_delete_and_create_in_it() {
 }
 
 #[test]
-fn an_update_or_a_create_with_parents_is_applied_at_most_once() {
+fn an_update_a_create_with_parents_or_a_retry_is_applied_at_most_once() {
     let report = Simulation::new().seeds(150).run(async |world| {
         let mut writers = Vec::new();
         for name in ['a', 'b'] {
             let (process, client) = actor(&world, &name.to_string()).await;
             _ = client.create("/list", "").await;
+            _ = client.create("/made", "").await;
             writers.push(process.spawn(write_marks(world.clone(), client, name)));
         }
         world.faulty_phase().await;
@@ -119,9 +120,19 @@ async fn write_marks(world: World, client: Client, name: char) -> Vec<(String, b
                 return update(&client, "/list", append).await.map(drop);
             }
             let (path, mode) = (format!("/made/{number}/n-"), CreateMode::PersistentSequential);
-            create_with_parents(&client, &path, mark.clone(), mode, Parents::Container)
-                .await
-                .map(drop)
+            if world.one_in(2) {
+                let parents = Parents::Container;
+                return create_with_parents(&client, &path, mark.clone(), mode, parents)
+                    .await
+                    .map(drop);
+            }
+            let retry = Retry::default().attempts(u32::MAX);
+            let read = retry.idempotent(&client, || client.exists("/made")).await;
+            assert_ne!(unless_expired(read), Some(None));
+            let create = || client.create_with("/made/n-", &mark, mode);
+            let created = retry.at_most_once(&client, create).await;
+            assert!(!created.as_ref().is_err_and(|error| error.kind() == ErrorKind::NotSent));
+            created.map(drop)
         };
         match world.cancellable(write).await.map(|outcome| outcome.map_err(|error| error.kind())) {
             None | Some(Err(ErrorKind::OutcomeUnknown)) => world.mark("unknown"),
@@ -150,12 +161,4 @@ async fn plant(world: &World, client: &Client) -> Vec<String> {
         .await
         .unwrap();
     paths
-}
-
-fn unless_expired<T>(world: &World, outcome: Result<T>) -> Option<T> {
-    if let Err(error) = &outcome {
-        assert_eq!(error.kind(), ErrorKind::SessionExpired, "{error}");
-        world.mark("expired");
-    }
-    outcome.ok()
 }

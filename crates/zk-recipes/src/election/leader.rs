@@ -1,0 +1,111 @@
+//! Seeing who leads and who stands.
+
+use zk_client::{Node, Watch};
+
+use crate::{
+    contest::{Contender, Contest},
+    endless::{Endless, Source, endless_stream},
+    error::{Result, found},
+    path::join,
+    sessions::Sessions,
+    steady::Steady,
+};
+
+/// Someone who stands in an election, from whichever library.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Participant {
+    /// The id that it gave. Bytes that are not UTF-8 are replaced.
+    pub id: String,
+    /// The fencing token of its term.
+    pub token: i64,
+    /// The path of its node.
+    pub path: String,
+}
+
+impl Participant {
+    fn new(path: String, node: &Node) -> Self {
+        Self { id: String::from_utf8_lossy(&node.data).into(), token: node.stat.czxid, path }
+    }
+}
+
+/// The current leader, and then each change; `None` while nobody stands.
+///
+/// A short term may be skipped, and the last one seen stays in force while the client is
+/// disconnected. It ends with an error when the client does.
+#[derive(Debug)]
+#[must_use = "it reads nothing until it is polled"]
+pub struct LeaderWatch(Endless<Option<Participant>>);
+
+endless_stream!(LeaderWatch, Option<Participant>);
+
+impl LeaderWatch {
+    pub(super) fn new(contest: &Contest) -> Self {
+        let (sessions, directory) = (Sessions::new(&contest.client), contest.directory.clone());
+        Self(Endless::new(Lookout { sessions, directory, reported: None, watch: None }))
+    }
+}
+
+/// The first `limit` participants. One that goes between the listing and its read is passed over.
+pub(super) async fn participants(contest: &Contest, limit: usize) -> Result<Vec<Participant>> {
+    let steady = Steady::new(&contest.client);
+    let listing = steady.read_synced(|client| client.get_children(&contest.directory)).await;
+    let Some(children) = found(listing)? else { return Ok(Vec::new()) };
+    let mut standing = Vec::new();
+    for contender in Contender::queue(&children) {
+        let path = join(&contest.directory, contender.name);
+        let read = steady.repeat(|client| client.get_data(&path)).await;
+        standing.extend(found(read)?.map(|node| Participant::new(path, &node)));
+        if standing.len() == limit {
+            break;
+        }
+    }
+    Ok(standing)
+}
+
+struct Lookout {
+    sessions: Sessions,
+    directory: String,
+    reported: Option<Option<Participant>>,
+    watch: Option<Watch>,
+}
+
+impl Source for Lookout {
+    type Item = Option<Participant>;
+
+    async fn next(&mut self) -> Result<Option<Participant>> {
+        loop {
+            match self.watch.take() {
+                Some(watch) => self.sessions.outlast(watch).await?,
+                None => self.sessions.catch_up().await?,
+            }
+            let (leader, watch) = self.look().await?;
+            self.watch = Some(watch);
+            if self.reported.as_ref() != Some(&leader) {
+                return Ok(self.reported.insert(leader).clone());
+            }
+        }
+    }
+}
+
+impl Lookout {
+    /// Watches the leader's node, or if there is none, the place where one would appear.
+    async fn look(&mut self) -> Result<(Option<Participant>, Watch)> {
+        let Self { sessions, directory, .. } = self;
+        loop {
+            let listing = sessions.repeat(|client| client.watch_children(directory)).await;
+            let Some((children, joined)) = found(listing)? else {
+                match sessions.repeat(|client| client.watch_exists(directory)).await? {
+                    (None, created) => return Ok((None, created)),
+                    (Some(_), _) => continue,
+                }
+            };
+            let first = Contender::queue(&children).first().map(|it| join(directory, it.name));
+            let Some(path) = first else { return Ok((None, joined)) };
+            let read = sessions.repeat(|client| client.watch_data(&path)).await;
+            if let Some((node, changed)) = found(read)? {
+                return Ok((Some(Participant::new(path, &node)), changed));
+            }
+        }
+    }
+}

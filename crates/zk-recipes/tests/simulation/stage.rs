@@ -1,0 +1,62 @@
+//! What all scenarios share.
+
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use zk_client::{Client, ErrorKind};
+use zk_recipes::{Error, Result};
+use zk_sim::simulation::{Process, World};
+
+/// A process with a client that renews its session.
+pub(crate) async fn actor(world: &World, name: &str) -> (Process, Client) {
+    let process = world.process(name);
+    let client = process.connect(world.config().renew_session(true)).await.unwrap();
+    (process, client)
+}
+
+/// What a task has seen, for the scenario to check.
+#[derive(Default)]
+pub(crate) struct Notes<T>(Arc<Mutex<T>>);
+
+impl<T> Notes<T> {
+    pub(crate) fn get(&self) -> MutexGuard<'_, T> {
+        self.0.lock().unwrap()
+    }
+}
+
+impl<T> Clone for Notes<T> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
+
+/// Starts the work again whenever the simulator drops it.
+pub(crate) async fn insist<F: Future>(world: &World, mut work: impl FnMut() -> F) -> F::Output {
+    loop {
+        match world.cancellable(work()).await {
+            Some(output) => return output,
+            None => world.mark("cancelled"),
+        }
+    }
+}
+
+/// A pause that is never tiny, so that a seed stays short.
+pub(crate) async fn rest(world: &World) {
+    world.sleep(world.session_timeout() / 8).await;
+    world.idle().await;
+}
+
+/// Passes over the only two failures that a fault may cause.
+pub(crate) fn despite_faults<T>(outcome: Result<T>) -> Option<T> {
+    match outcome {
+        Err(error) if error.client_kind() == Some(ErrorKind::OutcomeUnknown) => None,
+        outcome => unless_expired(outcome),
+    }
+}
+
+/// Passes over the only failure that a fault may cause where lost replies are looked into.
+pub(crate) fn unless_expired<T>(outcome: Result<T, impl Into<Error>>) -> Option<T> {
+    match outcome.map_err(Into::into) {
+        Err(error) if error.client_kind() == Some(ErrorKind::SessionExpired) => None,
+        outcome => Some(outcome.unwrap()),
+    }
+}
