@@ -30,7 +30,7 @@ impl Contender {
     /// Whether the client has the feature that the pattern uses.
     pub fn supports(self, pattern: Pattern) -> bool {
         match pattern {
-            Pattern::Tree => self == Self::Curator,
+            Pattern::Tree => self == Self::Curator || self.is_ours(),
             _ if self == Self::Curator => false,
             Pattern::Events => {
                 !matches!(self, Self::TokioZookeeper | Self::ZookeeperAsync | Self::C)

@@ -3,6 +3,7 @@
 use anyhow::Result;
 use futures_util::FutureExt;
 use zk_client::{Client, Config, Data, EventKind, PersistentWatch, Watch, WatchMode, WatchUpdate};
+use zk_recipes::TreeCache;
 
 use crate::executor::Executor;
 use crate::wire::SESSION_TIMEOUT;
@@ -50,5 +51,16 @@ impl super::Client for Client {
     async fn next_is_change_of(events: &mut PersistentWatch, path: &str) -> bool {
         let Ok(WatchUpdate::Event(event)) = events.recv().await else { return false };
         event.kind() == EventKind::DataChanged && event.path() == path
+    }
+
+    async fn visit_cached_tree(
+        &self,
+        root: &str,
+        mut visit: impl FnMut(&str, &[u8]) + Send,
+    ) -> Result<()> {
+        let cache = TreeCache::start(self, root);
+        cache.loaded().await?;
+        cache.snapshot().iter().for_each(|(path, node)| visit(&path, &node.data));
+        Ok(())
     }
 }
