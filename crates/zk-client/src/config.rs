@@ -98,6 +98,16 @@ impl Config {
         self
     }
 
+    /// Whether to take the list of servers from the ensemble's config, and keep up with each
+    /// reconfig. Off by default. The connect string's servers stay as a fall-back.
+    ///
+    /// Where the config gives a member no port, or under TLS no secure one, the connect string's is
+    /// used, provided that all its servers have the same.
+    pub fn follow_config(mut self, on: bool) -> Self {
+        self.session.follow_config = on;
+        self
+    }
+
     /// Whether to send consecutive waiting [`get_data`](crate::Client::get_data) calls as one
     /// multi-read. It adds no delay, but needs a 3.6 server, so it is off by default.
     pub fn coalesce_reads(mut self, on: bool) -> Self {
@@ -116,6 +126,7 @@ impl Config {
     #[cfg(feature = "tls")]
     pub fn tls(mut self, tls: impl Into<Tls>) -> Self {
         self.tls = Some(tls.into());
+        self.session.uses_tls = true;
         self
     }
 

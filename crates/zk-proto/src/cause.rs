@@ -2,7 +2,7 @@
 
 use std::{fmt, net::SocketAddr, sync::Arc};
 
-use crate::host::Host;
+use crate::{host::Host, wire::OpCode};
 
 /// Why a session entered its current state.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -71,6 +71,9 @@ pub enum LinkError {
     /// The server closed an established connection.
     #[error("the server closed the connection")]
     ClosedByServer,
+    /// ClickHouse Keeper closed the connection on an operation that it has never answered.
+    #[error("the server hung up on {0:?}, and probably lacks that operation")]
+    HungUpOn(OpCode),
     /// The server closed the connection in place of answering the handshake. It never says why.
     #[error(
         "the server hung up on the handshake (it may expect TLS, be starting, lack a quorum, \

@@ -34,6 +34,12 @@ pub struct Config {
     pub renew_session: bool,
     /// Whether to accept a server that has lost its quorum. Off by default.
     pub allow_read_only: bool,
+    /// Whether to take the list of servers from the ensemble's config, with the connect string's
+    /// as a fall-back. Off by default.
+    pub follow_config: bool,
+    /// Whether the embedder runs its connections inside TLS, so that following must not take the
+    /// plain ports that a config lists.
+    pub uses_tls: bool,
     /// Whether to send consecutive queued data reads without watches as one multi-read. It needs a
     /// 3.6 server, so it is off by default.
     pub coalesce_reads: bool,
@@ -60,6 +66,8 @@ impl Config {
             resume: None,
             renew_session: false,
             allow_read_only: false,
+            follow_config: false,
+            uses_tls: false,
             coalesce_reads: false,
             credentials: Vec::new(),
             sasl: None,

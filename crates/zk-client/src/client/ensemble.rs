@@ -11,7 +11,8 @@ impl Client {
     /// Replaces the list of servers, given as a connect string without a chroot.
     ///
     /// The session moves if its server is gone from the list, or, by chance, to take its share of
-    /// the load to added servers. It first lets its requests finish, so none fails.
+    /// the load to added servers. It first lets its requests finish, so none fails. Under
+    /// [`follow_config`](crate::Config::follow_config) this replaces only the fall-back.
     pub fn set_servers(&self, servers: &str) -> Result<()> {
         let servers: ConnectString = servers.parse()?;
         if servers.chroot().is_some() {

@@ -13,6 +13,7 @@ use super::{
 };
 use crate::{
     cause::{Cause, LinkError},
+    ensemble::EnsembleConfig,
     error::{Error, ErrorKind, Result},
     request::Request,
     wire::{self, OpCode, ReplyHeader, jute::Reader},
@@ -32,6 +33,7 @@ impl Session {
     pub(super) fn complete(&mut self, zxid: i64, code: i32, body: Body) -> Result<(), LinkError> {
         let Some((pending, request)) = self.queue.pop() else { return Ok(()) };
         let Pending { token, op, .. } = pending;
+        self.trials.note_answer(op, code);
         let outcome = interpret(op, code, body, self.config.limits.reply_frame);
 
         match &outcome {
@@ -44,6 +46,8 @@ impl Session {
         if op == OpCode::RemoveWatches {
             self.watches.finish_removal(path_in(request));
         }
+        let on_config = matches!(op, OpCode::AddWatch | OpCode::RemoveWatches)
+            && path_in(request) == EnsembleConfig::PATH;
         // Reads that were sent since have counted on the server's watches being as requested.
         let mut watches_in_doubt = false;
         match op {
@@ -71,6 +75,9 @@ impl Session {
             Err(error) => Err(pending.blame(error, request)),
         };
         self.events.push_back(Event::Completed { token, result });
+        if on_config {
+            self.watch_spent(EnsembleConfig::PATH);
+        }
         if watches_in_doubt { Err(LinkError::Server(code)) } else { Ok(()) }
     }
 
@@ -85,6 +92,7 @@ impl Session {
             return (0..count)
                 .try_for_each(|_| self.complete(header.zxid, header.err, body.clone()));
         };
+        self.trials.note_answer(OpCode::MultiRead, 0);
         let mut results = 0;
         let framing = wire::split_data_reads(all, |result| {
             results += 1;

@@ -70,16 +70,16 @@ impl Session {
             return;
         }
         // A server that closes with our bytes unread shows as a reset, and under TLS as an early end.
-        let hung_up = [io::ErrorKind::ConnectionReset, io::ErrorKind::UnexpectedEof];
-        let reason = match (self.phase, error) {
-            (Phase::Handshaking, _)
-                if error.is_none_or(|error| hung_up.contains(&error.kind())) =>
-            {
-                LinkError::Refused
-            }
-            (_, Some(error)) => LinkError::Io(error.to_string().into()),
-            (_, None) => LinkError::ClosedByServer,
+        let hang_ups = [io::ErrorKind::ConnectionReset, io::ErrorKind::UnexpectedEof];
+        let hung_up = error.is_none_or(|error| hang_ups.contains(&error.kind()));
+        let explained = match self.phase {
+            Phase::Handshaking if hung_up => Some(LinkError::Refused),
+            Phase::Ready if hung_up => self.blame_hang_up(),
+            _ => None,
         };
+        let reason = explained.unwrap_or_else(|| {
+            error.map_or(LinkError::ClosedByServer, |error| LinkError::Io(error.to_string().into()))
+        });
         self.lose_link(now, reason);
     }
 

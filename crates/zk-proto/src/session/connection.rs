@@ -30,6 +30,8 @@ pub(super) struct Connection {
     pub(super) read_only: bool,
     /// Whether to move to another server as soon as nothing is in flight.
     pub(super) leaving: bool,
+    /// When to read the ensemble's config again.
+    pub(super) config_due: Option<Instant>,
     pub(super) probes_sent: u32,
     pub(super) last_probe: Instant,
 }
@@ -85,6 +87,7 @@ impl Connection {
             granted: Cause::Established,
             read_only: false,
             leaving: false,
+            config_due: None,
             probes_sent: 0,
             last_probe: now,
         }

@@ -1,6 +1,9 @@
 //! Which server to try next, and what went wrong with each.
 //!
 //! A round visits every host once. Each visit looks the name up afresh and tries all its addresses.
+//!
+//! While the ensemble's config is followed, its members take turns with the application's own
+//! hosts. Either list may be wholly out of reach, and must not use up the session then.
 
 use std::{collections::VecDeque, net::SocketAddr};
 
@@ -11,9 +14,14 @@ use crate::{
 };
 
 pub(super) struct Hosts {
-    /// The front is visited next.
-    order: VecDeque<Host>,
-    left_in_round: usize,
+    /// What the application gave, and what the ensemble's config lists if that is followed.
+    given: Vec<Host>,
+    members: Vec<Host>,
+    /// The members, or without any the given hosts.
+    main: Rota,
+    /// The given hosts that are not in `main`.
+    fallback: Rota,
+    fallback_is_next: bool,
     /// The host and address of the latest attempt.
     current: Host,
     address: Option<SocketAddr>,
@@ -31,8 +39,11 @@ impl Hosts {
         random.shuffle(&mut order);
         Self {
             current: order[0].clone(),
-            left_in_round: order.len(),
-            order: order.into(),
+            given: hosts.to_vec(),
+            members: Vec::new(),
+            main: Rota::new(order),
+            fallback: Rota::default(),
+            fallback_is_next: false,
             address: None,
             untried: Vec::new(),
             last_connected: None,
@@ -52,13 +63,20 @@ impl Hosts {
         &self.failures
     }
 
+    /// The port of the given hosts, if they agree on one.
+    pub(super) fn given_port(&self) -> Option<u16> {
+        let port = self.given[0].port();
+        self.given.iter().all(|host| host.port() == port).then_some(port)
+    }
+
     /// Moves to the next attempt. `None` means that the current host must be looked up first.
     pub(super) fn advance(&mut self) -> Option<SocketAddr> {
         self.address = self.untried.pop();
         if self.address.is_none() {
-            self.current = self.order[0].clone();
-            self.order.rotate_left(1);
-            self.left_in_round = self.left_in_round.saturating_sub(1);
+            let falls_back =
+                self.fallback.unvisited > 0 && (self.fallback_is_next || self.main.unvisited == 0);
+            self.current = if falls_back { self.fallback.visit() } else { self.main.visit() };
+            self.fallback_is_next = !falls_back;
             self.address = self.current.literal();
         }
         self.address
@@ -86,16 +104,18 @@ impl Hosts {
         self.last_connected = self.address;
         self.untried.clear();
         self.failures.clear();
-        self.left_in_round = self.order.len();
+        self.start_round();
+        self.choose_failover();
     }
 
     /// Records why the current attempt failed, and tells whether that completes a round.
     pub(super) fn failed(&mut self, error: LinkError) -> bool {
         self.failures.retain(|old| (&old.host, old.address) != (&self.current, self.address));
         self.record(error);
-        let round_over = self.untried.is_empty() && self.left_in_round == 0;
+        let round_over =
+            self.untried.is_empty() && self.main.unvisited + self.fallback.unvisited == 0;
         if round_over {
-            self.left_in_round = self.order.len();
+            self.start_round();
         }
         round_over
     }
@@ -120,40 +140,118 @@ impl Hosts {
 
     /// The host for the `turn`th probe: the others in turn. A lone name may stand for several.
     pub(super) fn to_probe(&self, turn: usize) -> &Host {
-        let others: Vec<_> = self.order.iter().filter(|&host| *host != self.current).collect();
+        let all = self.main.order.iter().chain(&self.fallback.order);
+        let others: Vec<_> = all.filter(|&host| *host != self.current).collect();
         others.get(turn % others.len().max(1)).copied().unwrap_or(&self.current)
     }
 
     /// Makes `host` the next to be visited, if it is listed.
     pub(super) fn prefer(&mut self, host: &Host) -> bool {
-        let position = self.order.iter().position(|listed| listed == host);
-        position.inspect(|&position| self.order.rotate_left(position)).is_some()
+        self.fallback_is_next = self.fallback.bring_forward(host);
+        self.fallback_is_next || self.main.bring_forward(host)
     }
 
-    /// Takes a new list, which must not be empty, and tells whether to leave the current host.
-    ///
-    /// This is ZooKeeper's rule, under which the load ends up even with the fewest moves.
+    /// Takes the application's new list, which must not be empty, and tells whether to leave the
+    /// current host.
     pub(super) fn replace(&mut self, hosts: &[Host], random: &mut Random) -> bool {
-        let mut hosts = hosts.to_vec();
-        hosts.sort_unstable();
-        hosts.dedup();
+        self.given = distinct(hosts.to_vec());
+        let rebalance = self.members.is_empty() && self.rebalance(self.given.clone(), random);
+        self.renew_fallback(random);
+        let dropped = !self.given.contains(&self.current) && !self.members.contains(&self.current);
+        if dropped {
+            self.untried.clear();
+        }
+        dropped || rebalance
+    }
+
+    /// Takes the members of a config, and tells whether to leave the current host.
+    ///
+    /// Only a host that the previous config listed is left. Any other may be a proxy or another name
+    /// for a member, and the only way that there is.
+    pub(super) fn follow(&mut self, members: Vec<Host>, random: &mut Random) -> bool {
+        let members = distinct(members);
+        if members.is_empty() || members == self.members {
+            return false;
+        }
+        let was_member = self.members.contains(&self.current);
+        self.members.clone_from(&members);
+        let leave = self.rebalance(members, random) && was_member;
+        self.renew_fallback(random);
+        self.fallback_is_next &= !leave;
+        leave
+    }
+
+    /// ZooKeeper's rule, under which the load ends up even with the fewest moves.
+    fn rebalance(&mut self, mut hosts: Vec<Host>, random: &mut Random) -> bool {
         random.shuffle(&mut hosts);
-        let (old, new) = (self.order.len(), hosts.len());
+        let (old, new) = (self.main.order.len(), hosts.len());
         let still_listed = hosts.contains(&self.current);
-        let (mut kept, added): (Vec<_>, Vec<_>) =
-            hosts.into_iter().partition(|host| self.order.contains(host));
-        kept.sort_by_key(|host| *host == self.current);
+        let (kept, added): (Vec<_>, Vec<_>) =
+            hosts.into_iter().partition(|host| self.main.order.contains(host));
 
         let leave = !still_listed || (new > old && random.below(new) >= old);
         let kept_first = new <= old
             && (kept.len() == old
                 || random.below(new * (old - kept.len())) < kept.len() * (old - new));
-        self.order = if kept_first { [kept, added] } else { [added, kept] }.concat().into();
-        self.left_in_round = new;
-        self.failures.retain(|failure| self.order.contains(&failure.host));
-        if !still_listed {
-            self.untried.clear();
-        }
+        let mut order = if kept_first { [kept, added] } else { [added, kept] }.concat();
+        order.sort_by_key(|host| *host == self.current);
+        self.main = Rota::new(order);
         leave
     }
+
+    fn renew_fallback(&mut self, random: &mut Random) {
+        let mut rest = self.given.clone();
+        rest.retain(|host| !self.main.order.contains(host));
+        random.shuffle(&mut rest);
+        rest.sort_by_key(|host| *host == self.current);
+        self.fallback = Rota::new(rest);
+        self.choose_failover();
+        self.failures.retain(|failure| {
+            self.given.contains(&failure.host) || self.members.contains(&failure.host)
+        });
+    }
+
+    /// After a fall-back host that worked, another of its kind is the best bet.
+    fn choose_failover(&mut self) {
+        let fallback = &self.fallback.order;
+        self.fallback_is_next = fallback.len() > 1 && fallback.contains(&self.current);
+    }
+
+    fn start_round(&mut self) {
+        self.main.unvisited = self.main.order.len();
+        self.fallback.unvisited = self.fallback.order.len();
+    }
+}
+
+/// Hosts that take turns.
+#[derive(Default)]
+struct Rota {
+    /// The front is visited next.
+    order: VecDeque<Host>,
+    /// How many are left of this round.
+    unvisited: usize,
+}
+
+impl Rota {
+    fn new(order: Vec<Host>) -> Self {
+        Self { unvisited: order.len(), order: order.into() }
+    }
+
+    fn visit(&mut self) -> Host {
+        let host = self.order[0].clone();
+        self.order.rotate_left(1);
+        self.unvisited = self.unvisited.saturating_sub(1);
+        host
+    }
+
+    fn bring_forward(&mut self, host: &Host) -> bool {
+        let position = self.order.iter().position(|listed| listed == host);
+        position.inspect(|&position| self.order.rotate_left(position)).is_some()
+    }
+}
+
+fn distinct(mut hosts: Vec<Host>) -> Vec<Host> {
+    hosts.sort_unstable();
+    hosts.dedup();
+    hosts
 }

@@ -116,6 +116,7 @@ impl Session {
         let Body::Whole(body) = body else { return Err(BROKEN) };
         let Notification { kind, path } = Notification::decode(&body).map_err(|_| BROKEN)?;
         if let Some(kind) = kind {
+            self.watch_spent(path);
             let restored = self.phase == Phase::Ready;
             self.watches.notify(kind, path, zxid, restored, &mut self.events);
         }
@@ -215,6 +216,7 @@ impl Session {
             }
             // A large restore may outlast the attempt's deadline, as long as it makes headway.
             (OpCode::SetWatches | OpCode::SetWatches2, _) => self.deadline = now + self.patience(),
+            (OpCode::GetData, body) => self.on_config(now, body),
             (OpCode::CloseSession, _) => self.finish_closing(true),
             _ => {}
         }

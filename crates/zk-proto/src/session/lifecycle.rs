@@ -53,13 +53,15 @@ impl Session {
         if state == State::ReadOnly || !self.lacking.is_empty() {
             self.fail_impossible();
         }
+        self.read_config(now);
     }
 
     /// The link has failed, or is given up. The session goes on.
     pub(super) fn lose_link(&mut self, now: Instant, reason: LinkError) {
         if self.closing.is_some() {
-            // Some servers answer a close only by hanging up.
+            // Keeper answers a close by hanging up. From ZooKeeper, that may be a crash.
             let confirmed = reason == LinkError::ClosedByServer
+                && self.is_keeper()
                 && self.connection.oldest_own() == Some(OpCode::CloseSession);
             return self.finish_closing(confirmed);
         }
@@ -97,6 +99,10 @@ impl Session {
         }
         self.announce(State::Expired, cause.clone());
         self.drop_link(LinkError::SessionEnded, &cause);
+        // The servers may have been upgraded meanwhile, unless a lost link is all that it took.
+        if cause != Cause::NotResumable {
+            self.lacking.clear();
+        }
         let error = Error::from(cause);
         self.fail_queued(&error);
         self.watches.end_where(|kind| kind.is_one_shot(), &error, &mut self.events);
@@ -104,7 +110,6 @@ impl Session {
         // An ensemble that was wiped would refuse the old zxid for ever.
         self.last_zxid = 0;
         self.watch_zxid = 0;
-        self.lacking.clear();
         self.status.session_id = None;
         self.status.generation += 1;
         self.announce(State::Connecting, Cause::Renewing);

@@ -50,7 +50,8 @@ impl Session {
         }
         // Releases go first. Each was found needless only as of now, and could undo a later watch.
         if let Some(path) = self.watches.next_release() {
-            if self.server_has(OpCode::RemoveWatches) {
+            if self.may_release_watches() {
+                self.watch_spent(&path);
                 self.send_own(now, Request::RemoveWatches { path: &path, which: WatchType::Any });
             }
         } else if self.queue.has_unsent() {

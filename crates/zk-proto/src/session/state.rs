@@ -9,6 +9,7 @@ use super::{
     connection::Connection,
     event::{Event, Link},
     hosts::Hosts,
+    keeper::Trials,
     queue::Queue,
     random::Random,
     watches::Watches,
@@ -60,6 +61,7 @@ pub struct Session {
     pub(super) watches: Watches,
     /// Operations that a server has turned out to lack.
     pub(super) lacking: Vec<OpCode>,
+    pub(super) trials: Trials,
     /// Reused by `poll_transmit`, once the embedder has dropped what it was given.
     pub(super) transmit: BytesMut,
     /// The counters; the rest is filled in on request.
@@ -156,6 +158,7 @@ impl Session {
             coalescer: Coalescer::new(&config.limits),
             watches: Watches::new(random.next()),
             lacking: Vec::new(),
+            trials: Trials::default(),
             transmit: BytesMut::new(),
             stats: Stats::default(),
             random,

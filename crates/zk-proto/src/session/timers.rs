@@ -33,18 +33,20 @@ enum Timer {
     FirstConnect,
     Silence,
     Phase,
+    Follow,
     Ping,
     Probe,
 }
 
 impl Timer {
     /// When several are overdue, the one that ends the most goes first.
-    const BY_PRIORITY: [Self; 7] = [
+    const BY_PRIORITY: [Self; 8] = [
         Self::Close,
         Self::Expiry,
         Self::FirstConnect,
         Self::Silence,
         Self::Phase,
+        Self::Follow,
         Self::Ping,
         Self::Probe,
     ];
@@ -142,6 +144,7 @@ impl Session {
             },
             Timer::Silence => ready.then(|| self.last_heard + self.patience()),
             Timer::Phase => (!ready).then_some(self.deadline),
+            Timer::Follow => self.config_due(),
             Timer::Ping => {
                 ready.then(|| self.connection.last_sent + (timeout / 3).min(LONGEST_PING_INTERVAL))
             }
@@ -164,6 +167,7 @@ impl Session {
             }
             Timer::Phase if self.phase == Phase::Pausing => self.begin_attempt(now),
             Timer::Silence | Timer::Phase => self.lose_link(now, self.timed_out()),
+            Timer::Follow => self.read_config(now),
             Timer::Ping => {
                 self.connection.last_sent = now;
                 if !self.closing.as_ref().is_some_and(|closing| closing.close_sent) {

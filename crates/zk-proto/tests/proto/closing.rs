@@ -71,9 +71,16 @@ fn nothing_follows_the_close_on_the_wire() {
 }
 
 #[test]
-fn a_hang_up_confirms_a_close_only_once_all_before_it_was_answered() {
-    for (answered, cause) in [(true, Cause::Closed), (false, Cause::CloseUnconfirmed)] {
-        let mut peer = Peer::connected();
+fn a_hang_up_confirms_a_close_only_from_keeper_and_once_all_before_it_was_answered() {
+    for (password, answered, cause) in [
+        (&[0; 16], true, Cause::Closed),
+        (&[0; 16], false, Cause::CloseUnconfirmed),
+        (PASSWORD, true, Cause::CloseUnconfirmed),
+    ] {
+        let mut peer = Peer::new(config(|_| {}));
+        peer.accept();
+        peer.grant_with(|grant| grant.password = password);
+        peer.finish_priming();
         peer.submit(delete("/a"));
         peer.call(Session::close);
         peer.sent();

@@ -108,7 +108,7 @@ impl Watches {
         None
     }
 
-    pub(super) fn mode_on_server(&self, path: &str) -> Option<WatchMode> {
+    pub(in crate::session) fn mode_on_server(&self, path: &str) -> Option<WatchMode> {
         self.lingering.get(path).copied().flatten()
     }
 }

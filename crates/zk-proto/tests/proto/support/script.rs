@@ -51,6 +51,16 @@ impl Peer {
         self.call(|session, now| session.handle_disconnected(now, link, Some(&error)));
     }
 
+    /// Refuses attempts until the client pauses, and gives their hosts.
+    pub(crate) fn refuse_a_round(&mut self) -> Vec<String> {
+        let mut hosts = Vec::new();
+        while hosts.is_empty() || self.has_link() {
+            hosts.push(self.attempt().host.to_string());
+            self.refuse_connection();
+        }
+        hosts
+    }
+
     /// Accepts the attempt's connection, and gives the client's handshake.
     #[track_caller]
     pub(crate) fn accept(&mut self) -> Sent {
