@@ -17,13 +17,13 @@ use std::time::Duration;
 use zk_tests::{Ensemble, Setup, size_from_env, wait_until};
 
 use crate::nemesis::Nemesis;
-use crate::stage::Stage;
+use crate::stage::{SERVERS, Stage};
 
 #[test]
 fn every_workload_keeps_its_promises_while_the_ensemble_fails() {
     let duration = Duration::from_secs(size_from_env("CHAOS_SECONDS", 0) as u64);
     let seed = size_from_env("CHAOS_SEED", 0) as u64;
-    let ensemble = Ensemble::start_with(3, &Setup::default().jvm_flag("-Xmx512m"));
+    let ensemble = Ensemble::start_with(SERVERS, &Setup::default().jvm_flag("-Xmx512m"));
     let stage = Arc::new(Stage::new(ensemble.proxied_hosts()));
     let running: Vec<_> = workloads::ALL
         .iter()
@@ -42,8 +42,13 @@ fn every_workload_keeps_its_promises_while_the_ensemble_fails() {
     stage.declare_healed();
     println!("{faults}");
 
+    let mut failed = Vec::new();
     for (name, run) in running {
         wait_until(&format!("the {name} workload to finish"), || run.is_finished());
-        println!("{name}: {}", run.join().unwrap_or_else(|_| panic!("the {name} workload failed")));
+        match run.join() {
+            Ok(figures) => println!("{name}: {figures}"),
+            Err(_) => failed.push(name),
+        }
     }
+    assert!(failed.is_empty(), "{failed:?} failed; the first panic above is the cause");
 }

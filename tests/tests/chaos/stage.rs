@@ -10,6 +10,7 @@ use zk_tokio::{Client, Config, Error, ErrorKind, Result, Wait};
 
 use crate::adapters::Adapters;
 
+pub(crate) const SERVERS: usize = 3;
 pub(crate) const SESSION_TIMEOUT: Duration = Duration::from_secs(3);
 
 pub(crate) struct Stage {
@@ -27,8 +28,12 @@ impl Stage {
     /// A client that goes through the proxies and renews its session: on tokio for an even `index`,
     /// and on smol for an odd one.
     pub(crate) fn connect(&self, index: usize) -> Client {
-        let config = Config::new(&self.hosts).session_timeout(SESSION_TIMEOUT).renew_session(true);
-        self.adapters.connect(index, config)
+        self.adapters.connect(index, config(&self.hosts))
+    }
+
+    /// Like [`connect`](Self::connect), and knows only the server at `index`.
+    pub(crate) fn connect_to(&self, index: usize) -> Client {
+        self.adapters.connect(index, config(self.hosts.split(',').nth(index).unwrap()))
     }
 
     /// Runs `work` on `count` threads, and collects what they return.
@@ -109,4 +114,8 @@ pub(crate) fn within<T>(limit: Duration, future: impl Future<Output = T>) -> Opt
 /// A random pause, which paces a workload and shifts it against the others.
 pub(crate) fn pause() -> Duration {
     Duration::from_millis(fastrand::u64(..200))
+}
+
+fn config(hosts: &str) -> Config {
+    Config::new(hosts).session_timeout(SESSION_TIMEOUT).renew_session(true)
 }

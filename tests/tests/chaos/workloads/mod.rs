@@ -3,6 +3,7 @@
 //! broken promise, and also if it got nothing done.
 
 mod ephemerals;
+mod holders;
 mod watchers;
 mod writers;
 
@@ -10,5 +11,10 @@ use crate::stage::Stage;
 
 type Workload = fn(&Stage) -> String;
 
-pub(crate) const ALL: &[(&str, Workload)] =
-    &[("writers", writers::run), ("ephemerals", ephemerals::run), ("watchers", watchers::run)];
+pub(crate) const ALL: &[(&str, Workload)] = &[
+    ("writers", writers::run),
+    ("ephemerals", ephemerals::run),
+    ("watchers", watchers::run),
+    ("lock", holders::lock),
+    ("election", holders::election),
+];

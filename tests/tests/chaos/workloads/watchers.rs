@@ -22,9 +22,11 @@ const NODES: [&str; 4] = ["/watched/a", "/watched/b", "/watched/a/c", "/watched/
 const WATCHERS: [fn(&Watcher) -> usize; 5] = [data, exists, children, persistent, recursive];
 
 pub(crate) fn run(stage: &Stage) -> String {
-    let (changer, clients) = (stage.connect(0), [stage.connect(0), stage.connect(1)]);
+    let changer = stage.connect(0);
     ensure(&changer, ROOT);
     ensure(&changer, NODES[0]);
+    // Only a session that begins after a write is sure to see it, whichever server it is on.
+    let clients = [stage.connect(0), stage.connect(1)];
     let last_zxid = OnceLock::new();
 
     let watchers = clients.len() * WATCHERS.len();

@@ -1,0 +1,171 @@
+//! A lock and an election never have two holders, their tokens only rise, and the fence stops a
+//! former holder's write.
+//!
+//! Most contenders know only one server. So a fault there cuts a holder off while its rivals go on.
+
+use std::sync::Mutex;
+use std::thread;
+
+use zk_recipes::{Election, Error, Hold, Tenure};
+use zk_tokio::{Client, CreateMode, ErrorKind, Op, Wait};
+
+use crate::stage::{SERVERS, Stage, ensure, is_interruption, pause, persist};
+
+const CONTENDERS: usize = SERVERS + 1;
+
+pub(crate) fn lock(stage: &Stage) -> String {
+    contend(stage, "/lock", |client, arena| {
+        let mutex = zk_recipes::Mutex::new(client, &arena.contest);
+        loop {
+            let is_last = stage.is_healed();
+            let guard = mutex.lock().wait().unwrap();
+            let (tenure, has_written) = (guard.tenure(), arena.hold(&guard));
+            guard.release().wait().unwrap();
+            arena.write_as_former_holder(client, &tenure);
+            if is_last && has_written {
+                return;
+            }
+        }
+    })
+}
+
+pub(crate) fn election(stage: &Stage) -> String {
+    contend(stage, "/election", |client, arena| {
+        let mut candidate = Election::latch(client, &arena.contest).join();
+        loop {
+            let is_last = stage.is_healed();
+            let term = candidate.elected().wait().unwrap();
+            if arena.hold(&term) && is_last {
+                return candidate.leave().wait().unwrap();
+            }
+            if fastrand::bool() {
+                candidate.resign();
+            } else {
+                candidate.leave().wait().unwrap();
+                arena.write_as_former_holder(client, &term);
+                candidate = Election::latch(client, &arena.contest).join();
+            }
+        }
+    })
+}
+
+fn contend(stage: &Stage, root: &str, contender: impl Fn(&Client, &Arena) + Sync) -> String {
+    let auditor = stage.connect(0);
+    let (contest, journal) = (format!("{root}/contest"), format!("{root}/journal"));
+    [root, &contest, &journal].into_iter().for_each(|path| ensure(&auditor, path));
+    let arena = Arena { contest, journal, ledger: Mutex::default() };
+
+    // The clients outlive the audit, so that closing them cannot sweep a leaked node away.
+    let _clients = stage.workers(CONTENDERS, |index| {
+        let client = if index < SERVERS { stage.connect_to(index) } else { stage.connect(index) };
+        contender(&client, &arena);
+        client
+    });
+    arena.audit(&auditor)
+}
+
+struct Arena {
+    contest: String,
+    /// Each fenced write adds a sequential child that is named after its token.
+    journal: String,
+    ledger: Mutex<Ledger>,
+}
+
+#[derive(Default)]
+struct Ledger {
+    /// The latest that was seen to be held. No other may ever be held again.
+    newest: Option<Tenure>,
+    acknowledged: Vec<String>,
+    handovers: usize,
+    doubts: usize,
+    losses: usize,
+    fenced_off: usize,
+}
+
+impl Arena {
+    /// Works as the holder for a moment, in doubt too. Tells whether a write was acknowledged.
+    fn hold(&self, tenure: &Tenure) -> bool {
+        let mut has_written = false;
+        for _ in 0..fastrand::u8(1..4) {
+            self.look(tenure);
+            thread::sleep(pause());
+            self.look(tenure);
+            match tenure.multi(&[self.entry(tenure)]).wait() {
+                Ok(results) => {
+                    let (_, name) = results[0].created_path().unwrap().rsplit_once('/').unwrap();
+                    self.ledger.lock().unwrap().acknowledged.push(name.into());
+                    has_written = true;
+                }
+                Err(Error::Lost { .. }) => {
+                    self.ledger.lock().unwrap().losses += 1;
+                    break;
+                }
+                Err(error) => {
+                    let is_link_lost = error.client_kind().is_some_and(|k| k.is_connection_loss());
+                    assert!(is_link_lost, "{error}");
+                }
+            }
+        }
+        has_written
+    }
+
+    fn look(&self, tenure: &Tenure) {
+        let mut ledger = self.ledger.lock().unwrap();
+        match tenure.state() {
+            Hold::Held => {}
+            Hold::InDoubt => return ledger.doubts += 1,
+            Hold::Lost => return,
+        }
+        let previous = ledger.newest.replace(tenure.clone());
+        if let Some(previous) = previous.filter(|previous| previous.path() != tenure.path()) {
+            assert!(!previous.is_held(), "two holders: {previous:?} and {tenure:?}");
+            assert!(previous.token() < tenure.token(), "{tenure:?} came after {previous:?}");
+            ledger.handovers += 1;
+        }
+    }
+
+    /// Goes round the tenure, which knows that it is over, so that the server has to refuse.
+    fn write_as_former_holder(&self, client: &Client, tenure: &Tenure) {
+        // A node outlives a session that the client has given up on, until the server expires it.
+        if persist(|| client.exists(tenure.path())).is_some() {
+            return;
+        }
+        let error = client.multi(&[tenure.check(), self.entry(tenure)]).wait().unwrap_err();
+        if !is_interruption(&error) {
+            assert_eq!((error.kind(), error.op_index()), (ErrorKind::NoNode, Some(0)));
+            self.ledger.lock().unwrap().fenced_off += 1;
+        }
+    }
+
+    fn entry(&self, tenure: &Tenure) -> Op {
+        let path = format!("{}/{}-", self.journal, tenure.token());
+        Op::create_with(path, "", CreateMode::PersistentSequential)
+    }
+
+    fn audit(&self, auditor: &Client) -> String {
+        zk_tests::wait_until("the contenders' nodes to go", || {
+            persist(|| auditor.get_children(&self.contest)).is_empty()
+        });
+        let names = persist(async || {
+            auditor.sync("/").await?;
+            auditor.get_children(&self.journal).await
+        });
+        let mut entries: Vec<_> = names.iter().map(|name| name.split_once('-').unwrap()).collect();
+        entries.sort_by_key(|(_, sequence)| *sequence);
+        let tokens: Vec<i64> = entries.iter().map(|(token, _)| token.parse().unwrap()).collect();
+        let overtaken = tokens.windows(2).find(|pair| pair[0] > pair[1]);
+        assert_eq!(overtaken, None, "a former holder wrote after its successor");
+
+        let Ledger { acknowledged, handovers, doubts, losses, fenced_off, .. } =
+            &*self.ledger.lock().unwrap();
+        let sorted = names.sorted();
+        let lost = acknowledged.iter().find(|name| sorted.binary_search(&name.as_str()).is_err());
+        assert_eq!(lost, None, "an acknowledged write is lost");
+        assert!(*handovers > 0, "it never changed hands");
+        format!(
+            "{handovers} handovers, {} fenced writes in token order, {doubts} looks in doubt, \
+             {losses} tenures lost, {fenced_off} writes of former holders refused",
+            tokens.len()
+        )
+    }
+}
