@@ -4,3 +4,4 @@ mod differential;
 #[path = "../../../crates/zk-sim/tests/model/frames.rs"]
 mod frames;
 mod other_clients;
+mod overwritten_watch;

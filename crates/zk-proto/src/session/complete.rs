@@ -16,7 +16,10 @@ use crate::{
     ensemble::EnsembleConfig,
     error::{Error, ErrorKind, Result},
     request::Request,
-    wire::{self, OpCode, ReplyHeader, jute::Reader},
+    wire::{
+        self, OpCode, ReplyHeader,
+        jute::{Reader, STAT_LEN},
+    },
 };
 
 /// What follows a reply's header.
@@ -60,6 +63,7 @@ impl Session {
             OpCode::AddWatch | OpCode::RemoveWatches if code != 0 => {
                 watches_in_doubt = self.watches.doubt(path_in(request));
             }
+            OpCode::AddWatch => self.watches.added_at = zxid,
             OpCode::Auth if code == 0 => {
                 if let Ok(Request::AddAuth(new)) = Request::decode_body(op, &mut Reader(request))
                     && !self.config.credentials.contains(&new)
@@ -110,6 +114,16 @@ impl Session {
         let error = outcome_unknown(&Cause::LinkLost(reason.clone()));
         (results..count).for_each(|_| self.fail_oldest(error.clone()));
         Err(reason)
+    }
+
+    /// Takes the reply to the listing that sets a child watch again.
+    pub(super) fn complete_rearm(&mut self, body: &Body) {
+        let stat = match body {
+            Body::Whole(body) => body.last_chunk::<STAT_LEN>(),
+            Body::Skipped(_) => None,
+        };
+        let pzxid = stat.and_then(|stat| Reader(stat).stat().ok()).map(|stat| stat.pzxid);
+        self.watches.finish_rearm(pzxid, &mut self.events);
     }
 
     /// Ends the requests that were sent on a link that is gone.

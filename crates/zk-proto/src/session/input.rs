@@ -217,6 +217,7 @@ impl Session {
             // A large restore may outlast the attempt's deadline, as long as it makes headway.
             (OpCode::SetWatches | OpCode::SetWatches2, _) => self.deadline = now + self.patience(),
             (OpCode::GetData, body) => self.on_config(now, body),
+            (OpCode::GetChildren2, body) => self.complete_rearm(&body),
             (OpCode::CloseSession, _) => self.finish_closing(true),
             _ => {}
         }

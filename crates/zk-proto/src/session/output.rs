@@ -95,7 +95,7 @@ impl Session {
         }
         self.connection.expect(now, xid, Purpose::Request);
         if let Some(path) = rearm_children {
-            self.send_own(now, Request::GetChildren { path: &path, watch: true, with_stat: false });
+            self.send_own(now, Request::GetChildren { path: &path, watch: true, with_stat: true });
         }
     }
 

@@ -55,9 +55,21 @@ fn a_child_watch_is_set_again_behind_a_recursive_one() {
     let mut peer = Peer::connected();
     peer.watch(Watch::Child, "/a");
     let recursive = peer.submit(Watch::Recursive.on("/a"));
-    peer.expect_sent([Watch::Recursive.on("/a"), Watch::Child.on("/a")]);
+    let again = Request::GetChildren { path: "/a", watch: true, with_stat: true };
+    peer.expect_sent([Watch::Recursive.on("/a"), again]);
     peer.reply_to_all();
     assert_eq!(peer.seen(), [Seen::Done(recursive)]);
+}
+
+#[test]
+fn a_child_watch_that_cannot_be_set_again_fires() {
+    let mut peer = Peer::connected();
+    let child = peer.watch(Watch::Child, "/a");
+    let recursive = peer.submit(Watch::Recursive.on("/a"));
+    peer.reply(&[]);
+    peer.fail(ErrorKind::Throttled);
+    let fired = Seen::Fired(child, ChildrenChanged, "/a".into());
+    assert_eq!(peer.seen(), [Seen::Done(recursive), fired]);
 }
 
 #[test]

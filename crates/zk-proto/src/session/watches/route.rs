@@ -11,6 +11,9 @@ use crate::{
     watch::{EventKind, WatchEvent},
 };
 
+/// What a notification carries when its transaction is not known.
+const NO_ZXID: i64 = -1;
+
 impl Watches {
     /// Until the watches are `restored`, lasting ones get nothing: their `Gap` is still to come,
     /// and must be the first that they hear of the new connection.
@@ -41,13 +44,28 @@ impl Watches {
         }
     }
 
+    /// A child watch has been set again, right behind the recursive watch that overwrote it.
+    ///
+    /// A child may have come or gone between the two. If the session may not read that child, then
+    /// nothing was heard of it. So the watch fires unless the parent's `pzxid` rules that out.
+    pub(in crate::session) fn finish_rearm(
+        &mut self,
+        pzxid: Option<i64>,
+        events: &mut VecDeque<Event>,
+    ) {
+        let Some(path) = self.rearming.pop_front() else { return };
+        if pzxid.is_none_or(|pzxid| pzxid > self.added_at) {
+            self.deliver(EventKind::ChildrenChanged, &path, NO_ZXID, false, events);
+        }
+    }
+
     #[inline]
     fn deliver(
         &mut self,
         kind: EventKind,
         path: &str,
         zxid: i64,
-        restored: bool,
+        to_lasting: bool,
         events: &mut VecDeque<Event>,
     ) {
         let own = self.by_path.get_key_value(path);
@@ -63,7 +81,7 @@ impl Watches {
         let fires = |watcher: &&Watcher| {
             watcher.stage == Stage::Armed
                 && watcher.kind.fires_on(kind)
-                && (restored || watcher.kind.is_one_shot())
+                && (to_lasting || watcher.kind.is_one_shot())
         };
 
         let mut spent = Vec::new();

@@ -56,6 +56,9 @@ impl Watches {
         let mut watchers = self.by_path.get(path).into_iter().flat_map(Watchers::iter);
         let rearm =
             recursive && watchers.any(|w| w.kind == Kind::Child && w.stage != Stage::Queued);
+        if rearm {
+            self.rearming.push_back(key.clone());
+        }
         Add { mode, rearm_children: rearm.then_some(key) }
     }
 

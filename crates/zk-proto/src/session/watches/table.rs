@@ -31,6 +31,10 @@ pub(in crate::session) struct Watches {
     /// How many of the application's removals await their reply, for each path. What comes before
     /// that reply was still sent under the watches that it removes.
     pub(super) removing: BTreeMap<Arc<str>, usize>,
+    /// The paths whose child watch is being set again behind a recursive one, oldest first.
+    pub(super) rearming: VecDeque<Arc<str>>,
+    /// The zxid of the latest reply to an add-watch.
+    pub(in crate::session) added_at: i64,
     /// The parent whose `ChildrenChanged` was inferred from the previous frame.
     pub(super) inferred: Option<Arc<str>>,
     pub(in crate::session) report_notifications: bool,
@@ -45,6 +49,8 @@ impl Watches {
             lingering: HashMap::with_hasher(Seeded(seed)),
             to_release: VecDeque::new(),
             removing: BTreeMap::new(),
+            rearming: VecDeque::new(),
+            added_at: 0,
             inferred: None,
             report_notifications: false,
         }
@@ -157,6 +163,7 @@ impl Watches {
         self.lingering = HashMap::with_hasher(*self.lingering.hasher());
         self.to_release = VecDeque::new();
         self.removing.clear();
+        self.rearming.clear();
         self.inferred = None;
     }
 

@@ -159,11 +159,14 @@ impl Peer {
         self.frame(oldest.xid(), zxid, err, body);
     }
 
-    /// Answers all that is outstanding with success and an empty body.
+    /// Answers all that is outstanding with success, and an empty body unless a stat is needed.
     pub(crate) fn reply_to_all(&mut self) {
         self.transmit();
-        while !self.unanswered.is_empty() {
-            self.reply(&[]);
+        while let Some(oldest) = self.unanswered.front() {
+            match oldest.op() {
+                OpCode::GetChildren2 => self.reply(&[body::strings(&[]), body::stat()].concat()),
+                _ => self.reply(&[]),
+            }
         }
     }
 
