@@ -244,6 +244,15 @@ impl Inner {
     }
 }
 
+/// Whoever owns a slot keeps the session alive, so a slot that is still taken now has leaked.
+impl Drop for Inner {
+    fn drop(&mut self) {
+        let Self { calls, watches, subscribers, awaiting_room, .. } = self;
+        let taken = [calls.len(), watches.len(), subscribers.len(), awaiting_room.len()];
+        debug_assert!(taken == [0; 4] || std::thread::panicking(), "leaked: slots {taken:?}");
+    }
+}
+
 impl Subscriber {
     pub(crate) fn tell(&mut self, status: &Status, to_wake: &mut Vec<Waker>) {
         self.mailbox.push(SessionEvent::Status(status.clone()), to_wake);
