@@ -13,6 +13,7 @@ pub struct Report {
     pub(super) steps: u64,
     pub(super) virtual_time: Duration,
     pub(super) faults: PerFault<u64>,
+    pub(super) allowed: Vec<Fault>,
     pub(super) marks: BTreeMap<&'static str, u64>,
     /// The environment chose the seeds, and fewer than the scenario asks for.
     pub(super) is_partial: bool,
@@ -42,6 +43,14 @@ impl Report {
     pub fn assert_reached(&self, marks: &[&str]) {
         let missed: Vec<_> = marks.iter().filter(|name| self.marks(name) == 0).collect();
         assert!(self.is_partial || missed.is_empty(), "never reached: {missed:?}\n{self}");
+    }
+
+    /// Like [`assert_reached`](Self::assert_reached), for each fault that was not left out.
+    #[track_caller]
+    pub fn assert_every_fault_struck(&self) {
+        let missed: Vec<_> =
+            self.allowed.iter().filter(|fault| self.faults(**fault) == 0).collect();
+        assert!(self.is_partial || missed.is_empty(), "never struck: {missed:?}\n{self}");
     }
 }
 

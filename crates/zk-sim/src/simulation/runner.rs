@@ -103,7 +103,8 @@ impl Simulation {
         let (one, many) = (seeds_in(SEED_VARIABLE, one_seed), seeds_in(SEEDS_VARIABLE, seed_range));
         let seeds = one.clone().or(many.clone()).unwrap_or(0..self.seeds);
         let is_partial = seeds.end - seeds.start < self.seeds;
-        let mut report = Report { is_partial, ..Report::default() };
+        let allowed = self.settings.faults.clone();
+        let mut report = Report { allowed, is_partial, ..Report::default() };
         let started = Instant::now();
         for seed in seeds {
             let trace = one.is_some().then(Trace::default);

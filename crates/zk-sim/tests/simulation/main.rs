@@ -2,5 +2,6 @@
 
 mod client;
 mod regressions;
+mod restore;
 mod scenario;
 mod simulator;

@@ -8,7 +8,7 @@ use std::task::Poll;
 use std::time::Duration;
 
 use zk_client::{Client, CreateMode, ErrorKind, Runtime, State, WatchMode};
-use zk_sim::simulation::{Direction, Fault, Simulation, World};
+use zk_sim::simulation::{Direction, Fault, Report, Simulation, World};
 
 const SECOND: Duration = Duration::from_secs(1);
 
@@ -115,6 +115,24 @@ fn nodes_and_watches_that_stay_are_leaks() {
 fn a_condition_that_never_comes_true_fails() {
     let why = failure(async |world| world.eventually("pigs fly", |_| false).await);
     assert!(why.contains("never came true that pigs fly"), "{why}");
+}
+
+#[test]
+fn a_report_names_the_faults_and_marks_that_were_never_reached() {
+    let simulation = Simulation::new().only(&[Fault::Crash, Fault::Cancel]).seeds(20);
+    let report = simulation.run(async |world| {
+        world.faulty_phase().await;
+        world.mark("healed");
+    });
+    let complaint = |check: fn(&Report)| {
+        let panic = catch_unwind(|| check(&report)).err();
+        panic.map(|panic| panic.downcast_ref::<String>().unwrap().lines().next().unwrap().into())
+    };
+    // The environment may have chosen so few seeds that nothing is expected of them.
+    let expected = |text: &str| (report.seeds() >= 20).then(|| text.to_owned());
+    assert_eq!(complaint(Report::assert_every_fault_struck), expected("never struck: [Cancel]"));
+    let marks = complaint(|report| report.assert_reached(&["healed", "other"]));
+    assert_eq!(marks, expected(r#"never reached: ["other"]"#));
 }
 
 #[test]

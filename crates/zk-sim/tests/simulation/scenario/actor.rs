@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 use zk_client::{
     Acl, Client, Config, Credential, Error, ErrorKind, SavedSession, State, Status, WatchEvent,
 };
+use zk_sim::Version;
 use zk_sim::simulation::{Process, World};
 
 use super::truth::Stage;
@@ -76,7 +77,14 @@ impl Actor {
             queued_events: tight(2),
         };
         let mut config = settings.apply(world.config_with_chroot(world.pick(&["", PATHS[0]])));
-        config = config.coalesce_reads(world.one_in(2)).close_timeout(world.session_timeout());
+        let coalesces = world.one_in(2);
+        world.mark(match (world.version() == Version::V3_8, coalesces) {
+            (true, true) => "a client of 3.8 coalesces reads",
+            (true, false) => "a client of 3.8 sends each read",
+            (false, true) => "a client of 3.9 coalesces reads",
+            (false, false) => "a client of 3.9 sends each read",
+        });
+        config = config.coalesce_reads(coalesces).close_timeout(world.session_timeout());
         if stage.is_guarded {
             config = config.default_acl(Acl::CREATOR_ALL);
         }

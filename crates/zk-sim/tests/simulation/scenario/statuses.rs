@@ -1,9 +1,10 @@
 //! A session's changes of state: their order, their reasons and their timing.
 
+use std::mem;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use zk_client::{Cause, EventStream, SessionEvent, State, Status};
+use zk_client::{Cause, EventStream, LinkError, SessionEvent, State, Status};
 use zk_sim::simulation::{Fault, World};
 
 use super::actor::Actor;
@@ -35,13 +36,21 @@ pub(super) fn add_invariants(actor: &Arc<Actor>) {
     let longest_search = world.session_timeout() * 4 / 3 + SLACK;
     // How much a disconnected client has received, and since when.
     let (actor, mut silence): (Weak<Actor>, _) = (Arc::downgrade(actor), None);
+    let mut was_connected = false;
     world.invariant(move |model| {
         let Some(actor) = actor.upgrade() else { return };
         let (client, world) = (&actor.client, actor.world());
         if let Some(limit) = actor.settings.outstanding {
             assert!(client.stats().outstanding_requests <= limit, "bounds: too many requests");
         }
-        let Status { state, session_id, .. } = client.status();
+        let Status { state, session_id, cause, .. } = client.status();
+        let lost_link = mem::replace(&mut was_connected, state == State::Connected)
+            && state == State::Disconnected
+            && cause != Cause::LinkLost(LinkError::Moving);
+        if lost_link {
+            let left = client.stats().outstanding_requests;
+            assert_eq!(left, 0, "honest errors: requests outlive their connection");
+        }
         if state == State::Connected && model.owner_of(session_id.unwrap().0).is_none() {
             let has_lease = client.lease().is_some_and(|end| world.now() < end);
             assert!(
@@ -87,9 +96,9 @@ fn check_change(world: &World, old: &Status, new: &Status, renews: bool) {
         Cause::ExpiredLocally => "expired locally",
         Cause::Renewing => "renewed",
         Cause::Resumed => "resumed",
-        Cause::LinkLost(zk_client::LinkError::Moving) => "moved to another server",
-        Cause::LinkLost(zk_client::LinkError::TimedOut(_)) => "left a silent server",
-        Cause::LinkLost(zk_client::LinkError::Protocol(what)) => panic!("a false alarm: {what}"),
+        Cause::LinkLost(LinkError::Moving) => "moved to another server",
+        Cause::LinkLost(LinkError::TimedOut(_)) => "left a silent server",
+        Cause::LinkLost(LinkError::Protocol(what)) => panic!("a false alarm: {what}"),
         Cause::CloseUnconfirmed => "closed without confirmation",
         Cause::DriverStopped => "the driver was dropped",
         Cause::AuthRejected(_) => "rejected",
