@@ -1,7 +1,10 @@
 import java.io.BufferedReader;
 import java.io.InputStreamReader;
 import java.nio.charset.StandardCharsets;
+import java.util.HashMap;
 import java.util.Map;
+import java.util.TreeMap;
+import java.util.TreeSet;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.TimeUnit;
@@ -18,9 +21,16 @@ import org.apache.curator.framework.recipes.locks.InterProcessLock;
 import org.apache.curator.framework.recipes.locks.InterProcessMutex;
 import org.apache.curator.framework.recipes.locks.InterProcessReadWriteLock;
 import org.apache.curator.framework.recipes.locks.InterProcessSemaphoreV2;
+import org.apache.curator.framework.recipes.nodes.GroupMember;
+import org.apache.curator.framework.recipes.nodes.PersistentNode;
 import org.apache.curator.framework.recipes.shared.SharedCount;
 import org.apache.curator.framework.recipes.shared.SharedValue;
 import org.apache.curator.retry.RetryForever;
+import org.apache.curator.x.discovery.ServiceDiscovery;
+import org.apache.curator.x.discovery.ServiceDiscoveryBuilder;
+import org.apache.curator.x.discovery.ServiceInstance;
+import org.apache.curator.x.discovery.UriSpec;
+import org.apache.zookeeper.CreateMode;
 
 /** Runs Curator's recipes. Each line is "verb kind path [argument]", and gets one line back. */
 public class Contender {
@@ -30,6 +40,8 @@ public class Contender {
 
     static final Map<String, String> stages = new ConcurrentHashMap<>();
     static final Map<String, CountDownLatch> releases = new ConcurrentHashMap<>();
+    static final Map<String, GroupMember> groups = new ConcurrentHashMap<>();
+    static final Object PAYLOAD = new HashMap<>(Map.of("zone", "\u00fc"));
     static CuratorFramework client;
 
     public static void main(String[] args) throws Exception {
@@ -77,6 +89,12 @@ public class Contender {
                 return kind.equals("latch")
                         ? new LeaderLatch(client, path).getLeader().getId()
                         : selector(path, () -> {}, new CountDownLatch(1)).getLeader().getId();
+            case "members":
+                var members = new TreeMap<String, String>();
+                groups.get(path).getCurrentMembers().forEach((id, data) -> members.put(id, text(data)));
+                return members;
+            case "instances":
+                return instances(path);
             case "add":
                 return add(kind, path, argument);
             default:
@@ -128,6 +146,29 @@ public class Contender {
                 new DistributedBarrier(client, path).waitOnBarrier();
                 work.run();
             }
+            case "node" -> {
+                try (var node = new PersistentNode(client, CreateMode.EPHEMERAL, false, path, bytes("java"))) {
+                    node.start();
+                    node.waitForInitialCreate(90, TimeUnit.SECONDS);
+                    work.run();
+                }
+            }
+            case "member" -> {
+                try (var member = new GroupMember(client, path, "curator", bytes("java"))) {
+                    member.start();
+                    groups.put(path, member);
+                    work.run();
+                }
+            }
+            case "instance" -> {
+                var instance = ServiceInstance.builder().name("search").id("curator").payload(PAYLOAD);
+                instance.address("127.0.0.1").port(8080).sslPort(8443);
+                instance.uriSpec(new UriSpec("{scheme}://{address}:{ssl-port}/{id}"));
+                try (var discovery = discovery(path)) {
+                    discovery.registerService(instance.build());
+                    work.run();
+                }
+            }
             case "double" -> {
                 var barrier = new DistributedDoubleBarrier(client, path, 2);
                 barrier.enter();
@@ -174,6 +215,33 @@ public class Contender {
         return selector;
     }
 
+    static ServiceDiscovery<Object> discovery(String path) throws Exception {
+        var discovery = ServiceDiscoveryBuilder.builder(Object.class).client(client).basePath(path).build();
+        discovery.start();
+        return discovery;
+    }
+
+    /** One entry for each instance of "search". A payload that equals ours shows as "same". */
+    static Object instances(String path) throws Exception {
+        var entries = new TreeSet<String>();
+        try (var discovery = discovery(path)) {
+            for (var it : discovery.queryForInstances("search")) {
+                Object payload = PAYLOAD.equals(it.getPayload()) ? "same" : it.getPayload();
+                entries.add("%s %s %s %s %s %s".formatted(it.getId(), it.getServiceType(),
+                        it.buildUriSpec(), it.getRegistrationTimeUTC(), it.isEnabled(), payload));
+            }
+        }
+        return entries;
+    }
+
+    static byte[] bytes(String text) {
+        return text.getBytes(StandardCharsets.UTF_8);
+    }
+
+    static String text(byte[] bytes) {
+        return new String(bytes, StandardCharsets.UTF_8);
+    }
+
     static Object add(String kind, String path, String amount) throws Exception {
         var retry = new RetryForever(1);
         switch (kind) {
@@ -190,8 +258,8 @@ public class Contender {
             case "value":
                 try (var value = new SharedValue(client, path, new byte[0])) {
                     value.start();
-                    String longer = new String(value.getValue(), StandardCharsets.UTF_8) + amount;
-                    value.setValue(longer.getBytes(StandardCharsets.UTF_8));
+                    String longer = text(value.getValue()) + amount;
+                    value.setValue(bytes(longer));
                     return longer;
                 }
             default:

@@ -2,23 +2,27 @@
 
 import sys
 import threading
+from collections.abc import Callable
 
 from kazoo.client import KazooClient
+from kazoo.recipe.lock import Lock
+
+Work = Callable[[], None]
 
 client = KazooClient(sys.argv[1], timeout=60)
 client.start(timeout=90)
-stages = {}
-releases = {}
+stages: dict[str, str] = {}
+releases: dict[str, threading.Event] = {}
 
 
-def lock(kind, path):
+def lock(kind: str, path: str) -> Lock:
     if kind == "patterned":
         return client.Lock(path, "kazoo", extra_lock_patterns=["-lock-"])
-    recipe = {"mutex": client.Lock, "read": client.ReadLock, "write": client.WriteLock}[kind]
-    return recipe(path, "kazoo")
+    recipes = {"mutex": client.Lock, "read": client.ReadLock, "write": client.WriteLock}
+    return recipes[kind](path, "kazoo")
 
 
-def holding(kind, path, work):
+def holding(kind: str, path: str, work: Work) -> None:
     if kind == "election":
         client.Election(path, "kazoo").run(work)
     elif kind == "barrier":
@@ -38,13 +42,18 @@ def holding(kind, path, work):
         client.create(f"{path}-got", queue.get())
         work()
         assert queue.consume()
+    elif kind == "party":
+        party = client.Party(path, "kazoo")
+        party.join()
+        work()
+        party.leave()
     else:
         with lock(kind, path):
             work()
 
 
-def in_background(path, work):
-    def run():
+def in_background(path: str, work: Work) -> None:
+    def run() -> None:
         try:
             work()
             stages[path] = "done"
@@ -53,52 +62,62 @@ def in_background(path, work):
 
     stages[path] = "waiting"
     threading.Thread(target=run, daemon=True).start()
-    return "ok"
 
 
-def try_once(kind, path, _argument):
+def try_once(kind: str, path: str) -> bool:
     contender = lock(kind, path)
     acquired = contender.acquire(blocking=False)
     contender.release()
-    return str(acquired).lower()
+    return acquired
 
 
-def hold(kind, path, _argument):
+def hold(kind: str, path: str) -> None:
     release = releases[path] = threading.Event()
 
-    def until_released():
+    def until_released() -> None:
         stages[path] = "held"
         release.wait()
 
-    return in_background(path, lambda: holding(kind, path, until_released))
+    in_background(path, lambda: holding(kind, path, until_released))
 
 
-def churn(kind, path, turns):
-    def pass_through():
-        client.delete(client.create(f"{path}-inside"))
-
-    return in_background(path, lambda: [holding(kind, path, pass_through) for _ in range(int(turns))])
+def churn(kind: str, path: str, turns: int) -> None:
+    for _ in range(turns):
+        holding(kind, path, lambda: client.delete(client.create(f"{path}-inside")))
 
 
-def add(kind, path, amount):
+def add(kind: str, path: str, amount: str) -> object:
     number = float if kind == "float" else int
     counter = client.Counter(path, number(0), support_curator=kind == "int")
     counter += number(amount)
     return counter.post_value
 
 
-VERBS = {
-    "try": try_once,
-    "hold": hold,
-    "release": lambda _kind, path, _argument: releases[path].set() or "ok",
-    "churn": churn,
-    "stage": lambda _kind, path, _argument: stages[path],
-    "leader": lambda _kind, path, _argument: client.Election(path).contenders()[0],
-    "add": add,
-    "put": lambda priority, path, item: client.LockingQueue(path).put(item.encode(), int(priority)) or "ok",
-}
+def answer(verb: str, kind: str, path: str, argument: str = "") -> object:
+    match verb:
+        case "try":
+            return str(try_once(kind, path)).lower()
+        case "stage":
+            return stages[path]
+        case "leader":
+            return client.Election(path).contenders()[0]
+        case "members":
+            return " ".join(sorted(client.Party(path)))
+        case "add":
+            return add(kind, path, argument)
+        case "hold":
+            hold(kind, path)
+        case "release":
+            releases[path].set()
+        case "churn":
+            in_background(path, lambda: churn(kind, path, int(argument)))
+        case "put":
+            client.LockingQueue(path).put(argument.encode(), priority=int(kind))
+        case _:
+            raise ValueError(verb)
+    return "ok"
+
 
 for line in sys.stdin:
-    verb, *arguments = f"{line} 0".split()[:4]
-    print(VERBS[verb](*arguments))
+    print(answer(*line.split()))
 client.stop()

@@ -4,13 +4,20 @@ use std::time::Duration;
 
 use futures_lite::future::or;
 use smol::Timer;
-use zk_smol::{Client, Config, ErrorKind, Wait};
+use zk_recipes::{Parents, Roster, RosterWatch, ensure_path};
+use zk_smol::{Acl, Client, Config, CreateMode, CreateOptions, Data, ErrorKind, Op, Perms, Wait};
 use zk_tests::{Fault, PATIENCE, Proxy, Server, Trigger, wait_until};
 
 /// Short enough to wait out, and long enough to survive on a busy machine.
 pub(crate) const SHORT_SESSION: Duration = Duration::from_secs(4);
 /// A deadline that is meant to pass.
 pub(crate) const BRIEFLY: Duration = Duration::from_millis(50);
+
+/// For a node with which anyone may do anything but read it.
+pub(crate) const UNREADABLE: CreateOptions<'static> = CreateOptions {
+    mode: CreateMode::Persistent,
+    acl: Some(&[Acl::anyone(Perms::from_bits(Perms::ALL.bits() ^ Perms::READ.bits()))]),
+};
 
 pub(crate) struct Site {
     /// For the recipe. It does not exist at first, but its parent does.
@@ -22,7 +29,7 @@ pub(crate) struct Site {
 impl Site {
     pub(crate) fn new() -> Self {
         let server = Server::shared();
-        Self { path: server.subtree("coordination") + "/recipe", client: connect(server.hosts()) }
+        Self { path: server.subtree("recipes") + "/recipe", client: connect(server.hosts()) }
     }
 
     /// With the path in place for good, as kazoo needs it.
@@ -32,6 +39,24 @@ impl Site {
         site
     }
 
+    /// The path with `suffix` appended.
+    pub(crate) fn below(&self, suffix: &str) -> String {
+        format!("{}{suffix}", self.path)
+    }
+
+    /// A view of `client` whose root is the path.
+    pub(crate) fn rooted(&self, client: &Client) -> Client {
+        client.chroot(&self.path).unwrap()
+    }
+
+    /// Creates the path if need be, and nodes below it that hold their suffixes.
+    pub(crate) fn plant(&self, suffixes: &[impl AsRef<str>]) {
+        ensure_path(&self.client, &self.path, Parents::Persistent).done().unwrap();
+        let create = |suffix: &str| Op::create(self.below(suffix), suffix);
+        let creates: Vec<_> = suffixes.iter().map(AsRef::as_ref).map(create).collect();
+        self.client.multi(&creates).done().unwrap();
+    }
+
     /// Whether another session watches the path, or anything below it.
     pub(crate) fn is_waited_on(&self) -> bool {
         is_watched(&self.client, |watched| watched.starts_with(&self.path))
@@ -39,7 +64,7 @@ impl Site {
 
     /// The sorted children of the path with `suffix` appended.
     pub(crate) fn children_of(&self, suffix: &str) -> Vec<String> {
-        match self.client.get_children(&format!("{}{suffix}", self.path)).wait() {
+        match self.client.get_children(&self.below(suffix)).wait() {
             Err(error) if error.kind() == ErrorKind::NoNode => Vec::new(),
             children => children.unwrap().sorted().into_iter().map(Into::into).collect(),
         }
@@ -103,6 +128,24 @@ pub(crate) fn lose_reply(proxy: &Proxy, opcode: i32) -> Trigger {
 pub(crate) fn expire(client: &Client) {
     let session = client.saved_session().unwrap();
     Server::shared().end_session(session.id.into(), &session.password);
+}
+
+pub(crate) fn text(data: &Data) -> String {
+    data.to_str().unwrap().to_owned()
+}
+
+/// The next roster that `matches`.
+#[track_caller]
+pub(crate) fn await_roster<T: 'static>(
+    rosters: &mut RosterWatch<T>,
+    matches: impl Fn(&Roster<T>) -> bool,
+) -> Roster<T> {
+    loop {
+        let roster = rosters.recv().done().unwrap();
+        if matches(&roster) {
+            return roster;
+        }
+    }
 }
 
 /// Blocks on a future, and fails the test if it hangs.

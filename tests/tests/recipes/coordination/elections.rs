@@ -4,9 +4,9 @@ use zk_recipes::{Election, Hold, Role, delete_tree};
 use zk_smol::{Client, Config, Data};
 use zk_tests::{Server, wait_until};
 
+use super::shared_locks::assert_no_overlap;
 use crate::{
     foreign::{Library, curator, kazoo},
-    shared_locks::assert_no_overlap,
     site::{Done, Site, await_watcher, connect, proxied, short_lived},
 };
 

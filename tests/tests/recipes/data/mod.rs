@@ -1,0 +1,10 @@
+//! The recipes that carry data, and the helpers.
+
+mod cache;
+mod discovery;
+mod feed;
+mod follow;
+mod group;
+mod helpers;
+mod incident;
+mod registration;
