@@ -32,6 +32,7 @@ mod call;
 mod client;
 mod config;
 mod driver;
+mod four_letter_word;
 #[cfg(feature = "kerberos")]
 mod kerberos;
 mod mailbox;
@@ -46,6 +47,7 @@ mod watch;
 pub use call::Call;
 pub use client::{Client, WeakClient};
 pub use config::Config;
+pub use four_letter_word::four_letter_word;
 #[cfg(feature = "kerberos")]
 pub use kerberos::Kerberos;
 pub use mailbox::{SessionEvent, WatchUpdate};

@@ -14,7 +14,7 @@ use crate::{
 const PROBE_TIMEOUT: Duration = Duration::from_secs(1);
 
 #[derive(Clone)]
-pub(super) struct Dialer {
+pub(crate) struct Dialer {
     runtime: Arc<dyn Runtime>,
     resolver: Option<Resolver>,
     #[cfg(feature = "tls")]
@@ -22,7 +22,7 @@ pub(super) struct Dialer {
 }
 
 impl Dialer {
-    pub(super) fn new(runtime: Arc<dyn Runtime>, config: &Config) -> Self {
+    pub(crate) fn new(runtime: Arc<dyn Runtime>, config: &Config) -> Self {
         Self {
             runtime,
             resolver: config.resolver.clone(),
@@ -31,7 +31,7 @@ impl Dialer {
         }
     }
 
-    pub(super) fn resolve(&self, host: &Host) -> BoxFuture<io::Result<Vec<SocketAddr>>> {
+    pub(crate) fn resolve(&self, host: &Host) -> BoxFuture<io::Result<Vec<SocketAddr>>> {
         match &self.resolver {
             Some(resolve) => resolve(host.clone()),
             None => self.runtime.resolve(host.name(), host.port()),
@@ -39,7 +39,7 @@ impl Dialer {
     }
 
     #[cfg_attr(not(feature = "tls"), expect(unused_variables, reason = "only TLS needs the name"))]
-    pub(super) fn connect(
+    pub(crate) fn connect(
         &self,
         host: &Host,
         address: SocketAddr,

@@ -4,4 +4,5 @@ mod dial;
 mod link;
 mod task;
 
+pub(crate) use dial::Dialer;
 pub(crate) use task::Driver;
