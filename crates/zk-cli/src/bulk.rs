@@ -1,0 +1,122 @@
+//! What the recursive commands share.
+
+use indicatif::ProgressBar;
+use zk_recipes::{Retry, Walk, walk};
+use zk_tokio::{Call, Client, ErrorKind, Node};
+
+use crate::{
+    failure::{Exit, Failure, Result},
+    output::{nodes, note},
+    path,
+};
+
+/// A batch fills a pipeline, and is a transaction short enough not to hold up other writers.
+pub(crate) const BATCH_NODES: usize = 1000;
+/// The data that a batch may keep in memory.
+pub(crate) const BATCH_BYTES: usize = 4 << 20;
+
+/// A walk that passes `/zookeeper` by, unless it starts there, and names what it cannot read.
+pub(crate) struct Tour {
+    walk: Walk,
+    passes_servers_own: bool,
+    progress: ProgressBar,
+    unread: u64,
+    exit: Exit,
+}
+
+pub(crate) struct Visit {
+    pub(crate) path: String,
+    pub(crate) depth: usize,
+    pub(crate) node: Node,
+}
+
+impl Tour {
+    pub(crate) fn new(client: &Client, root: &str, progress: ProgressBar) -> Self {
+        let passes_servers_own = path::join(client.root(), root) == "/";
+        Self { walk: walk(client, root), passes_servers_own, progress, unread: 0, exit: Exit::Done }
+    }
+
+    pub(crate) fn max_depth(self, depth: Option<usize>) -> Self {
+        Self { walk: self.walk.max_depth(depth.unwrap_or(usize::MAX)), ..self }
+    }
+
+    /// Leaves every node blank, unless its data or stat is `needed`.
+    pub(crate) fn read_nodes(self, needed: bool) -> Self {
+        Self { walk: if needed { self.walk } else { self.walk.paths_only() }, ..self }
+    }
+
+    pub(crate) async fn next(&mut self) -> Result<Option<Visit>> {
+        while let Some(entry) = self.walk.recv().await? {
+            if self.passes_servers_own && path::is_within("/zookeeper", &entry.path) {
+                continue;
+            }
+            self.progress.inc(1);
+            match entry.node {
+                Ok(node) => return Ok(Some(Visit { path: entry.path, depth: entry.depth, node })),
+                Err(error) if entry.depth == 0 => return Err(error.into()),
+                Err(error) => self.leave_out(error),
+            }
+        }
+        Ok(None)
+    }
+
+    /// The next nodes. After the last it is empty.
+    pub(crate) async fn batch(&mut self) -> Result<Vec<Visit>> {
+        let (mut batch, mut bytes) = (Vec::new(), 0);
+        while batch.len() < BATCH_NODES
+            && bytes < BATCH_BYTES
+            && let Some(visit) = self.next().await?
+        {
+            bytes += visit.node.data.len();
+            batch.push(visit);
+        }
+        Ok(batch)
+    }
+
+    pub(crate) fn leave_out(&mut self, error: zk_tokio::Error) {
+        self.progress.suspend(|| note(format_args!("left out {error}")));
+        self.unread += 1;
+        self.exit = Failure::from(error).exit;
+    }
+
+    /// Fails if anything was left out.
+    pub(crate) fn finish(self) -> Result {
+        match self.unread {
+            0 => Ok(()),
+            count => Err(Failure::new(self.exit, format!("incomplete: {} left out", nodes(count)))),
+        }
+    }
+}
+
+/// Makes a request for each item without waiting in between, and repeats those that a lost
+/// connection took. So each must be safe to run twice.
+pub(crate) async fn pipeline<I, T>(
+    client: &Client,
+    items: &[I],
+    request: impl Fn(&I) -> Call<T>,
+) -> Vec<zk_tokio::Result<T>> {
+    let calls: Vec<_> = items.iter().map(&request).collect();
+    let mut results = Vec::with_capacity(items.len());
+    for (item, call) in items.iter().zip(calls) {
+        results.push(match call.await {
+            Err(error) if is_passing(&error) => {
+                Retry::default().idempotent(client, || request(item)).await
+            }
+            result => result,
+        });
+    }
+    results
+}
+
+/// Whether the same request may well succeed next time.
+pub(crate) fn is_passing(error: &zk_tokio::Error) -> bool {
+    error.kind().is_connection_loss() || error.kind() == ErrorKind::Throttled
+}
+
+/// Refuses a recursive write to `/zookeeper`.
+pub(crate) fn spare_servers_own(client: &Client, path: &str) -> Result {
+    match path::is_servers_own(client, path) {
+        true => Err(Failure::refused(format!("{path:?}: /zookeeper belongs to the servers"))),
+        false => Ok(()),
+    }
+}

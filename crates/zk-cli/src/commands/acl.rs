@@ -1,0 +1,91 @@
+//! Access control lists.
+
+use clap::Args;
+use serde_json::json;
+use zk_tokio::{Acl, ErrorKind};
+
+use super::{stat, version::Expected};
+use crate::{
+    bulk::{Tour, pipeline, spare_servers_own},
+    context::Context,
+    failure::{Failure, Result},
+    json,
+    output::progress,
+};
+
+/// Print a node's ACL, one entry a line
+#[derive(Args)]
+pub(crate) struct GetAcl {
+    path: String,
+    /// Print its stat too
+    #[arg(short, long)]
+    stat: bool,
+}
+
+impl GetAcl {
+    pub(super) async fn run(self, cx: &mut Context) -> Result {
+        let path = cx.path(&self.path)?;
+        let (acl, found) = cx.ask(|zk| zk.get_acl(&path)).await?;
+        for entry in acl {
+            let Acl { scheme, id, perms } = &entry;
+            let fields = json!({ "scheme": scheme, "id": id, "perms": perms.to_string() });
+            cx.out.item(&entry, json::node(&path).and(fields))?;
+        }
+        if self.stat { stat::print(&mut cx.out, &path, found) } else { Ok(()) }
+    }
+}
+
+/// Set a node's ACL
+#[derive(Args)]
+pub(crate) struct SetAcl {
+    path: String,
+    /// Entries such as `auth::cdrwa,world:anyone:r`
+    #[arg(required = true)]
+    acl: Vec<String>,
+    /// Set it on all below the node too
+    #[arg(short = 'R', long, short_alias = 'r', conflicts_with_all = ["version", "stat"])]
+    recursive: bool,
+    #[command(flatten)]
+    version: Expected,
+    /// Print its new stat
+    #[arg(short, long)]
+    stat: bool,
+}
+
+impl SetAcl {
+    pub(super) async fn run(self, cx: &mut Context) -> Result {
+        let path = cx.target(&self.path)?;
+        let acl = Acl::parse_list(&self.acl.join("\n")).map_err(Failure::usage)?;
+        if self.recursive {
+            return set_all(cx, &path, &acl).await;
+        }
+        let written = cx.write(|zk| match self.version.get() {
+            Some(aversion) => zk.set_acl_if(&path, &acl, aversion),
+            None => zk.set_acl(&path, &acl),
+        });
+        let written = written.await?;
+        if self.stat || cx.out.json { stat::print(&mut cx.out, &path, written) } else { Ok(()) }
+    }
+}
+
+/// A tour has listed a node before it gives it, so an ACL that locks us out does not end it.
+async fn set_all(cx: &mut Context, root: &str, acl: &[Acl]) -> Result {
+    let client = cx.writer().await?;
+    spare_servers_own(&client, root)?;
+    let mut tour = Tour::new(&client, root, progress("setting ACLs")).read_nodes(false);
+    let mut changed = 0_u64;
+    while let batch = tour.batch().await?
+        && !batch.is_empty()
+    {
+        for outcome in pipeline(&client, &batch, |visit| client.set_acl(&visit.path, acl)).await {
+            match outcome {
+                Ok(_) => changed += 1,
+                Err(error) if error.kind() == ErrorKind::NoNode => {}
+                Err(error) if error.kind() == ErrorKind::NoAuth => tour.leave_out(error),
+                Err(error) => return Err(error.into()),
+            }
+        }
+    }
+    tour.finish()?;
+    cx.out.receipt(json::node(root).and(json!({ "changed": changed })))
+}

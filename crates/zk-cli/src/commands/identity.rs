@@ -1,0 +1,50 @@
+//! Who the session is.
+
+use clap::Args;
+use serde_json::json;
+use zk_tokio::Identity;
+
+use crate::{
+    context::Context,
+    credentials::Login,
+    failure::{Failure, Result},
+    output::note,
+};
+
+/// Print the identities that the server knows this session by
+#[derive(Args)]
+pub(crate) struct WhoAmI {}
+
+impl WhoAmI {
+    pub(super) async fn run(self, cx: &mut Context) -> Result {
+        let identities = cx.ask(|zk| zk.who_am_i()).await?;
+        identities.iter().try_for_each(|Identity { scheme, user }| {
+            cx.out.item(format_args!("{scheme}:{user}"), json!({ "scheme": scheme, "user": user }))
+        })
+    }
+}
+
+/// Add an identity to the session
+#[derive(Args)]
+pub(crate) struct AddAuth {
+    /// `digest USER:PASSWORD`, or `digest USER` to be asked for the password
+    // One list, since the parser would quote a word that it has no place for.
+    #[arg(required = true, allow_hyphen_values = true, value_name = "SCHEME SECRET")]
+    words: Vec<String>,
+}
+
+impl AddAuth {
+    pub(super) async fn run(self, cx: &mut Context) -> Result {
+        if self.words.len() > 2 {
+            return Err(Failure::usage("addauth takes a scheme and one secret; quote any spaces"));
+        }
+        let Login::Auth(credential) = Login::parse(&self.words.join(":"))? else {
+            return Err(Failure::usage("SASL is part of connecting; use ZK_AUTH or --auth"));
+        };
+        cx.ask(|zk| zk.add_auth(credential.clone())).await?;
+        if !cx.in_shell() {
+            note("this identity ends when zk exits; to give one to other commands, set ZK_AUTH");
+        }
+        Ok(())
+    }
+}

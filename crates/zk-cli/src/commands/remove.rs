@@ -1,0 +1,128 @@
+//! Deleting nodes.
+
+use clap::Args;
+use serde_json::json;
+use zk_recipes::delete_tree_with_progress;
+use zk_tokio::{Error, ErrorKind};
+
+use super::{read::no_node, survey, version::Expected};
+use crate::{
+    bulk::spare_servers_own,
+    context::Context,
+    failure::{Failure, Result},
+    json,
+    output::progress,
+    path,
+};
+
+/// Delete a node
+#[derive(Args, Default)]
+pub(crate) struct Rm {
+    path: String,
+    /// Delete all below it too
+    #[arg(short, long, short_alias = 'R', conflicts_with = "version")]
+    recursive: bool,
+    /// Print what would be deleted, and delete nothing
+    #[arg(short = 'n', long)]
+    dry_run: bool,
+    /// A missing node is no error
+    #[arg(short, long)]
+    force: bool,
+    /// Let `rm -r /` delete everything but /zookeeper
+    #[arg(long, requires = "recursive")]
+    no_preserve_root: bool,
+    #[command(flatten)]
+    version: Expected,
+}
+
+impl Rm {
+    pub(super) async fn run(self, cx: &mut Context) -> Result {
+        let path = cx.target(&self.path)?;
+        let client = cx.writer_unless(self.dry_run).await?;
+        if self.recursive {
+            spare_servers_own(&client, &path)?;
+        }
+        let deleted = match path == "/" {
+            true if self.no_preserve_root => {
+                let children = cx.ask(|zk| zk.get_children("/")).await?;
+                let mut deleted = 0;
+                for child in children.sorted().into_iter().map(|name| path::join("/", name)) {
+                    if !path::is_servers_own(&client, &child) {
+                        deleted += self.remove(cx, &child).await?.unwrap_or(0);
+                    }
+                }
+                deleted
+            }
+            true => {
+                let refusal = Failure::refused("the root cannot be deleted");
+                return Err(refusal.advise("`rm -r --no-preserve-root /` deletes all below it"));
+            }
+            false => match self.remove(cx, &path).await? {
+                None if !self.force => return Err(no_node(&path)),
+                deleted => deleted.unwrap_or(0),
+            },
+        };
+        match self.dry_run {
+            true => Ok(()),
+            false => cx.out.receipt(json::node(&path).and(json!({ "deleted": deleted }))),
+        }
+    }
+
+    /// How many nodes went, or `None` if there is no such node.
+    async fn remove(&self, cx: &mut Context, path: &str) -> Result<Option<u64>> {
+        if self.dry_run {
+            return self.rehearse(cx, path).await;
+        }
+        if self.recursive {
+            let (client, progress) = (cx.writer().await?, progress("deleting"));
+            let tell = |count| progress.set_position(count);
+            let deleted = delete_tree_with_progress(&client, path, tell).await?;
+            return Ok((deleted > 0).then_some(deleted));
+        }
+        cx.write(|zk| {
+            let call = match self.version.get() {
+                Some(version) => zk.delete_if(path, version),
+                None => zk.delete(path),
+            };
+            async {
+                match call.await {
+                    Err(error) if error.kind() == ErrorKind::NoNode => Ok(None),
+                    outcome => outcome.map(|()| Some(1)),
+                }
+            }
+        })
+        .await
+    }
+
+    async fn rehearse(&self, cx: &mut Context, path: &str) -> Result<Option<u64>> {
+        let Some(stat) = cx.ask(|zk| zk.exists(path)).await? else { return Ok(None) };
+        let refusal = |kind| Err(Error::new(kind).with_path(path).into());
+        if self.version.get().is_some_and(|version| version != stat.version) {
+            refusal(ErrorKind::BadVersion)
+        } else if stat.num_children > 0 && !self.recursive {
+            refusal(ErrorKind::NotEmpty)
+        } else {
+            survey::list_all(cx, path).await.map(|()| Some(0))
+        }
+    }
+}
+
+/// zkCli's name for `rm --recursive`
+#[derive(Args)]
+pub(crate) struct DeleteAll {
+    path: String,
+    /// Print what would be deleted, and delete nothing
+    #[arg(short = 'n', long)]
+    dry_run: bool,
+    /// zkCli's batch size. Here batches size themselves.
+    #[arg(short = 'b', hide = true)]
+    _batch: Option<u32>,
+}
+
+impl DeleteAll {
+    pub(super) async fn run(self, cx: &mut Context) -> Result {
+        Rm { path: self.path, dry_run: self.dry_run, recursive: true, ..Rm::default() }
+            .run(cx)
+            .await
+    }
+}

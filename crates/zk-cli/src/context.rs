@@ -1,0 +1,155 @@
+//! What a command works with: the options, the output, and a session that opens on first use.
+
+use std::path::Path;
+
+use tokio::{
+    runtime::{Builder, Handle},
+    time::timeout,
+};
+use zk_recipes::Retry;
+use zk_tokio::{Client, ErrorKind, Tokio, Wait, validate_path};
+
+use crate::{
+    failure::{Exit, Failure, Result},
+    input::Source,
+    options::Options,
+    output::Output,
+    path, signals,
+};
+
+pub(crate) struct Context {
+    pub(crate) options: Options,
+    pub(crate) out: Output,
+    /// The shell's working directory. Elsewhere there is none.
+    pub(crate) cwd: Option<String>,
+    /// Whether to go on under a new session after an expiry. Set it before the first use.
+    pub(crate) renews: bool,
+}
+
+impl Context {
+    pub(crate) fn new(options: Options) -> Self {
+        Self { out: Output::new(options.json), options, cwd: None, renews: false }
+    }
+
+    /// Runs `work`, and closes the session however that ends.
+    pub(crate) fn with_session(
+        &mut self,
+        work: impl FnOnce(&mut Self, &Handle) -> Result,
+    ) -> Result {
+        signals::install()?;
+        // The session has a thread to itself, so that a slow pipe cannot keep it from pinging.
+        let runtime = Builder::new_multi_thread().worker_threads(1).enable_all().build();
+        let runtime = runtime.map_err(Failure::refused)?;
+        let outcome = work(self, runtime.handle());
+        self.disconnect();
+        // A name lookup cannot be cancelled, and is not worth waiting for.
+        runtime.shutdown_background();
+        outcome
+    }
+
+    pub(crate) fn disconnect(&mut self) {
+        if let Some(client) = signals::session().take() {
+            let _it_expires_by_itself = client.close().wait();
+        }
+    }
+
+    pub(crate) fn in_shell(&self) -> bool {
+        self.cwd.is_some()
+    }
+
+    /// The session, connected.
+    pub(crate) async fn client(&self) -> Result<Client> {
+        let known = signals::session().clone().filter(|client| !client.status().is_final);
+        let Some(client) = known else { return self.connect().await };
+        match timeout(self.options.timeout, client.connected()).await {
+            Ok(connected) => Ok(connected.map(|()| client)?),
+            Err(_) => {
+                Err(Failure::new(Exit::CannotConnect, client.status().cause).at("not connected"))
+            }
+        }
+    }
+
+    /// The session, for a command that writes.
+    pub(crate) async fn writer(&self) -> Result<Client> {
+        match self.options.read_only {
+            true => Err(Failure::refused("--read-only forbids this write")),
+            false => self.client().await,
+        }
+    }
+
+    /// The session, for a command that writes unless this is a dry run.
+    pub(crate) async fn writer_unless(&self, dry_run: bool) -> Result<Client> {
+        if dry_run { self.client().await } else { self.writer().await }
+    }
+
+    /// Makes a request that may run twice, and repeats it after a lost connection.
+    pub(crate) async fn ask<T, F>(&self, request: impl Fn(&Client) -> F) -> Result<T>
+    where
+        F: Future<Output = zk_tokio::Result<T>>,
+    {
+        let client = self.client().await?;
+        Retry::default().idempotent(&client, || request(&client)).await.map_err(|error| {
+            let is_lost = error.kind() == ErrorKind::OutcomeUnknown;
+            if is_lost { Failure::new(Exit::CannotConnect, error) } else { error.into() }
+        })
+    }
+
+    /// Makes a write, and repeats it only if it surely did not run.
+    pub(crate) async fn write<T, F>(&self, request: impl Fn(&Client) -> F) -> Result<T>
+    where
+        F: Future<Output = zk_tokio::Result<T>>,
+    {
+        let client = self.writer().await?;
+        Ok(Retry::default().at_most_once(&client, || request(&client)).await?)
+    }
+
+    /// A path to read, which may end with a slash.
+    pub(crate) fn path(&self, typed: &str) -> Result<String> {
+        self.target(typed.strip_suffix('/').filter(|rest| !rest.is_empty()).unwrap_or(typed))
+    }
+
+    pub(crate) fn path_or_here(&self, typed: Option<String>) -> Result<String> {
+        self.path(typed.as_deref().or(self.cwd.as_deref()).unwrap_or("/"))
+    }
+
+    /// A path to write. Outside the shell it must be exact, so that `/app/$UNSET` is not `/app`.
+    pub(crate) fn target(&self, typed: &str) -> Result<String> {
+        let path = match &self.cwd {
+            Some(cwd) if !typed.is_empty() => path::navigate(cwd, typed),
+            _ => typed.to_owned(),
+        };
+        Ok(validate_path(&path).map(|()| path)?)
+    }
+
+    /// A path to create. With its counter, even a prefix that ends in a slash is one.
+    pub(crate) fn new_target(&self, typed: &str, sequential: bool) -> Result<String> {
+        let counter = if sequential { "0" } else { "" };
+        let mut path = self.target(&format!("{typed}{counter}"))?;
+        path.truncate(path.len() - counter.len());
+        Ok(path)
+    }
+
+    /// A file that a command was given.
+    pub(crate) fn open(&self, file: &Path) -> Result<Source> {
+        match self.in_shell() && file == Path::new("-") {
+            true => {
+                Err(Failure::usage("in the shell, standard input holds the commands; name a file"))
+            }
+            false => Source::open(file),
+        }
+    }
+
+    async fn connect(&self) -> Result<Client> {
+        let config = self.options.transport()?.renew_session(self.renews);
+        let logins = self.options.logins()?.into_iter();
+        let config = logins.fold(config, |config, login| login.apply(config));
+        let client = Client::start(Tokio::current()?, config)?;
+        *signals::session() = Some(client.clone());
+        client.connected().await?;
+        // The previous `zk` of a script may have written through a server that is ahead of this one.
+        match Retry::default().idempotent(&client, || client.sync("/")).await {
+            Err(error) if error.kind() != ErrorKind::ReadOnly => Err(error.into()),
+            _ => Ok(client),
+        }
+    }
+}

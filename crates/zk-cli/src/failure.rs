@@ -1,0 +1,93 @@
+//! How a command fails, and the exit code that says so.
+
+use std::fmt::Display;
+
+use zk_tokio::ErrorKind;
+
+use crate::output::note;
+
+pub(crate) type Result<T = (), E = Failure> = std::result::Result<T, E>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Exit {
+    /// An early end that is no fault, as when the reader of the output has gone.
+    Done,
+    Refused,
+    Usage,
+    CannotConnect,
+    NotAuthorised,
+    OutcomeUnknown,
+    /// Another program's code, passed on.
+    Passed(u8),
+}
+
+#[derive(Debug)]
+pub(crate) struct Failure {
+    pub(crate) exit: Exit,
+    pub(crate) message: Option<String>,
+}
+
+impl Failure {
+    pub(crate) fn new(exit: Exit, message: impl Display) -> Self {
+        Self { exit, message: Some(message.to_string()) }
+    }
+
+    pub(crate) fn refused(message: impl Display) -> Self {
+        Self::new(Exit::Refused, message)
+    }
+
+    pub(crate) fn usage(message: impl Display) -> Self {
+        Self::new(Exit::Usage, message)
+    }
+
+    pub(crate) fn silent(exit: Exit) -> Self {
+        Self { exit, message: None }
+    }
+
+    /// Says where it happened, in front of the message.
+    pub(crate) fn at(self, place: impl Display) -> Self {
+        Self { message: self.message.map(|message| format!("{place}: {message}")), ..self }
+    }
+
+    /// Says what to do about it, behind the message.
+    pub(crate) fn advise(self, advice: impl Display) -> Self {
+        Self { message: self.message.map(|message| format!("{message}; {advice}")), ..self }
+    }
+
+    /// Prints the message, and gives the exit code.
+    pub(crate) fn report(&self) -> u8 {
+        self.message.iter().for_each(note);
+        match self.exit {
+            Exit::Done => 0,
+            Exit::Refused => 1,
+            Exit::Usage => 2,
+            Exit::CannotConnect => 3,
+            Exit::NotAuthorised => 4,
+            Exit::OutcomeUnknown => 5,
+            Exit::Passed(code) => code,
+        }
+    }
+}
+
+impl From<zk_tokio::Error> for Failure {
+    fn from(error: zk_tokio::Error) -> Self {
+        use ErrorKind::*;
+        let exit = match error.kind() {
+            InvalidPath | InvalidConfig => Exit::Usage,
+            ConnectFailed | NotSent | SessionExpired | Closed => Exit::CannotConnect,
+            NoAuth | AuthFailed => Exit::NotAuthorised,
+            OutcomeUnknown | Malformed => Exit::OutcomeUnknown,
+            _ => Exit::Refused,
+        };
+        Self::new(exit, error)
+    }
+}
+
+impl From<zk_recipes::Error> for Failure {
+    fn from(error: zk_recipes::Error) -> Self {
+        match error {
+            zk_recipes::Error::Client(error) => error.into(),
+            other => Self::refused(other),
+        }
+    }
+}

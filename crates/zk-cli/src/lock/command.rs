@@ -1,0 +1,81 @@
+//! Taking the lock, and giving it back.
+
+use std::{ffi::OsString, process::Command, time::Duration};
+
+use clap::Args;
+use tokio::time::timeout;
+use zk_recipes::{Guard, Mutex};
+use zk_tokio::Client;
+
+use super::{supervise::supervise, warden::Warden};
+use crate::{
+    context::Context,
+    failure::{Failure, Result},
+    options::duration,
+};
+
+/// After this the release goes on in the background, or comes with the session's end.
+const RELEASE_TIMEOUT: Duration = Duration::from_secs(3);
+
+/// Run a command while holding a lock, which Curator's InterProcessMutex can share
+///
+/// The command finds the fencing token in ZK_FENCING_TOKEN, and its exit code is passed on. It is
+/// stopped before another holder could start.
+#[derive(Args)]
+pub(crate) struct Lock {
+    path: String,
+    /// Exit with 1 at once if the lock is taken
+    #[arg(long = "try")]
+    try_only: bool,
+    /// Exit with 1 if the lock is not had within this time
+    #[arg(long, alias = "deadline", value_name = "TIME", value_parser = duration)]
+    #[arg(conflicts_with = "try_only")]
+    wait: Option<Duration>,
+    /// What to write into our node, for others to see
+    #[arg(long, value_name = "TEXT", default_value = "")]
+    id: String,
+    /// Make kazoo's Lock wait for us too
+    #[arg(long)]
+    kazoo: bool,
+    /// The command and its arguments
+    #[arg(last = true, required = true)]
+    command: Vec<OsString>,
+}
+
+impl Lock {
+    pub(crate) async fn run(self, cx: &mut Context) -> Result {
+        let path = cx.target(&self.path)?;
+        // A try that could wait for a server for ever would be none.
+        cx.renews |= !self.try_only;
+        let client = cx.writer().await?;
+        // Before the wait, during which this program's file may be replaced.
+        let warden = Warden::start()?;
+        let guard = self.acquire(&client, &path).await?;
+        let mut command = Command::new(&self.command[0]);
+        command.args(&self.command[1..]);
+        command
+            .env("ZK_FENCING_TOKEN", guard.token().to_string())
+            .env("ZK_LOCK_NODE", guard.path());
+        let outcome = supervise(command, &guard, client.status().timeout, warden).await;
+        let _ = timeout(RELEASE_TIMEOUT, guard.release()).await;
+        outcome
+    }
+
+    async fn acquire(&self, client: &Client, path: &str) -> Result<Guard> {
+        let mut mutex = Mutex::new(client, path).with_id(&self.id);
+        if self.kazoo {
+            mutex = mutex.visible_to_kazoo();
+        }
+        let guard = match self.wait {
+            _ if self.try_only => mutex.try_lock().await?,
+            Some(wait) => mutex.lock_within(wait).await?,
+            None => Some(mutex.lock().await?),
+        };
+        guard.ok_or_else(|| match client.status() {
+            status if status.state.is_connected() => {
+                Failure::refused(format!("{path:?}: the lock is taken"))
+            }
+            status => zk_tokio::Error::from(status.cause).with_path(path).into(),
+        })
+    }
+}

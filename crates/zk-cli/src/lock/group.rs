@@ -1,0 +1,117 @@
+//! A command and all that it starts, as one process group.
+
+use std::{fs::File, io, os::unix::process::CommandExt, process::Command, thread, time::Duration};
+
+use nix::{
+    errno::Errno,
+    sys::{
+        signal::{Signal, killpg},
+        wait::{WaitPidFlag, WaitStatus, waitpid},
+    },
+    unistd::{Pid, getpgrp, tcgetpgrp, tcsetpgrp},
+};
+use tokio::{
+    sync::mpsc::{UnboundedReceiver, unbounded_channel},
+    time::{sleep, timeout},
+};
+
+use crate::{
+    failure::{Exit, Failure, Result},
+    signals::Ignored,
+};
+
+/// For a command that cannot be waited for, as when it has left its group.
+const STATUS_UNKNOWN: u8 = 5;
+const POLL: Duration = Duration::from_millis(5);
+/// A killed process runs no more of its code, but may be slow to leave the process table.
+const KILL_TIMEOUT: Duration = Duration::from_secs(1);
+
+pub(super) struct Group {
+    id: Pid,
+    statuses: UnboundedReceiver<WaitStatus>,
+    terminal: Option<File>,
+    /// If we were suspended, the command would run on while the lock ran out.
+    _job_control: [nix::Result<Ignored>; 2],
+}
+
+impl Group {
+    pub(super) fn start(mut command: Command) -> Result<Self> {
+        // Orphans come to us, so that none lingers in the group as a zombie that nobody reaps.
+        #[cfg(target_os = "linux")]
+        let _ = nix::sys::prctl::set_child_subreaper(true);
+        let child = command.process_group(0).spawn().map_err(|error| {
+            // As a shell has it.
+            let code = if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 };
+            Failure::new(Exit::Passed(code), error).at(format!("{:?}", command.get_program()))
+        })?;
+        let id = Pid::from_raw(child.id().cast_signed());
+        let (sender, statuses) = unbounded_channel();
+        thread::spawn(move || {
+            loop {
+                match waitpid(Pid::from_raw(-id.as_raw()), Some(WaitPidFlag::WUNTRACED)) {
+                    Ok(status) => _ = sender.send(status),
+                    Err(Errno::EINTR) => {}
+                    Err(_) => break,
+                }
+            }
+        });
+        let _job_control = [Signal::SIGTSTP, Signal::SIGTTOU].map(Ignored::new);
+        Ok(Self { id, statuses, terminal: File::open("/dev/tty").ok(), _job_control })
+    }
+
+    pub(super) fn id(&self) -> Pid {
+        self.id
+    }
+
+    /// The command's exit code, as a shell would give it. Cancel safe.
+    pub(super) async fn leader_exit(&mut self) -> u8 {
+        loop {
+            match self.statuses.recv().await {
+                Some(WaitStatus::Exited(pid, code)) if pid == self.id => return code as u8,
+                Some(WaitStatus::Signaled(pid, signal, _)) if pid == self.id => {
+                    return 128 + signal as u8;
+                }
+                // It gets the terminal only when it asks, as a pager behind us may want it too.
+                Some(WaitStatus::Stopped(_, Signal::SIGTTIN | Signal::SIGTTOU)) => {
+                    if self.pass_terminal(getpgrp(), self.id) {
+                        self.signal(Signal::SIGCONT);
+                    }
+                }
+                // Nobody else would resume it, and the lock would be held for ever.
+                Some(WaitStatus::Stopped(_, Signal::SIGTSTP)) => self.signal(Signal::SIGCONT),
+                Some(_) => {}
+                None => return STATUS_UNKNOWN,
+            }
+        }
+    }
+
+    /// Sends a signal, and resumes what is suspended so that it can act on it.
+    pub(super) fn wake_with(&self, signal: Signal) {
+        self.signal(signal);
+        self.signal(Signal::SIGCONT);
+    }
+
+    pub(super) async fn emptied(&self) {
+        while killpg(self.id, None).is_ok() {
+            sleep(POLL).await;
+        }
+    }
+
+    pub(super) async fn kill(self) {
+        self.signal(Signal::SIGKILL);
+        let _ = timeout(KILL_TIMEOUT, self.emptied()).await;
+        self.pass_terminal(self.id, getpgrp());
+    }
+
+    fn signal(&self, signal: Signal) {
+        let _it_may_be_empty = killpg(self.id, signal);
+    }
+
+    /// Whether `to` has the terminal afterwards.
+    fn pass_terminal(&self, from: Pid, to: Pid) -> bool {
+        self.terminal.as_ref().is_some_and(|terminal| match tcgetpgrp(terminal) {
+            Ok(owner) if owner == from => tcsetpgrp(terminal, to).is_ok(),
+            owner => owner == Ok(to),
+        })
+    }
+}

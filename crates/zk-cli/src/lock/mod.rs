@@ -1,0 +1,9 @@
+//! Running a command under a lock.
+
+mod command;
+mod group;
+mod supervise;
+mod warden;
+
+pub(crate) use command::Lock;
+pub(crate) use warden::{WARDEN, stand_guard};

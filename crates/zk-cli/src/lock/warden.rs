@@ -1,0 +1,86 @@
+//! A second process that kills the command if `zk` itself is killed or frozen.
+//!
+//! It reads orders, each a process group and a deadline on the monotonic clock. It strikes when the
+//! latest deadline passes or its input ends. When all goes well, it is killed first.
+
+use std::{
+    env,
+    io::{self, Write},
+    os::unix::process::CommandExt,
+    process::{Child, Command, Stdio},
+    sync::mpsc,
+    thread,
+    time::{Duration, Instant},
+};
+
+use nix::{
+    sys::signal::{SigSet, Signal, killpg},
+    time::ClockId,
+    unistd::Pid,
+};
+
+use crate::failure::{Failure, Result};
+
+/// The hidden command that runs it.
+pub(crate) const WARDEN: &str = "lock-warden";
+
+pub(super) struct Warden(Child);
+
+impl Warden {
+    pub(super) fn start() -> Result<Self> {
+        let start = || {
+            let mut warden = Command::new(env::current_exe()?);
+            warden.arg(WARDEN).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+            // Apart from our group, so that what kills or stops that spares it.
+            warden.process_group(0).spawn()
+        };
+        start().map(Self).map_err(|error| Failure::refused(error).at("cannot start the warden"))
+    }
+
+    /// Replaces the previous order.
+    pub(super) fn kill_at(&mut self, group: Pid, deadline: Instant) -> io::Result<()> {
+        // In this order, a pause between the two looks at the time only makes it earlier.
+        let deadline = clock()? + deadline.saturating_duration_since(Instant::now());
+        let orders = self.0.stdin.as_mut().ok_or(io::ErrorKind::BrokenPipe)?;
+        orders.write_all(format!("{group} {}\n", deadline.as_millis()).as_bytes())
+    }
+}
+
+impl Drop for Warden {
+    fn drop(&mut self) {
+        // A panic may have left the command running. Waiting ends the input, which sets it off.
+        if !thread::panicking() {
+            let _ = self.0.kill();
+        }
+        let _ = self.0.wait();
+    }
+}
+
+/// The warden's whole life.
+pub(crate) fn stand_guard() -> Result {
+    // A service manager sends TERM to every process, and the command may take its time over that.
+    SigSet::all().thread_block().map_err(Failure::refused)?;
+    let (sender, orders) = mpsc::channel();
+    thread::spawn(move || {
+        let mut orders = io::stdin().lines().map_while(|line| read_order(&line.ok()?));
+        orders.try_for_each(|order| sender.send(order))
+    });
+    let Ok(mut order) = orders.recv() else { return Ok(()) };
+    while let Ok(now) = clock()
+        && let Ok(next) = orders.recv_timeout(order.1.saturating_sub(now))
+    {
+        order = next;
+    }
+    killpg(order.0, Signal::SIGKILL).map_err(Failure::refused)
+}
+
+fn read_order(line: &str) -> Option<(Pid, Duration)> {
+    let (group, millis) = line.split_once(' ')?;
+    let group = group.parse().ok().filter(|&group| group > 1)?;
+    Some((Pid::from_raw(group), Duration::from_millis(millis.parse().ok()?)))
+}
+
+/// Unlike an [`Instant`], it can be told to another process.
+fn clock() -> io::Result<Duration> {
+    Ok(ClockId::CLOCK_MONOTONIC.now()?.into())
+}

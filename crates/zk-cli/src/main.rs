@@ -1,0 +1,56 @@
+//! `zk`, a command line for ZooKeeper. `docs/cli.md` is its manual.
+
+#![deny(unsafe_code)]
+
+mod archive;
+mod args;
+mod bulk;
+mod commands;
+mod context;
+mod credentials;
+mod escape;
+mod failure;
+mod input;
+mod json;
+mod lock;
+mod options;
+mod output;
+mod path;
+mod serve;
+mod shell;
+mod signals;
+mod usage;
+
+use std::{env, process::ExitCode};
+
+use clap::CommandFactory;
+
+use crate::{
+    args::{Cli, Program},
+    context::Context,
+    failure::Result,
+};
+
+fn main() -> ExitCode {
+    let outcome = Cli::read(env::args_os()).and_then(run);
+    ExitCode::from(outcome.map_or_else(|failure| failure.report(), |()| 0))
+}
+
+fn run(Cli { options, program }: Cli) -> Result {
+    let mut cx = Context::new(options);
+    let outcome = match program {
+        Some(Program::Warden) => lock::stand_guard(),
+        Some(Program::Serve(serve)) => serve.run(&mut cx.out),
+        Some(Program::Completions { shell }) => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "zk", &mut script);
+            cx.out.bytes(&script)
+        }
+        Some(Program::Command(command)) => {
+            cx.with_session(|cx, runtime| runtime.block_on(command.run(cx)))
+        }
+        Some(Program::Shell) | None => cx.with_session(shell::run),
+    };
+    let flushed = cx.out.flush();
+    outcome.and(flushed)
+}

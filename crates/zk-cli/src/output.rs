@@ -1,0 +1,125 @@
+//! Data for standard output, and messages and progress for standard error.
+
+use std::{
+    fmt::Display,
+    io::{self, BufWriter, IsTerminal, Stdout, Write},
+    os::fd::AsFd,
+    sync::LazyLock,
+    thread,
+};
+
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use nix::{
+    errno::Errno,
+    poll::{PollFd, PollFlags, PollTimeout, poll},
+};
+use serde::Serialize;
+use tokio::sync::watch;
+
+use crate::{
+    escape,
+    failure::{Exit, Failure, Result},
+};
+
+/// Standard output. It escapes for a terminal, and leaves everything exact for a pipe or a file.
+pub(crate) struct Output {
+    pub(crate) json: bool,
+    is_terminal: bool,
+    sink: BufWriter<Stdout>,
+}
+
+impl Output {
+    pub(crate) fn new(json: bool) -> Self {
+        let stdout = io::stdout();
+        Self { json, is_terminal: stdout.is_terminal(), sink: BufWriter::new(stdout) }
+    }
+
+    /// One result: as an object under `--json`, and otherwise as a line.
+    pub(crate) fn item(&mut self, text: impl Display, object: impl Serialize) -> Result {
+        if self.json { self.object(object) } else { self.line(text) }
+    }
+
+    /// A result that only `--json` shows.
+    pub(crate) fn receipt(&mut self, object: impl Serialize) -> Result {
+        if self.json { self.object(object) } else { Ok(()) }
+    }
+
+    pub(crate) fn line(&mut self, text: impl Display) -> Result {
+        match self.is_terminal {
+            true => writeln!(self.sink, "{}", escape::line(&text.to_string())),
+            false => writeln!(self.sink, "{text}"),
+        }
+        .map_err(write_failure)
+    }
+
+    pub(crate) fn object(&mut self, object: impl Serialize) -> Result {
+        let text = serde_json::to_string(&object).map_err(Failure::refused)?;
+        self.line(if self.is_terminal { escape::json(&text) } else { text })
+    }
+
+    /// A node's data. Only on a terminal, or if more follows, is its last line ended.
+    pub(crate) fn data(&mut self, data: &[u8], more_follows: bool) -> Result {
+        match self.is_terminal {
+            true => self.bytes(escape::block(data).as_bytes())?,
+            false => self.bytes(data)?,
+        }
+        let is_open = data.last().is_some_and(|&last| last != b'\n');
+        if is_open && (self.is_terminal || more_follows) { self.line("") } else { Ok(()) }
+    }
+
+    pub(crate) fn bytes(&mut self, bytes: &[u8]) -> Result {
+        self.sink.write_all(bytes).map_err(write_failure)
+    }
+
+    pub(crate) fn flush(&mut self) -> Result {
+        self.sink.flush().map_err(write_failure)
+    }
+
+    /// Progress for a command that prints as it goes, and so needs none on a terminal.
+    pub(crate) fn progress(&self, doing: &'static str) -> ProgressBar {
+        if self.is_terminal { ProgressBar::hidden() } else { progress(doing) }
+    }
+}
+
+fn write_failure(error: io::Error) -> Failure {
+    match error.kind() {
+        io::ErrorKind::BrokenPipe => Failure::silent(Exit::Done),
+        _ => Failure::refused(error).at("cannot write the output"),
+    }
+}
+
+/// Resolves when the reader of the output has gone, which otherwise only the next write would tell.
+pub(crate) async fn reader_gone() {
+    static GONE: LazyLock<watch::Sender<bool>> = LazyLock::new(|| {
+        thread::spawn(|| {
+            let stdout = io::stdout();
+            let mut polled = [PollFd::new(stdout.as_fd(), PollFlags::empty())];
+            while poll(&mut polled, PollTimeout::NONE) == Err(Errno::EINTR) {}
+            let closed = PollFlags::POLLERR | PollFlags::POLLHUP;
+            GONE.send_replace(polled[0].revents().is_some_and(|flags| flags.intersects(closed)));
+        });
+        watch::Sender::new(false)
+    });
+    let _ = GONE.subscribe().wait_for(|&gone| gone).await;
+}
+
+/// A count of nodes, drawn only if standard error is a terminal, and cleared when dropped.
+pub(crate) fn progress(doing: &'static str) -> ProgressBar {
+    let style = ProgressStyle::with_template("{msg}: {human_pos} nodes, {elapsed}");
+    ProgressBar::no_length()
+        .with_style(style.expect("the template is valid"))
+        .with_message(doing)
+        .with_finish(ProgressFinish::AndClear)
+}
+
+/// A message for the user.
+pub(crate) fn note(message: impl Display) {
+    let (mut stderr, text) = (io::stderr(), format!("zk: {message}\n"));
+    let text = if stderr.is_terminal() { escape::block(text.as_bytes()) } else { text };
+    let _nobody_to_tell = stderr.write_all(text.as_bytes());
+}
+
+/// `1 node`, or `2 nodes`.
+pub(crate) fn nodes(count: u64) -> String {
+    format!("{count} node{}", if count == 1 { "" } else { "s" })
+}

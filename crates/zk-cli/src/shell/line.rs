@@ -1,0 +1,111 @@
+//! One line of the shell.
+
+use clap::{Parser, Subcommand};
+use zk_tokio::{Error, ErrorKind};
+
+use super::words;
+use crate::{
+    commands::Command,
+    context::Context,
+    failure::{Exit, Result},
+    json, usage,
+};
+
+/// Paths may be relative. Quote a word that holds spaces. Ctrl-C stops a command, Ctrl-D the shell.
+#[derive(Parser)]
+#[command(name = "", no_binary_name = true, override_usage = "COMMAND [ARGUMENTS]")]
+pub(super) struct Line {
+    #[command(subcommand)]
+    action: Action,
+    /// Print one JSON object a line
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+#[derive(Subcommand)]
+enum Action {
+    #[command(flatten)]
+    Command(Command),
+    /// Change the directory
+    Cd {
+        #[arg(default_value = "/")]
+        path: String,
+    },
+    /// Print the directory
+    Pwd,
+    /// List this session's ephemeral nodes
+    #[command(visible_alias = "getEphemerals")]
+    Ephemerals { prefix: Option<String> },
+    /// Close the session, and open another
+    Connect { hosts: Option<String> },
+    /// Close the session; the next command opens another
+    Close,
+    /// List earlier lines
+    History,
+    /// Close the session, and leave
+    #[command(visible_alias = "exit")]
+    Quit,
+}
+
+pub(super) enum Flow {
+    Next,
+    ShowHistory,
+    Quit,
+}
+
+pub(super) async fn run(cx: &mut Context, text: &str) -> Result<Flow> {
+    if text.trim().is_empty() || text.trim_start().starts_with('#') {
+        return Ok(Flow::Next);
+    }
+    let line = match Line::try_parse_from(words::split(text)?).map_err(usage::explain) {
+        Err(help) if help.exit == Exit::Done => return Ok(Flow::Next),
+        line => line?,
+    };
+    cx.out.json = cx.options.json || line.json;
+    let outcome = act(cx, line.action).await;
+    let flushed = cx.out.flush();
+    outcome.and_then(|flow| flushed.map(|()| flow))
+}
+
+async fn act(cx: &mut Context, action: Action) -> Result<Flow> {
+    match action {
+        Action::Command(command) => command.run(cx).await?,
+        Action::Cd { path } => {
+            let path = cx.path(&path)?;
+            if cx.ask(|zk| zk.exists(&path)).await?.is_none() {
+                return Err(Error::new(ErrorKind::NoNode).with_path(path).into());
+            }
+            cx.cwd = Some(path);
+        }
+        Action::Pwd => {
+            let here = cx.path_or_here(None)?;
+            cx.out.item(&here, json::node(&here))?;
+        }
+        Action::Ephemerals { prefix } => {
+            let prefix = prefix.map_or(Ok("/".into()), |prefix| cx.new_target(&prefix, true))?;
+            let mut paths = cx.ask(|zk| zk.get_ephemerals(&prefix)).await?;
+            paths.sort();
+            paths.iter().try_for_each(|path| cx.out.item(path, json::node(path)))?;
+        }
+        Action::Connect { hosts } => {
+            if let Some(hosts) = hosts {
+                hosts.parse::<zk_tokio::ConnectString>()?;
+                (cx.options.server, cx.cwd) = (hosts, Some("/".into()));
+            }
+            cx.disconnect();
+            cx.client().await?;
+        }
+        Action::Close => cx.disconnect(),
+        Action::History => return Ok(Flow::ShowHistory),
+        Action::Quit => return Ok(Flow::Quit),
+    }
+    Ok(Flow::Next)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_definitions_are_consistent() {
+        <super::Line as clap::CommandFactory>::command().debug_assert();
+    }
+}

@@ -1,0 +1,44 @@
+//! Many commands in one session: typed at a prompt, or read as a script.
+
+mod complete;
+mod history;
+mod line;
+mod prompt;
+mod words;
+
+use std::{
+    io::{self, BufRead, IsTerminal},
+    path::Path,
+};
+
+use tokio::runtime::Handle;
+
+use self::line::Flow;
+use crate::{
+    context::Context,
+    failure::{Failure, Result},
+    input::Source,
+};
+
+pub(crate) fn run(cx: &mut Context, runtime: &Handle) -> Result {
+    (cx.cwd, cx.renews) = (Some("/".into()), true);
+    runtime.block_on(cx.client())?;
+    if io::stdin().is_terminal() {
+        prompt::converse(cx, runtime)
+    } else {
+        follow_script(cx, runtime)
+    }
+}
+
+/// It stops at the first failure, as what follows a failed `cd` would hit the wrong nodes.
+fn follow_script(cx: &mut Context, runtime: &Handle) -> Result {
+    for (number, line) in (1_u64..).zip(Source::open(Path::new("-"))?.text().lines()) {
+        let flow =
+            line.map_err(Failure::usage).and_then(|line| runtime.block_on(line::run(cx, &line)));
+        match flow.map_err(|failure| failure.at(format_args!("line {number}")))? {
+            Flow::Quit => break,
+            Flow::Next | Flow::ShowHistory => {}
+        }
+    }
+    Ok(())
+}

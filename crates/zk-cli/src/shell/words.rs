@@ -1,0 +1,73 @@
+//! Splitting a line by zkCli's rules, which differ from a Unix shell's: a quote counts only at the
+//! start of a word, and a backslash never. So `{"a":"b\n"}` is data just as it was typed.
+
+use crate::failure::{Failure, Result};
+
+const QUOTES: [char; 2] = ['"', '\''];
+
+pub(super) struct Word<'a> {
+    /// Where it starts in the line, with its quote.
+    pub(super) start: usize,
+    pub(super) text: &'a str,
+    pub(super) is_unclosed: bool,
+    /// Whether the line ends inside it.
+    pub(super) is_last: bool,
+}
+
+pub(super) fn scan(line: &str) -> Vec<Word<'_>> {
+    let (mut words, mut rest) = (Vec::new(), line.trim_start());
+    while let Some(first) = rest.chars().next() {
+        let start = line.len() - rest.len();
+        let (text, after, is_unclosed) = if QUOTES.contains(&first) {
+            let inside = &rest[1..];
+            let ends_word =
+                |at: &usize| inside[at + 1..].chars().next().is_none_or(char::is_whitespace);
+            match inside.match_indices(first).map(|(at, _)| at).find(ends_word) {
+                Some(end) => (&inside[..end], &inside[end + 1..], false),
+                None => (inside, "", true),
+            }
+        } else {
+            let (text, after) = rest.split_at(rest.find(char::is_whitespace).unwrap_or(rest.len()));
+            (text, after, false)
+        };
+        words.push(Word { start, text, is_unclosed, is_last: after.is_empty() });
+        rest = after.trim_start();
+    }
+    words
+}
+
+pub(super) fn split(line: &str) -> Result<Vec<&str>> {
+    let words = scan(line).into_iter().map(|word| (!word.is_unclosed).then_some(word.text));
+    words.collect::<Option<_>>().ok_or_else(|| Failure::usage("a quote is not closed"))
+}
+
+/// The word that splits into this text.
+pub(super) fn quote(text: &str) -> String {
+    match text.contains(char::is_whitespace) || text.starts_with(QUOTES) {
+        true if text.contains('"') => format!("'{text}'"),
+        true => format!("\"{text}\""),
+        false => text.into(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn data_stays_as_it_was_typed() {
+        let line = r#" set  "/a b" {"k":"it's\n"} '{"a": 1}' "" #x"#;
+        assert_eq!(
+            split(line).unwrap(),
+            ["set", "/a b", r#"{"k":"it's\n"}"#, r#"{"a": 1}"#, "", "#x"]
+        );
+        assert!(split("set /a 'b c").is_err());
+    }
+
+    #[test]
+    fn quoting_undoes_splitting() {
+        for text in ["a", "a b", "'a", "say \"it\" now"] {
+            assert_eq!(split(&quote(text)).unwrap(), [text]);
+        }
+    }
+}
