@@ -65,6 +65,17 @@ impl Setup {
         self.config("serverCnxnFactory=org.apache.zookeeper.server.NettyServerCnxnFactory")
     }
 
+    /// Lets a member that has lost its quorum go read-only. To grant sessions then, it needs
+    /// [`local_sessions`](Self::local_sessions) too.
+    pub fn read_only_mode(self) -> Self {
+        self.property("readonlymode.enabled", "true")
+    }
+
+    /// Keeps each session on its own server until it creates an ephemeral node.
+    pub fn local_sessions(self) -> Self {
+        self.config("localSessionsEnabled=true").config("localSessionsUpgradingEnabled=true")
+    }
+
     /// Takes SASL logins by DIGEST-MD5, from these users with these passwords.
     pub fn digest_md5(self, logins: &[(&str, &str)]) -> Self {
         let users = logins.iter().map(|(user, password)| format!(" user_{user}={password:?}"));

@@ -1,6 +1,8 @@
 //! TLS, SASL and ACLs against real servers, through both adapters.
 
 mod acls;
+#[path = "../common/adapters.rs"]
+mod adapters;
 mod digest_md5;
 mod failover;
 mod kerberos;

@@ -1,15 +1,16 @@
 //! The certificates, servers and runtimes that the tests share.
 
+use std::fs;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::LazyLock;
-use std::{fs, thread};
 
-use zk_smol::{Client, Config, Error, ErrorKind, FirstConnect, Result, Smol, Tls, Wait};
+use zk_smol::{Client, Config, Error, ErrorKind, FirstConnect, Tls};
 use zk_tests::{
     Authority, Certificate, PATIENCE, Proxy, Release, Server, Setup, scratch_dir, wait_until,
 };
-use zk_tokio::Tokio;
+
+pub(crate) use crate::adapters::{ADAPTERS, Adapter, finish};
 
 pub(crate) const PASSWORD: &str = "bob's-sasl-password";
 /// Besides bob: one login within Latin-1 and one beyond, which DIGEST-MD5 hashes differently, and
@@ -80,54 +81,9 @@ pub(crate) fn config_by_name(name: &str, address: SocketAddr) -> Config {
     config(name).resolver(move |_| async move { Ok(vec![address]) })
 }
 
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Adapter {
-    Tokio,
-    Smol,
-}
-
-pub(crate) const ADAPTERS: [Adapter; 2] = [Adapter::Tokio, Adapter::Smol];
-
-impl Adapter {
-    /// Each adapter runs all its drivers on one thread.
-    pub(crate) fn start(self, config: Config) -> Result<Client> {
-        static TOKIO: LazyLock<Tokio> = LazyLock::new(|| {
-            let runtime =
-                tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-            let handle = runtime.handle().clone();
-            thread::spawn(move || runtime.block_on(std::future::pending::<()>()));
-            handle.into()
-        });
-        match self {
-            Self::Tokio => Client::start(TOKIO.clone(), config),
-            Self::Smol => Client::start(Smol::global(), config),
-        }
-    }
-
-    pub(crate) fn try_connect(self, config: Config) -> Result<Client> {
-        let client = self.start(config)?;
-        finish(client.connected()).map(|()| client)
-    }
-
-    #[track_caller]
-    pub(crate) fn connect(self, config: Config) -> Client {
-        self.try_connect(config).unwrap()
-    }
-}
-
 /// Every pairing of an adapter with one of `servers`.
 pub(crate) fn each<T>(servers: &[T]) -> impl Iterator<Item = (Adapter, &T)> {
     servers.iter().flat_map(|server| ADAPTERS.map(|adapter| (adapter, server)))
-}
-
-/// Like `wait`, but a hang fails the test.
-#[track_caller]
-pub(crate) fn finish<T>(future: impl Future<Output = T>) -> T {
-    let timeout = async {
-        smol::Timer::after(PATIENCE).await;
-        None
-    };
-    smol::future::or(async { Some(future.await) }, timeout).wait().expect("no outcome in time")
 }
 
 /// Asserts that connecting fails in this way through both adapters.

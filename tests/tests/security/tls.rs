@@ -115,9 +115,7 @@ fn the_ca_file_is_read_again_for_each_connection() {
 #[test]
 fn a_read_only_client_finds_a_writable_server_through_tls() {
     let setup = Setup::default().tls(&SERVER, &CA);
-    let read_only = (setup.clone().property("readonlymode.enabled", "true"))
-        .config("localSessionsEnabled=true")
-        .config("localSessionsUpgradingEnabled=true");
+    let read_only = setup.clone().read_only_mode().local_sessions();
     let (minority, majority) =
         (Ensemble::start_with(2, &read_only), Ensemble::start_with(1, &setup));
     minority.member(2).kill();
@@ -137,6 +135,21 @@ fn a_read_only_client_finds_a_writable_server_through_tls() {
         wait_until("the move", || client.state() == State::Connected);
         finish(client.set_data(&path, "written")).unwrap();
         assert!(!proxy.frames().iter().any(|frame| frame.contains("isro")));
+    }
+}
+
+#[test]
+fn following_the_config_under_tls_finds_the_secure_port_of_a_member() {
+    let ensemble = Ensemble::start_with(1, &Setup::default().tls(&SERVER, &CA));
+    let secure = ensemble.member(1).secure_addr();
+    for adapter in ADAPTERS {
+        let proxy = Proxy::new(secure);
+        let config = config_by_name(&format!("localhost:{}", secure.port()), proxy.addr());
+        let client = adapter.connect(config.tls(tls_as(&CLIENT)).follow_config(true));
+        let listed = finish(client.get_config()).unwrap().client_addresses();
+        assert_eq!(listed, [ensemble.member(1).addr().into()]);
+        resume_after(&client, || proxy.sever());
+        assert_eq!(client.status().server, Some(secure));
     }
 }
 
