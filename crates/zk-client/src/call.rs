@@ -7,15 +7,15 @@ use std::{
     task::{Context, Poll, ready},
 };
 
-use zk_proto::{Error, ErrorKind, Response, Result};
+use zk_proto::{Error, Reply, Result};
 
 use crate::{
     shared::{CallSlot, Shared, Slots, release},
     watch::Registration,
 };
 
-/// Picks a method's result out of its response.
-pub(crate) type Convert<T> = fn(Response, Option<Registration>) -> Option<T>;
+/// Decodes a method's result from its reply.
+pub(crate) type Convert<T> = fn(&Reply, &mut Option<Registration>) -> Result<T>;
 
 /// The answer to a request.
 ///
@@ -75,10 +75,12 @@ impl<T> Future for Call<T> {
             Progress::Done => panic!("a `Call` was polled after it had resolved"),
         };
         self.progress = Progress::Done;
-        let watch = self.watch.take();
-        let CallSlot::Answered(reply) = answer else { unreachable!("the slot was answered") };
-        let value = (self.convert)(reply?.decode()?, watch);
-        Poll::Ready(value.ok_or_else(|| ErrorKind::Malformed.into()))
+        let mut watch = self.watch.take();
+        Poll::Ready(match answer {
+            CallSlot::Answered(Ok(ref reply)) => (self.convert)(reply, &mut watch),
+            CallSlot::Answered(Err(error)) => Err(error),
+            _ => unreachable!("the slot was answered"),
+        })
     }
 }
 
@@ -105,12 +107,15 @@ impl<T> fmt::Debug for Call<T> {
 /// Writes a [`Convert`] as the pattern of the one response that is expected.
 macro_rules! pick {
     ($response:pat => $value:expr) => {
-        |response, _| if let $response = response { Some($value) } else { None }
+        |reply, _| match reply.decode()? {
+            $response => Ok($value),
+            _ => Err(zk_proto::ErrorKind::Malformed.into()),
+        }
     };
     ($response:pat, $watch:ident => $value:expr) => {
-        |response, watch| match (response, watch) {
-            ($response, Some($watch)) => Some($value),
-            _ => None,
+        |reply, watch| match (reply.decode()?, watch.take()) {
+            ($response, Some($watch)) => Ok($value),
+            _ => Err(zk_proto::ErrorKind::Malformed.into()),
         }
     };
 }

@@ -40,6 +40,10 @@ impl Item for SessionEvent {
 /// An emptied queue keeps no more room than this.
 const KEEP_ITEMS: usize = 16 << 10;
 
+/// A reader takes no more at once than this part of the limit, which so stays all but exact.
+const READ_AHEAD_SHARE: usize = 1024;
+const MOST_READ_AHEAD: usize = 64;
+
 /// Pushing never waits: the oldest item gives way, and the reader finds a gap in its place.
 pub(crate) struct Mailbox<T> {
     items: VecDeque<T>,
@@ -74,6 +78,14 @@ impl<T: Item> Mailbox<T> {
     pub(crate) fn close(&mut self, why: Error, to_wake: &mut Vec<Waker>) {
         self.end = Some(why);
         to_wake.extend(self.reader.take());
+    }
+
+    /// Moves some of the next items to a reader's own queue, which it can read without the lock.
+    #[inline]
+    pub(crate) fn hand_over(&mut self, ahead: &mut VecDeque<T>) {
+        // One stays, so that `pop` is where the queue runs empty and gives its memory back.
+        let count = self.items.len().saturating_sub(1).min(self.limit / READ_AHEAD_SHARE);
+        ahead.extend(self.items.drain(..count.min(MOST_READ_AHEAD)));
     }
 
     /// The next item, or the end once all are read.

@@ -58,32 +58,29 @@ pub(crate) struct Subscriber {
     pub(crate) mailbox: Mailbox<SessionEvent>,
 }
 
-/// A request's two slots, which together are its token.
+/// A request's two slots, which together are its token: the watch above the call.
 #[derive(Clone, Copy)]
-pub(crate) struct Slots {
-    call: u32,
-    watch: u32,
-}
+pub(crate) struct Slots(u64);
 
 impl Slots {
     pub(crate) fn new(call: usize, watch: Option<usize>) -> Self {
-        Self { call: call as u32, watch: watch.map_or(u32::MAX, |watch| watch as u32) }
+        Self(watch.map_or(u32::MAX.into(), |watch| watch as u64) << 32 | call as u64)
     }
 
     fn of(Token(token): Token) -> Self {
-        Self { call: token as u32, watch: (token >> 32) as u32 }
+        Self(token)
     }
 
     pub(crate) fn token(self) -> Token {
-        Token(u64::from(self.watch) << 32 | u64::from(self.call))
+        Token(self.0)
     }
 
     pub(crate) fn call(self) -> usize {
-        self.call as usize
+        self.0 as u32 as usize
     }
 
     pub(crate) fn watch(self) -> usize {
-        self.watch as usize
+        (self.0 >> 32) as usize
     }
 }
 

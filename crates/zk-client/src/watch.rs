@@ -1,6 +1,7 @@
 //! The handles of watches.
 
 use std::{
+    collections::VecDeque,
     fmt,
     future::poll_fn,
     pin::Pin,
@@ -56,12 +57,14 @@ impl Future for Watch {
 #[must_use = "dropping a watch releases it"]
 pub struct PersistentWatch {
     registration: Registration,
+    /// Taken out of the mailbox and not yet yielded, so that a burst does not lock for each update.
+    ahead: VecDeque<WatchUpdate>,
     error_yielded: bool,
 }
 
 impl PersistentWatch {
     pub(crate) fn new(registration: Registration) -> Self {
-        Self { registration, error_yielded: false }
+        Self { registration, ahead: VecDeque::new(), error_yielded: false }
     }
 
     /// The next update. Cancel safe: dropping the future loses nothing.
@@ -71,20 +74,30 @@ impl PersistentWatch {
 
     /// The next update, if one is waiting.
     pub fn try_recv(&mut self) -> Option<Result<WatchUpdate>> {
-        self.look(&mut self.registration.shared.lock()).ok()
+        let Self { registration: Registration { shared, slots }, ahead, .. } = self;
+        ahead.pop_front().map(Ok).or_else(|| Self::look(&mut shared.lock(), *slots, ahead).ok())
     }
 
     #[inline]
-    fn poll_recv(&self, cx: &Context<'_>) -> Poll<Result<WatchUpdate>> {
-        self.registration.shared.poll(cx, |inner| self.look(inner))
-    }
-
-    #[inline]
-    fn look<'a>(&self, inner: &'a mut Inner) -> Result<Result<WatchUpdate>, &'a mut Option<Waker>> {
-        match &mut inner.watches[self.registration.slots.watch()] {
-            WatchSlot::Persistent(mailbox) => mailbox.pop().ok_or(&mut mailbox.reader),
-            _ => unreachable!("a persistent watch has a mailbox"),
+    fn poll_recv(&mut self, cx: &Context<'_>) -> Poll<Result<WatchUpdate>> {
+        let Self { registration: Registration { shared, slots }, ahead, .. } = self;
+        match ahead.pop_front() {
+            Some(update) => Poll::Ready(Ok(update)),
+            None => shared.poll(cx, |inner| Self::look(inner, *slots, ahead)),
         }
+    }
+
+    fn look<'a>(
+        inner: &'a mut Inner,
+        slots: Slots,
+        ahead: &mut VecDeque<WatchUpdate>,
+    ) -> Result<Result<WatchUpdate>, &'a mut Option<Waker>> {
+        let WatchSlot::Persistent(mailbox) = &mut inner.watches[slots.watch()] else {
+            unreachable!("a persistent watch has a mailbox")
+        };
+        let Some(update) = mailbox.pop() else { return Err(&mut mailbox.reader) };
+        mailbox.hand_over(ahead);
+        Ok(update)
     }
 }
 

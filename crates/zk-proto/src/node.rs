@@ -98,6 +98,7 @@ impl Data {
     pub const NULL: Self = Self(None);
 
     /// A copy of any payload.
+    #[inline]
     pub fn copy_from(payload: impl Payload) -> Self {
         Self(payload.as_payload().map(Bytes::copy_from_slice))
     }

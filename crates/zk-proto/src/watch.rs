@@ -13,8 +13,8 @@ pub struct WatchEvent {
 }
 
 impl WatchEvent {
-    pub(crate) fn new(kind: EventKind, server_path: Arc<str>, zxid: i64) -> Self {
-        Self { kind, path: server_path, zxid }
+    pub(crate) fn new(kind: EventKind, path: Arc<str>, zxid: i64) -> Self {
+        Self { kind, path, zxid }
     }
 
     /// What happened.
@@ -36,14 +36,9 @@ impl WatchEvent {
     /// For an event that has the server's path: the same as seen from `scope`, or `None` if the
     /// node lies outside it.
     pub fn within(&self, scope: &Scope) -> Option<Self> {
-        self.under(scope.prefix().len(), scope.prefix())
-    }
-
-    /// The same, for the chroot that is the first `len` bytes of `text`.
-    pub(crate) fn under(&self, len: usize, text: &str) -> Option<Self> {
-        let path = match len {
-            0 => self.path.clone(),
-            _ => scope::strip(text.get(..len)?, &self.path)?.into(),
+        let path = match scope.prefix() {
+            "" => self.path.clone(),
+            prefix => scope::strip(prefix, &self.path)?.into(),
         };
         Some(Self { path, ..*self })
     }

@@ -15,6 +15,8 @@
 #![forbid(unsafe_code)]
 #![deny(missing_docs)]
 
+mod socket;
+
 use std::{
     io,
     net::{SocketAddr, TcpStream},
@@ -24,6 +26,8 @@ use std::{
 
 use smol::{Async, Executor, Timer};
 pub use zk_client::*;
+
+use crate::socket::Socket;
 
 /// Connects on smol's global executor, and waits until the session is ready.
 ///
@@ -83,7 +87,7 @@ impl Runtime for Smol {
         Box::pin(async move {
             let socket = Async::<TcpStream>::connect(address).await?;
             socket.get_ref().set_nodelay(true)?;
-            Ok(Box::new(socket) as Box<dyn Transport>)
+            Ok(Box::new(Socket::new(socket)) as Box<dyn Transport>)
         })
     }
 }

@@ -138,6 +138,7 @@ impl Client {
         Call::new(self.shared(), self.submit(request, watch), has_watch, convert)
     }
 
+    #[inline]
     fn submit(&self, request: &Request<'_>, watch: Option<WatchSlot>) -> Result<Slots> {
         self.shared().command(|inner| {
             self.check_pin(inner).map_err(|error| match request.path() {

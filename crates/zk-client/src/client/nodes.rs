@@ -68,11 +68,7 @@ impl Client {
     /// A node's data and stat.
     #[inline]
     pub fn get_data(&self, path: &str) -> Call<Node> {
-        self.call(
-            &Request::GetData { path, watch: false },
-            None,
-            pick!(Response::Node(node) => node),
-        )
+        self.call(&Request::GetData { path, watch: false }, None, |reply, _| reply.decode_node())
     }
 
     /// Sets a node's data, and gives its new stat.

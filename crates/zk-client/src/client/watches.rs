@@ -4,7 +4,7 @@ use zk_proto::{Children, Node, Request, Response, Stat, WatchMode, WatchType};
 
 use super::{handle::Client, nodes::DONE};
 use crate::{
-    call::{Call, pick},
+    call::{Call, Convert, pick},
     mailbox::Mailbox,
     shared::WatchSlot,
     watch::{PersistentWatch, Watch},
@@ -32,7 +32,8 @@ impl Client {
     /// a child, or the node's own deletion. A missing node is an error and sets no watch.
     pub fn watch_children(&self, path: &str) -> Call<(Children, Watch)> {
         let request = Request::GetChildren { path, watch: true, with_stat: false };
-        let convert = pick!(Response::Children(children, _), watch => (children, Watch(watch)));
+        let convert: Convert<_> =
+            pick!(Response::Children(children, _), watch => (children, Watch(watch)));
         self.call(&request, ONE_SHOT, convert)
     }
 
@@ -62,7 +63,7 @@ impl Client {
     /// ```
     pub fn add_watch(&self, path: &str, mode: WatchMode) -> Call<PersistentWatch> {
         let slot = WatchSlot::Persistent(Box::new(Mailbox::new(self.shared().max_queued_events)));
-        let convert = pick!(Response::Done, watch => PersistentWatch::new(watch));
+        let convert: Convert<_> = pick!(Response::Done, watch => PersistentWatch::new(watch));
         self.call(&Request::AddWatch { path, mode }, Some(slot), convert)
     }
 

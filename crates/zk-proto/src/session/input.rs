@@ -50,20 +50,35 @@ impl Session {
         // Bytes that sat in a buffer while the process was paused prove nothing about now.
         self.check_silence(now);
         while self.is_live(link) {
-            let outcome = match input.next_frame() {
-                Ok(Some(frame)) => self.on_frame(now, frame),
-                Ok(None) => break,
-                Err(_) if self.phase == Phase::Handshaking => Err(NOT_ZOOKEEPER),
-                Err(_) => Err(LinkError::Protocol("a frame of negative length")),
-            };
-            match outcome {
-                Ok(()) => self.settle(now),
-                Err(reason) => self.lose_link(now, reason),
+            match self.take_frame(now, input) {
+                Some(Ok(())) => self.settle(now),
+                Some(Err(reason)) => self.lose_link(now, reason),
+                None => break,
             }
         }
         if self.is_live(link) && self.phase == Phase::Ready && input.is_inside_large_frame() {
             self.last_heard = now;
         }
+    }
+
+    /// Acts on the next frame, if there is one.
+    #[inline]
+    fn take_frame(&mut self, now: Instant, input: &mut Deframer) -> Option<Result<(), LinkError>> {
+        // Nothing keeps a notification's bytes, so it can be read where it lies.
+        if self.phase == Phase::Ready
+            && let Some(outcome) = input.lend_frame(xid::NOTIFICATION, |frame| {
+                self.stats.bytes_received += 4 + frame.len() as u64;
+                let header = ReplyHeader::decode(frame).map_err(|_| HEADLESS)?;
+                self.on_notification(header.zxid, &frame[ReplyHeader::LEN..])
+            })
+        {
+            return Some(outcome);
+        }
+        Some(match input.next_frame() {
+            Ok(frame) => self.on_frame(now, frame?),
+            Err(_) if self.phase == Phase::Handshaking => Err(NOT_ZOOKEEPER),
+            Err(_) => Err(LinkError::Protocol("a frame of negative length")),
+        })
     }
 
     #[inline]
@@ -85,8 +100,9 @@ impl Session {
             }
             (_, Frame::Oversized { head, len }) => (ReplyHeader::decode(&head), Body::Skipped(len)),
         };
-        let header = header.map_err(|_| LinkError::Protocol("a frame shorter than its header"))?;
+        let header = header.map_err(|_| HEADLESS)?;
         if header.xid == xid::NOTIFICATION {
+            let Body::Whole(body) = &body else { return Err(BROKEN_NOTIFICATION) };
             return self.on_notification(header.zxid, body);
         }
 
@@ -111,10 +127,9 @@ impl Session {
 
     /// A notification's zxid is never adopted: its transaction may have more of them on the way.
     #[inline]
-    fn on_notification(&mut self, zxid: i64, body: Body) -> Result<(), LinkError> {
-        const BROKEN: LinkError = LinkError::Protocol("a broken notification");
-        let Body::Whole(body) = body else { return Err(BROKEN) };
-        let Notification { kind, path } = Notification::decode(&body).map_err(|_| BROKEN)?;
+    fn on_notification(&mut self, zxid: i64, body: &[u8]) -> Result<(), LinkError> {
+        let Notification { kind, path } =
+            Notification::decode(body).map_err(|_| BROKEN_NOTIFICATION)?;
         if let Some(kind) = kind {
             self.watch_spent(path);
             let restored = self.phase == Phase::Ready;
@@ -234,4 +249,6 @@ impl Session {
     }
 }
 
+const HEADLESS: LinkError = LinkError::Protocol("a frame shorter than its header");
+const BROKEN_NOTIFICATION: LinkError = LinkError::Protocol("a broken notification");
 const OUT_OF_TURN: LinkError = LinkError::Protocol("a reply out of turn");

@@ -5,10 +5,11 @@ use bytes::Bytes;
 use crate::{
     error::{Error, Result},
     multi::OpResult,
+    node::Node,
     request::Request,
     response::Response,
     scope::{self, Scope},
-    wire::{OpCode, jute::Reader},
+    wire::{self, OpCode, jute::Reader},
 };
 
 /// A successful reply, still encoded, so that whoever asked can pay for decoding it.
@@ -42,6 +43,16 @@ impl Reply {
         match &self.context {
             None => Response::decode(self.op, body),
             Some(context) => context.localise(Response::decode(self.op, body)?),
+        }
+    }
+
+    /// Like [`decode`](Self::decode) for the reply to a data read, and cheaper, since the node is
+    /// not moved through a [`Response`]. Any other reply is an error.
+    #[inline]
+    pub fn decode_node(&self) -> Result<Node> {
+        match &self.body {
+            Some(body) if self.op == OpCode::GetData => wire::node(body, &mut Reader(body)),
+            _ => Err(Error::malformed("not the reply to a data read")),
         }
     }
 

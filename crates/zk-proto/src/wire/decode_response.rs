@@ -90,7 +90,7 @@ pub(crate) fn split_data_reads(
 }
 
 #[inline]
-fn node(body: &Bytes, from: &mut Reader<'_>) -> Result<Node> {
+pub(crate) fn node(body: &Bytes, from: &mut Reader<'_>) -> Result<Node> {
     let (data, stat) = (from.buffer()?, from.stat()?);
     let data = match data {
         None => Data::NULL,

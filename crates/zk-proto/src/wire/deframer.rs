@@ -141,12 +141,33 @@ impl Deframer {
         if body.len() < len {
             return Ok(None);
         }
+        self.pass(PREFIX);
+        self.filled -= len;
+        Ok(Some(Frame::Whole(self.chunk.split_to(len).freeze())))
+    }
+
+    /// Lends the next frame to `read` if it is small, all here and has this xid. Unlike
+    /// [`next_frame`](Self::next_frame), that costs no count of references.
+    #[inline]
+    pub(crate) fn lend_frame<T>(&mut self, xid: i32, read: impl FnOnce(&[u8]) -> T) -> Option<T> {
+        let (len, body) = self.front().ok()??;
+        let frame = body.get(..len).filter(|frame| frame.starts_with(&xid.to_be_bytes()))?;
+        if len > self.limit || self.finished.is_some() {
+            return None;
+        }
+        let outcome = read(frame);
+        self.pass(PREFIX + len);
+        Some(outcome)
+    }
+
+    /// Moves past bytes of a small frame, which also shows that the large ones are over.
+    #[inline]
+    fn pass(&mut self, len: usize) {
         if !self.spare.is_empty() {
             self.spare = Bytes::new();
         }
-        self.filled -= PREFIX + len;
-        self.chunk.advance(PREFIX);
-        Ok(Some(Frame::Whole(self.chunk.split_to(len).freeze())))
+        self.filled -= len;
+        self.chunk.advance(len);
     }
 
     /// Whether the bytes last taken in were part of a frame too large to be a notification.

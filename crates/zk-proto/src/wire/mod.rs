@@ -31,7 +31,7 @@ mod header;
 pub(crate) mod jute;
 mod packet;
 
-pub(crate) use decode_response::{first_failure, split_data_reads};
+pub(crate) use decode_response::{first_failure, node, split_data_reads};
 pub use deframer::{Deframer, Frame};
 pub use handshake::{ConnectRequest, ConnectResponse};
 pub(crate) use header::{MultiHeader, REQUEST_HEADER};

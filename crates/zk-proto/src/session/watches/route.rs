@@ -1,18 +1,20 @@
 //! From one notification to the watches that it fires.
 
-use std::collections::VecDeque;
+use std::{cell::OnceCell, collections::VecDeque, sync::Arc};
 
 use super::{
     table::Watches,
-    watcher::{Kind, Stage, Watcher},
+    watcher::{Kind, Stage, Watcher, Watchers},
 };
 use crate::{
+    scope,
     session::event::Event,
     watch::{EventKind, WatchEvent},
 };
 
 /// What a notification carries when its transaction is not known.
 const NO_ZXID: i64 = -1;
+const FEW_PATHS: usize = 8;
 
 impl Watches {
     /// Until the watches are `restored`, lasting ones get nothing: their `Gap` is still to come,
@@ -68,15 +70,19 @@ impl Watches {
         to_lasting: bool,
         events: &mut VecDeque<Event>,
     ) {
-        let own = self.by_path.get_key_value(path);
-        let mut change = None;
+        let own = self.on_path(path);
+        let events_before = events.len();
+        // All events share one copy of the path: the table's, if it has one.
+        let copy = OnceCell::new();
+        let shared =
+            || own.map_or_else(|| copy.get_or_init(|| path.into()), |(key, _)| key).clone();
         let mut fire = |watcher: &Watcher| {
-            // Sharing the table's copy of the path saves an allocation.
-            let shared = || own.map_or_else(|| path.into(), |(key, _)| key.clone());
-            let change = change.get_or_insert_with(|| WatchEvent::new(kind, shared(), zxid));
-            if let Some(event) = change.under(watcher.chroot_len as usize, path) {
-                events.push_back(Event::Watch { token: watcher.token, event });
-            }
+            let path = match watcher.chroot_len as usize {
+                0 => shared(),
+                len => scope::strip(&path[..len], path).unwrap_or(path).into(),
+            };
+            let event = WatchEvent::new(kind, path, zxid);
+            events.push_back(Event::Watch { token: watcher.token, event });
         };
         let fires = |watcher: &&Watcher| {
             watcher.stage == Stage::Armed
@@ -96,15 +102,25 @@ impl Watches {
         for &len in self.recursive_lens.keys().take_while(|&&len| len < path.len()) {
             let at_boundary = len == 1 || path.as_bytes()[len] == b'/';
             let ancestor = path.get(..len).filter(|_| at_boundary);
-            if let Some(watchers) = ancestor.and_then(|ancestor| self.by_path.get(ancestor)) {
+            if let Some((_, watchers)) = ancestor.and_then(|ancestor| self.on_path(ancestor)) {
                 let recursive = watchers.iter().filter(|watcher| watcher.kind == Kind::Recursive);
                 recursive.filter(fires).for_each(&mut fire);
             }
         }
 
-        if self.report_notifications {
-            events.extend(change.map(Event::Notification));
+        if self.report_notifications && events.len() > events_before {
+            events.push_back(Event::Notification(WatchEvent::new(kind, shared(), zxid)));
         }
         spent.into_iter().for_each(|token| self.discard(token));
+    }
+
+    #[inline]
+    fn on_path(&self, path: &str) -> Option<(&Arc<str>, &Watchers)> {
+        // Most sessions watch a handful of paths, and comparing those costs less than hashing one.
+        if self.by_path.capacity() < FEW_PATHS {
+            self.by_path.iter().find(|(key, _)| ***key == *path)
+        } else {
+            self.by_path.get_key_value(path)
+        }
     }
 }
