@@ -3,7 +3,7 @@
 //! Their encoded bodies lie end to end in one buffer, and stay until the reply, so that an error
 //! can name its path and a request costs no allocation.
 
-use std::{collections::VecDeque, mem};
+use std::collections::VecDeque;
 
 use super::event::Token;
 use crate::{
@@ -118,10 +118,7 @@ impl Queue {
     /// Takes out the oldest request, sent or not.
     #[inline]
     pub(super) fn pop(&mut self) -> Option<(Pending, &[u8])> {
-        // Field by field, as a move out of an `Option` is split at its niche and stalls the CPU.
-        let Pending { token, op, watches, ref mut scope, len } = *self.requests.front_mut()?;
-        let pending = Pending { token, op, watches, scope: mem::take(scope), len };
-        self.requests.pop_front();
+        let pending = self.requests.pop_front()?;
         let start = self.oldest;
         self.oldest += pending.len as usize;
         self.unsent = self.unsent.max(self.oldest);
