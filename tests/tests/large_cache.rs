@@ -20,7 +20,8 @@ fn a_large_tree_is_loaded_whole() {
         (branch, 0) => format!("/tree/{branch}"),
         (branch, leaf) => format!("/tree/{branch}/leaf-{leaf}"),
     };
-    let server = Server::start_with(&Setup::default().jvm_flag("-Xmx1g"));
+    let setup = Setup::default().jvm_flag("-Xmx1g").jvm_flag("-XX:TieredStopAtLevel=4");
+    let server = Server::start_with(&setup);
     let runtime = Builder::new_current_thread().enable_all().build().unwrap();
     let config = Config::new(server.hosts()).session_timeout(Duration::from_secs(40));
     let client = runtime.block_on(zk_tokio::connect(config)).unwrap();

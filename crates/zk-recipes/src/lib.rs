@@ -1,6 +1,16 @@
 //! What people build on ZooKeeper: locks, elections, caches, feeds and discovery.
 //!
-//! Each recipe takes a [`Client`](zk_client::Client), and so runs on any runtime.
+//! Each recipe takes a [`Client`](zk_client::Client), and so runs on any runtime. Those that last
+//! go on under a new session if the client [renews](zk_client::Config::renew_session) its own.
+//!
+//! | For | Use |
+//! |---|---|
+//! | The latest value of a node, or of a whole tree | [`follow()`], [`TreeCache`] |
+//! | Every value, once and in order | [`Feed`] |
+//! | Exclusion | [`Mutex`], [`RwLock`], [`Semaphore`], [`Election`] |
+//! | Who is there | [`Registration`], [`Group`], and with the `discovery` feature `Discovery` |
+//! | Working together | [`Barrier`], [`DoubleBarrier`], [`Counter`], [`Queue`] |
+//! | Many nodes, or several steps | [`create_with_parents`], [`read_many`], [`walk`], [`delete_tree`], [`update`], [`Retry`] |
 
 #![forbid(unsafe_code)]
 #![deny(missing_docs)]

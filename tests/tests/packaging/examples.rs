@@ -43,6 +43,16 @@ fn the_blocking_example_runs_in_memory_and_twice_on_an_ensemble() {
     }
 }
 
+#[test]
+fn the_incident_example_runs_in_memory_and_on_an_ensemble() {
+    for hosts in [None, Some(ENSEMBLE.hosts())] {
+        let output = Run::start("zk-recipes", "incident", hosts.as_deref()).output_to_the_end();
+        assert_eq!(output.contains(IN_MEMORY), hosts.is_none());
+        let answers = ["persistent watch: 270 of 270", "270 of 270 values, in order at 45 clients"];
+        assert_has(&output, &answers);
+    }
+}
+
 static ENSEMBLE: LazyLock<Ensemble> = LazyLock::new(|| Ensemble::start(3));
 
 const IN_MEMORY: &str = "runs against an in-memory server";

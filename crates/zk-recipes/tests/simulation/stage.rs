@@ -4,7 +4,15 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use zk_client::{Client, ErrorKind};
 use zk_recipes::{Error, Result};
-use zk_sim::simulation::{Process, World};
+use zk_sim::simulation::{Process, Report, Simulation, World};
+
+/// Runs a scenario for a fixed set of seeds, in which every kind of fault must strike.
+#[track_caller]
+pub(crate) fn under_all_faults(seeds: u64, scenario: impl AsyncFn(World)) -> Report {
+    let report = Simulation::new().seeds(seeds).run(scenario);
+    report.assert_every_fault_struck();
+    report
+}
 
 /// A process with a client that renews its session.
 pub(crate) async fn actor(world: &World, name: &str) -> (Process, Client) {

@@ -4,19 +4,16 @@ use std::time::Duration;
 
 use zk_client::Client;
 use zk_recipes::{Barrier, DoubleBarrier, Result};
-use zk_sim::{
-    model::Change,
-    simulation::{Simulation, World},
-};
+use zk_sim::{model::Change, simulation::World};
 
 use super::{WORKERS, run_workers};
-use crate::stage::{despite_faults, rest};
+use crate::stage::{despite_faults, rest, under_all_faults};
 
 const BARRIER: &str = "/barriers/a";
 
 #[test]
 fn a_barrier_is_passed_only_once_it_has_been_down() {
-    let report = Simulation::new().seeds(150).run(async |world| {
+    let report = under_all_faults(150, async |world| {
         run_workers(&world, |world, client, index| async move {
             let barrier = Barrier::new(&client, BARRIER);
             while !world.is_healed() {
@@ -61,7 +58,7 @@ async fn pass(world: &World, barrier: &Barrier) {
 
 #[test]
 fn a_double_barrier_is_entered_by_all_and_left_by_all() {
-    let report = Simulation::new().seeds(150).run(async |world| {
+    let report = under_all_faults(150, async |world| {
         run_workers(&world, |world, client, _| async move {
             let slot = world.session_timeout() / 2;
             while !world.is_healed() {

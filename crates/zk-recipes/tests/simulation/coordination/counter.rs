@@ -4,16 +4,16 @@ use std::{fmt::Debug, ops::Add};
 
 use zk_client::{Client, ErrorKind};
 use zk_recipes::{Counter, Result};
-use zk_sim::simulation::{Simulation, World};
+use zk_sim::simulation::World;
 
 use super::run_workers;
-use crate::stage::{Notes, actor, despite_faults, rest};
+use crate::stage::{Notes, actor, despite_faults, rest, under_all_faults};
 
 const PATH: &str = "/counters/a";
 
 #[test]
 fn no_increment_is_lost_or_counted_twice() {
-    let report = Simulation::new().seeds(150).run(async |world| match world.below(4) {
+    let report = under_all_faults(150, async |world| match world.below(4) {
         0 => count(&world, |client| Counter::int32(client, PATH)).await,
         1 => count(&world, |client| Counter::int64(client, PATH)).await,
         2 => count(&world, |client| Counter::decimal(client, PATH)).await,

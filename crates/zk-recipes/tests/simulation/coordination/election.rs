@@ -3,13 +3,13 @@
 use futures_lite::future::or;
 use zk_client::Client;
 use zk_recipes::{Candidate, Election, Participant, Role};
-use zk_sim::simulation::{Simulation, World};
+use zk_sim::simulation::World;
 
 use super::{
     holders::{Holders, assert_fenced_writes_are_in_order, hold_on, write_fenced},
     run_workers,
 };
-use crate::stage::{Notes, actor, rest};
+use crate::stage::{Notes, actor, rest, under_all_faults};
 
 const PATH: &str = "/elections/a";
 
@@ -17,7 +17,7 @@ type Seen = Notes<Option<Participant>>;
 
 #[test]
 fn an_election_never_has_two_leaders_and_its_observer_catches_up() {
-    let report = Simulation::new().seeds(150).run(async |world| {
+    let report = under_all_faults(150, async |world| {
         let (holders, seen) = (Holders::check(&world, 1).await, Seen::default());
         let (onlooker, client) = actor(&world, "observer").await;
         let observer = onlooker.spawn(observe(world.clone(), client.clone(), seen.clone()));

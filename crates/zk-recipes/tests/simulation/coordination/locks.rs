@@ -4,21 +4,21 @@ use std::time::Duration;
 
 use zk_client::{Client, ErrorKind};
 use zk_recipes::{Counter, Error, Guard, Mutex, RwLock, Semaphore};
-use zk_sim::simulation::{Simulation, Task, World};
+use zk_sim::simulation::{Task, World};
 
 use super::{
     WORKERS,
     holders::{Holders, assert_fenced_writes_are_in_order, hold_on, write_fenced},
     run_workers,
 };
-use crate::stage::{actor, despite_faults, rest};
+use crate::stage::{actor, despite_faults, rest, under_all_faults};
 
 const LIMIT: &str = "/limit";
 const MARKS: [&str; 4] = ["cancelled", "refused", "held again", "lost"];
 
 #[test]
 fn a_mutex_never_has_two_holders() {
-    let report = Simulation::new().seeds(150).run(async |world| {
+    let report = under_all_faults(150, async |world| {
         let holders = Holders::check(&world, 1).await;
         contend(&world, &holders, |world, client, holders, timeout| async move {
             let mutex = Mutex::new(&client, "/locks/a");
@@ -38,7 +38,7 @@ fn a_mutex_never_has_two_holders() {
 
 #[test]
 fn a_writer_never_holds_beside_anyone() {
-    let report = Simulation::new().seeds(150).run(async |world| {
+    let report = under_all_faults(150, async |world| {
         let holders = Holders::check(&world, 2 * WORKERS).await;
         contend(&world, &holders, |world, client, holders, timeout| async move {
             let lock = RwLock::new(&client, "/locks/a");
@@ -80,7 +80,7 @@ fn a_writer_never_holds_beside_anyone() {
 
 #[test]
 fn a_semaphore_never_exceeds_its_limit() {
-    let report = Simulation::new().seeds(150).run(async |world| {
+    let report = under_all_faults(150, async |world| {
         let limit = 1 + world.below(2);
         let holders = Holders::check(&world, limit).await;
         let is_shared = world.one_in(3);

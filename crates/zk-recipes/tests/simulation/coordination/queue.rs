@@ -8,11 +8,11 @@ use std::{
 use zk_recipes::{Delivery, Error, Hold, Queue};
 use zk_sim::{
     model::{Change, Ensemble, Lifetime},
-    simulation::{Fault, Simulation, World},
+    simulation::{Fault, World},
 };
 
 use super::{WORKERS, run_workers};
-use crate::stage::{Notes, despite_faults, rest};
+use crate::stage::{Notes, despite_faults, rest, under_all_faults};
 
 #[derive(Default)]
 struct Books {
@@ -25,7 +25,7 @@ struct Books {
 
 #[test]
 fn every_item_is_delivered_and_has_one_taker_at_a_time() {
-    let report = Simulation::new().seeds(150).run(async |world| {
+    let report = under_all_faults(150, async |world| {
         let books = Notes::<Books>::default();
         let (checked, dice) = (books.clone(), world.clone());
         world.invariant(move |_| {

@@ -1,11 +1,13 @@
+//! The tree cache under all faults.
+
 use std::collections::BTreeMap;
 
 use zk_client::{Client, CreateMode};
 use zk_recipes::{CacheEvent, CacheState, Snapshot, TreeCache};
 use zk_sim::model::Ensemble;
-use zk_sim::simulation::{Simulation, World};
+use zk_sim::simulation::World;
 
-use crate::stage::{Notes, actor};
+use crate::stage::{Notes, actor, under_all_faults};
 
 /// Parents come before their children. The last is outside the cache.
 const PATHS: [&str; 8] = ["/t", "/t/a", "/t/a/x", "/t/a/x/1", "/t/a/y", "/t/a-b", "/t/b", "/tt"];
@@ -15,7 +17,7 @@ type Contents = BTreeMap<String, (i64, i64)>;
 
 #[test]
 fn a_cache_and_its_events_equal_the_tree_after_healing() {
-    let report = Simulation::new().seeds(200).run(async |world| {
+    let report = under_all_faults(200, async |world| {
         let (process, writer) = actor(&world, "writer").await;
         let writing = process.spawn(churn(world.clone(), writer.clone()));
         let (process, client) = actor(&world, "cache").await;

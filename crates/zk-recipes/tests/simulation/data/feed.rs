@@ -1,17 +1,19 @@
+//! The feed under all faults.
+
 use std::collections::BTreeSet;
 
 use zk_client::{Client, ErrorKind};
 use zk_recipes::{Feed, FeedItem};
 use zk_sim::model::{Change, Ensemble};
-use zk_sim::simulation::{Simulation, World};
+use zk_sim::simulation::World;
 
-use crate::stage::{Notes, actor, insist};
+use crate::stage::{Notes, actor, insist, under_all_faults};
 
 const PATH: &str = "/app/feed";
 
 #[test]
 fn a_feed_has_no_hole_and_no_repeat() {
-    let report = Simulation::new().seeds(200).run(async |world| {
+    let report = under_all_faults(200, async |world| {
         let retain = world.pick(&[1, 3, 8, 1000]);
         world.invariant(move |model| {
             // Beside the values there are `meta` and the log.

@@ -1,15 +1,17 @@
+//! Following a node under all faults.
+
 use zk_client::Client;
 use zk_recipes::{Latest, follow};
 use zk_sim::model::{Change, Ensemble};
-use zk_sim::simulation::{Simulation, World};
+use zk_sim::simulation::World;
 
-use crate::stage::{Notes, actor};
+use crate::stage::{Notes, actor, under_all_faults};
 
 const PATH: &str = "/value";
 
 #[test]
 fn follow_counts_what_it_skips_never_goes_back_and_converges() {
-    let report = Simulation::new().seeds(300).run(async |world| {
+    let report = under_all_faults(300, async |world| {
         let (process, writer) = actor(&world, "writer").await;
         let writing = process.spawn(write(world.clone(), writer));
         let (process, client) = actor(&world, "follower").await;

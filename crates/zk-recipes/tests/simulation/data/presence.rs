@@ -1,3 +1,5 @@
+//! Registrations, groups and discovery under all faults.
+
 use std::collections::BTreeMap;
 
 use zk_client::Client;
@@ -5,13 +7,13 @@ use zk_recipes::{Group, Parents, Presence, Registration, Roster, RosterWatch};
 use zk_sim::model::{Change, Ensemble};
 use zk_sim::simulation::{Simulation, World};
 
-use crate::stage::{Notes, actor};
+use crate::stage::{Notes, actor, under_all_faults};
 
 const NODE: &str = "/app/nodes/one";
 
 #[test]
 fn a_registered_node_comes_back_with_its_latest_data_and_leaves_nothing() {
-    let report = Simulation::new().seeds(200).run(async |world| {
+    let report = under_all_faults(200, async |world| {
         let (process, client) = actor(&world, "owner").await;
         let owning = process.spawn(keep_registering(world.clone(), client.clone()));
         let (process, vandal) = actor(&world, "vandal").await;
@@ -34,7 +36,7 @@ fn a_registered_node_comes_back_with_its_latest_data_and_leaves_nothing() {
 
 #[test]
 fn rivals_for_a_name_never_touch_each_others_node() {
-    let report = Simulation::new().seeds(150).run(async |world| {
+    let report = under_all_faults(150, async |world| {
         let (mut clients, mut tasks) = (Vec::new(), Vec::new());
         for name in ["a", "b"] {
             let (process, client) = actor(&world, name).await;
@@ -81,8 +83,24 @@ fn a_registration_that_never_reached_a_server_closes_at_once() {
 }
 
 #[test]
+fn a_roster_that_is_read_from_a_lagging_server_has_all_who_have_joined() {
+    Simulation::new().seeds(10).only(&[]).run(async |world| {
+        let ((_, member), (_, reader)) = (actor(&world, "a").await, actor(&world, "reader").await);
+        let session = reader.session_id().unwrap();
+        world.model(|model| {
+            let server = model.owner_of(session.into()).unwrap();
+            model.set_lag(server, world.session_timeout() / 10);
+        });
+        let node = Group::new(&member, "/group").join("a", "").unwrap();
+        node.registered().await.unwrap();
+        let roster = Group::new(&reader, "/group").members().await.unwrap();
+        assert!(roster.members.keys().eq(["a"]));
+    });
+}
+
+#[test]
 fn a_groups_roster_ends_up_as_its_members() {
-    let report = Simulation::new().seeds(100).run(async |world| {
+    let report = under_all_faults(100, async |world| {
         let group = |client: &Client| Group::new(client, "/group");
         let join = move |client: &Client, id: &str| group(client).join(id, id).unwrap();
         let expected = |id: &str| zk_client::Data::copy_from(id);
@@ -101,7 +119,7 @@ fn a_services_roster_ends_up_as_its_instances() {
         instance.registration_time = 0;
         instance
     }
-    let report = Simulation::new().seeds(100).run(async |world| {
+    let report = under_all_faults(100, async |world| {
         let discovery = |client: &Client| Discovery::new(client, "/services");
         let join =
             move |client: &Client, id: &str| discovery(client).register(&instance(id)).unwrap();

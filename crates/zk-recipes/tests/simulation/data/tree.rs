@@ -1,15 +1,17 @@
+//! The helpers under all faults.
+
 use std::collections::BTreeSet;
 
 use futures_lite::StreamExt;
 use zk_client::{Client, CreateMode, ErrorKind, Op};
 use zk_recipes::{Parents, Retry, create_with_parents, delete_tree, read_many, update, walk};
-use zk_sim::simulation::{Simulation, World};
+use zk_sim::simulation::World;
 
-use crate::stage::{actor, insist, unless_expired};
+use crate::stage::{actor, insist, under_all_faults, unless_expired};
 
 #[test]
 fn walks_and_batched_reads_give_each_node_once_and_in_order() {
-    let report = Simulation::new().seeds(60).run(async |world| {
+    let report = under_all_faults(60, async |world| {
         let (process, client) = actor(&world, "reader").await;
         let paths = plant(&world, &client).await;
         let (within, own) = (world.clone(), client.clone());
@@ -51,7 +53,7 @@ fn walks_and_batched_reads_give_each_node_once_and_in_order() {
 
 #[test]
 fn a_deleted_tree_is_gone_though_others_delete_and_create_in_it() {
-    Simulation::new().seeds(200).run(async |world| {
+    under_all_faults(200, async |world| {
         let (process, other) = actor(&world, "other").await;
         let paths = plant(&world, &other).await;
         other.create("/t-beside", "").await.unwrap();
@@ -80,7 +82,7 @@ fn a_deleted_tree_is_gone_though_others_delete_and_create_in_it() {
 
 #[test]
 fn an_update_a_create_with_parents_or_a_retry_is_applied_at_most_once() {
-    let report = Simulation::new().seeds(150).run(async |world| {
+    let report = under_all_faults(150, async |world| {
         let mut writers = Vec::new();
         for name in ['a', 'b'] {
             let (process, client) = actor(&world, &name.to_string()).await;
