@@ -74,8 +74,9 @@ impl FromStr for EnsembleConfig {
 
     fn from_str(text: &str) -> Result<Self> {
         let mut config = Self::default();
-        let lines = text.trim_start_matches('\u{feff}').split(['\r', '\n']).map(str::trim);
-        let entries = lines.filter(|line| !line.starts_with(['#', '!'])).flat_map(|l| l.split(','));
+        let lines = text.trim_start_matches('\u{feff}').split(['\r', '\n']);
+        let entries =
+            lines.filter_map(|line| line.split(['#', '!']).next()).flat_map(|l| l.split(','));
         for entry in entries.map(str::trim).filter(|entry| !entry.is_empty()) {
             config.add(entry)?;
         }

@@ -74,12 +74,15 @@ impl Session {
         let hung_up = error.is_none_or(|error| hang_ups.contains(&error.kind()));
         let explained = match self.phase {
             Phase::Handshaking if hung_up => Some(LinkError::Refused),
-            Phase::Ready if hung_up => self.blame_hang_up(),
+            Phase::Authenticating | Phase::Ready if hung_up => self.blame_hang_up(),
             _ => None,
         };
         let reason = explained.unwrap_or_else(|| {
             error.map_or(LinkError::ClosedByServer, |error| LinkError::Io(error.to_string().into()))
         });
+        if self.lacking.contains(&OpCode::Sasl) {
+            return self.reject("the server hangs up on SASL, and so probably lacks it");
+        }
         self.lose_link(now, reason);
     }
 
@@ -207,6 +210,7 @@ impl Session {
         else {
             return Err(LinkError::Protocol("a broken SASL token"));
         };
+        self.trials.note_answer(OpCode::Sasl, 0);
         let job = Job::step(exchange, token.map(<[u8]>::to_vec));
         self.events.push_back(Event::Sasl { link: self.connection.link, job });
         Ok(())

@@ -23,7 +23,7 @@ impl Trials {
     }
 
     fn is_unproven(&self, op: OpCode) -> bool {
-        op.since() > ServerVersion::V3_4 && !self.answered.contains(op)
+        (op.since() > ServerVersion::V3_4 || op == OpCode::Sasl) && !self.answered.contains(op)
     }
 }
 
@@ -68,7 +68,7 @@ impl Session {
             match awaited.purpose {
                 Purpose::Request => self.queue.op_at(index),
                 Purpose::Reads(_) => Some(OpCode::MultiRead),
-                Purpose::Own(_) => None,
+                Purpose::Own(op) => Some(op).filter(|&op| op == OpCode::Sasl),
             }
         });
         let op = in_flight.find(|&op| self.trials.is_unproven(op))?;

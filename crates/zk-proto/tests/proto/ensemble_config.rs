@@ -71,6 +71,7 @@ fn a_config_reads_the_same_however_it_was_typed_or_saved() {
         PLAIN.replace('\n', "\r"),
         PLAIN.replace('\n', " , "),
         PLAIN.replace('\n', "\n\n# one, two\n  "),
+        PLAIN.replace('\n', "  # checked\n"),
         PLAIN.replace('=', " = ").replace(';', " ; "),
         PLAIN.replace(":participant;0.0.0.0:", ";").replace("observer", "OBSERVER"),
         PLAIN.replace("server.", "").replace("10000000a", "0x10000000A"),

@@ -232,6 +232,25 @@ fn crashes_are_not_taken_for_the_lack_of_an_operation() {
     }
 }
 
+#[cfg(feature = "digest")]
+#[test]
+fn a_sasl_login_on_keeper_is_soon_given_up_with_its_cause() {
+    let login = std::sync::Arc::new(zk_proto::sasl::DigestMd5::new("bob", "secret"));
+    let peer = Peer::new(config(|config| config.sasl = Some(login)));
+    let mut server = Server { kind: Kind::Keeper, peer, sessions: 0 };
+    while !server.peer.session.status().is_final {
+        assert!(server.sessions < 5, "a reconnect loop");
+        server.admit();
+        if server.peer.has_job() {
+            server.peer.run_job();
+            assert_eq!(server.peer.sent_ops(), [OpCode::Sasl]);
+            server.peer.hang_up();
+        }
+    }
+    let error = server.peer.try_submit(get("/a")).unwrap_err();
+    assert!(error.kind() == ErrorKind::AuthFailed && error.to_string().contains("lacks it"));
+}
+
 #[test]
 fn protocol_version_42_on_the_first_connection_leads_to_the_next_host() {
     for id in [0, -1] {
