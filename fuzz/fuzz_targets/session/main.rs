@@ -83,6 +83,7 @@ fn config(input: &mut Unstructured<'_>) -> Result<Config> {
     config.first_connect = if on(7) { FirstConnect::OnePass } else { config.first_connect };
     config.server_version = if on(8) { ServerVersion::V3_4 } else { ServerVersion::Latest };
     config.limits.reply_frame = if on(9) { 128 } else { 1024 };
+    config.follow_config = on(10);
     config.limits.request_frame = REQUEST_LIMIT;
     config.limits.outstanding_requests = 32;
     Ok(config)

@@ -4,7 +4,7 @@ use std::{collections::VecDeque, io, net::SocketAddr, time::Instant};
 
 use libfuzzer_sys::arbitrary::{Result, Unstructured};
 use zk_proto::{
-    Event, Link, Request, Session, sasl,
+    EnsembleConfig, Event, Link, Request, Session, sasl,
     wire::{ConnectRequest, ConnectResponse, Deframer, Frame, Packet, ReplyHeader, xid},
 };
 
@@ -166,7 +166,7 @@ fn grant(oddity: u8) -> Vec<u8> {
         protocol_version: if oddity == 1 { ConnectResponse::NOT_READY } else { 0 },
         timeout_millis: [0, 1, i32::MAX].get(usize::from(!oddity)).copied().unwrap_or(30_000),
         session_id: if oddity == 2 { 2 } else { 1 },
-        password: &[7; 16],
+        password: if oddity & 4 == 4 { &[0; 16] } else { &[7; 16] },
         read_only: oddity == 3,
     };
     response.encode(&mut bytes);
@@ -180,6 +180,10 @@ fn plausible_body(packet: &Packet<'_>) -> Vec<u8> {
         }
         Packet::Request(Request::Multi(_)) => END_OF_MULTI.into(),
         Packet::Request(Request::WhoAmI) => b"\0\0\0\x01\0\0\0\x04sasl\0\0\0\0".into(),
+        Packet::Request(Request::GetData { path: EnsembleConfig::PATH, .. }) => {
+            let config = b"server.1=192.0.2.2:1:2;2181\nserver.2=192.0.2.3:1:2";
+            [&(config.len() as i32).to_be_bytes()[..], config, &[0; 68]].concat()
+        }
         _ => vec![0; 4 + 68],
     }
 }

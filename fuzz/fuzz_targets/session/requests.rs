@@ -7,7 +7,8 @@ use zk_proto::{CreateMode, Credential, Op, Read, Request, Session, WatchMode, Wa
 
 use crate::ledger::Ledger;
 
-pub(crate) const PATHS: [&str; 6] = ["/", "/a", "/a/a", "/a/a/é", "/ab", "/a/ab"];
+pub(crate) const PATHS: [&str; 7] =
+    ["/", "/a", "/a/a", "/a/a/é", "/ab", "/a/ab", "/zookeeper/config"];
 
 pub(crate) fn submit(
     input: &mut Unstructured<'_>,
