@@ -33,7 +33,7 @@ static CLAIMS: Mutex<Vec<(&[Signal], UnboundedSender<Signal>)>> = Mutex::new(Vec
 static TERMINAL: Mutex<Option<(File, Termios)>> = Mutex::new(None);
 
 pub(crate) fn install() -> Result {
-    let wanted = HANDLED.iter().filter(|&&signal| !is_ignored(signal));
+    let wanted = HANDLED.iter().filter(|&&signal| signal != Signal::SIGHUP || !is_ignored(signal));
     let mut signals =
         Signals::new(wanted.map(|&signal| signal as i32)).map_err(Failure::refused)?;
     thread::spawn(move || signals.forever().flat_map(Signal::try_from).for_each(dispatch));

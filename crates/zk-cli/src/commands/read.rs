@@ -39,7 +39,8 @@ impl Get {
         if cx.out.json {
             cx.out.object(json::node(&path).data(&node.data).stat(node.stat))?;
         } else {
-            cx.out.data(&node.data, self.stat || self.watch)?;
+            let more_follows = self.stat || self.watch || cx.in_shell();
+            cx.out.data(&node.data, more_follows)?;
             if self.stat {
                 stat::print(&mut cx.out, &path, node.stat)?;
             }

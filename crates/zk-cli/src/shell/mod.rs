@@ -11,12 +11,13 @@ use std::{
     path::Path,
 };
 
+use nix::sys::signal::Signal;
 use tokio::runtime::Handle;
 
 use self::line::Flow;
 use crate::{
     context::Context,
-    failure::{Failure, Result},
+    failure::{Exit, Failure, Result},
     input::Source,
 };
 
@@ -35,9 +36,14 @@ fn follow_script(cx: &mut Context, runtime: &Handle) -> Result {
     for (number, line) in (1_u64..).zip(Source::open(Path::new("-"))?.text().lines()) {
         let flow =
             line.map_err(Failure::usage).and_then(|line| runtime.block_on(line::run(cx, &line)));
-        match flow.map_err(|failure| failure.at(format_args!("line {number}")))? {
-            Flow::Quit => break,
-            Flow::Next | Flow::ShowHistory => {}
+        match flow {
+            Ok(Flow::Quit) => break,
+            Ok(Flow::Next | Flow::ShowHistory) => {}
+            // Writes may have been still to come, so a closed pipe is no success here.
+            Err(failure) if failure.exit == Exit::Done => {
+                return Err(Failure::silent(Exit::Passed(128 + Signal::SIGPIPE as u8)));
+            }
+            Err(failure) => return Err(failure.at(format_args!("line {number}"))),
         }
     }
     Ok(())

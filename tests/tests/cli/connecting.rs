@@ -1,0 +1,125 @@
+//! Finding servers, logging in, and asking about the ensemble.
+
+use serde_json::json;
+use zk_tests::{Authority, Certificate, Ensemble, Port, Server, Setup};
+
+use crate::rig::*;
+
+#[test]
+fn the_option_beats_the_environment_and_a_dead_server_is_exit_3() {
+    let (dead, live) = (Port::reserve(), Server::shared().hosts());
+    let zk = Zk::at(&dead.addr().to_string());
+    zk.fails("ls / --timeout 200ms", 3, &format!("cannot connect: {}", dead.addr()));
+    for args in ["--server HOSTS exists /", "exists / --server HOSTS", "-server HOSTS exists /"] {
+        zk.ok(&args.replace("HOSTS", &live));
+    }
+}
+
+#[test]
+fn credentials_come_from_the_environment_or_a_file() {
+    let zk = Zk::new();
+    zk.ok(&format!("create /closed x {BOB_ID}:r"));
+    zk.with("ZK_AUTH", "digest:bob:wrong").fails("get /closed", 4, "not authorised");
+    assert_eq!(zk.with("ZK_AUTH", BOB).ok("get /closed"), "x");
+    zk.save("auth", format!("\u{feff}# Two logins\r\n\r\ndigest:amy:a:b \r\n{BOB}\r\n"));
+    assert_eq!(zk.ok("get /closed --auth-file auth"), "x");
+    let identities = objects(&zk.ok("whoami --json --auth-file auth"));
+    assert!(identities.contains(&json!({ "scheme": "digest", "user": "amy" })));
+}
+
+#[test]
+fn no_message_quotes_a_secret() {
+    let zk = Zk::new().with("ZK_AUTH", "digest:bob:hunter2");
+    zk.save("auth", "digest:bob:hunter2\nhunter2\n");
+    for (args, code) in [
+        ("--help", 0),
+        ("addauth digest bob:hunter2", 0),
+        ("ls --auth hunter2", 2),
+        ("ls --auth unknown:hunter2", 4),
+        ("ls --auth-file auth", 2),
+        ("ls --auth-file digest:bob:hunter2", 2),
+        ("--auth digest bob:hunter2 ls", 2),
+        ("ls / digest:bob:hunter2", 2),
+        ("ls --server bob:hunter2@127.0.0.1", 2),
+        ("addauth digest bob hunter2", 2),
+        ("setacl / digest:bob:hunter2:r", 2),
+    ] {
+        let outcome = zk.run(args);
+        let said = outcome.says(code, "") + &outcome.stderr;
+        assert!(!said.is_empty() && !said.contains("hunter2"), "{args}: {said}");
+    }
+}
+
+#[test]
+fn tls_and_sasl_give_their_identities() {
+    let authority = Authority::new("test-ca");
+    let [own, client] =
+        ["/CN=server", "/CN=app"].map(|name| authority.issue(name, Certificate::LOOPBACK));
+    let server =
+        Server::start_with(&Setup::default().tls(&own, &authority).digest_md5(&[("bob", "pw")]));
+    let zk = Zk::at(&server.secure_addr().to_string());
+    zk.save("client.pem", client.combined());
+    zk.fails("whoami --tls-cert client.pem", 2, "TLS needs --tls-ca");
+    zk.fails("whoami --tls-ca none.pem", 2, "none.pem");
+
+    let zk =
+        zk.with("ZK_TLS_CA", authority.file().to_str().unwrap()).with("ZK_TLS_CERT", "client.pem");
+    let identities = zk.with("ZK_AUTH", "sasl:bob:pw").ok("whoami --timeout 90s");
+    assert!(
+        identities.contains("x509:CN=app\n") && identities.contains("sasl:bob\n"),
+        "{identities}"
+    );
+    zk.with("ZK_AUTH", "sasl:bob:wrong").fails("whoami --timeout 90s", 4, "authentication failed");
+    assert_eq!(zk.json("status --timeout 90s")["role"], "standalone");
+    let misnamed = zk.run("status --timeout 90s --tls-server-name other.test").says(3, "");
+    assert!(misnamed.contains("for another name"), "{misnamed}");
+}
+
+/// Only that selection builds the program with Kerberos.
+#[cfg(feature = "security")]
+#[test]
+fn kerberos_logs_in_from_a_keytab() {
+    let kdc = zk_tests::Kdc::start();
+    let server = Server::start_with(&Setup::default().kerberos(kdc.realm()));
+    let environment = kdc.realm().client_environment().into_iter();
+    let keytab = ("KRB5_CLIENT_KTNAME", kdc.realm().add_with_keytab("app", ""));
+    let zk = (environment.chain([keytab]))
+        .fold(Zk::at(&server.hosts()), |zk, (name, path)| zk.with(name, path.to_str().unwrap()));
+    let identities =
+        zk.ok("whoami --kerberos --kerberos-service zookeeper/localhost@TEST.LOCAL --timeout 90s");
+    assert!(identities.contains("sasl:app@TEST.LOCAL\n"), "{identities}");
+}
+
+#[test]
+fn config_and_status_describe_an_ensemble() {
+    let ensemble = Ensemble::start(3);
+    let zk = Zk::at(&ensemble.hosts());
+    assert_eq!(zk.ok("config --clients"), ensemble.hosts() + "\n");
+    assert!(zk.ok("config").contains("\nversion="));
+    let members = objects(&zk.ok("config --json"));
+    assert_eq!(
+        members.iter().map(|member| &member["role"]).collect::<Vec<_>>(),
+        ["participant"; 3]
+    );
+
+    let (leader, ids) = (ensemble.leader(), ensemble.ids());
+    let written = zk.json("set / x")["mzxid"].as_i64();
+    let follower = *ids.iter().find(|&&id| id != leader).unwrap();
+    assert_eq!(zk.ok("status").lines().count(), 3);
+    ensemble.member(follower).kill();
+    let reports = objects(&zk.run("status --json").says(3, ""));
+    assert_eq!(reports.len(), 3);
+    for (report, id) in reports.iter().zip(ids) {
+        assert_eq!(report["server"], ensemble.member(id).hosts());
+        if id == leader {
+            assert_eq!(report["role"], "leader");
+            assert!(
+                report["zxid"].as_i64() >= written && report["latency_ms"].as_f64() > Some(0.0)
+            );
+        } else if id == follower {
+            assert!(report["role"].is_null() && report["error"].is_string());
+        } else {
+            assert_eq!(report["role"], "follower");
+        }
+    }
+}

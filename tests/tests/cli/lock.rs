@@ -1,0 +1,133 @@
+//! Commands under a lock.
+
+use zk_smol::Wait;
+use zk_tests::{Peer, Server, wait_until};
+
+use crate::rig::*;
+
+/// It outlives TERM, and so does its child. Every one of its processes holds a lock on the file.
+const STUBBORN: &str = "flock inside sh -c \
+    'trap \"echo TERM\" TERM; (trap \"\" TERM; echo started; exec sleep 600) & while :; do wait; done'";
+/// Fails if any process of [`STUBBORN`] is left.
+const ALONE: &str = "flock --nonblock inside true";
+
+fn hold(zk: &Zk, options: &str, command: &str) -> Peer {
+    let mut holder = zk.start(&format!("lock /l {options} -- {command}"));
+    assert_eq!(holder.receive(), "started");
+    holder
+}
+
+#[test]
+fn the_exit_code_and_a_growing_token_are_passed_on() {
+    let zk = Zk::new();
+    let token =
+        || zk.ok("lock /l -- sh -c 'echo $ZK_FENCING_TOKEN'").trim().parse::<i64>().unwrap();
+    assert!(token() < token());
+    assert_eq!(
+        zk.feed("lock /l --id me -- sh -c 'cat; zk get $ZK_LOCK_NODE'", "it is ").ok(),
+        "it is me"
+    );
+    zk.fails("lock /l -- sh -c 'exit 42'", 42, "");
+    zk.fails("lock /l -- sh -c 'kill -KILL $$'", 137, "");
+    zk.fails("lock /l -- no-such-program", 127, "no-such-program");
+    zk.ok("lock /l --try -- true");
+}
+
+#[test]
+fn it_shares_a_lock_with_curator() {
+    let zk = Zk::new();
+    let mut curator = Peer::java("Contender", &[&Server::shared().hosts()]);
+    let mut ask = |verb| curator.ask(&format!("{verb} mutex {}/l", zk.root));
+    let mut holder = hold(&zk, "", "sh -c 'echo started; cat'");
+    assert_eq!(ask("try"), "false");
+    ask("hold");
+    assert!(holder.finish().success());
+    wait_until("Curator to hold", || ask("stage") == "held");
+
+    zk.fails("lock /l --try -- echo ran", 1, "the lock is taken");
+    zk.fails("lock /l --wait 200ms -- echo ran", 1, "the lock is taken");
+    let mut waiter = zk.start("lock /l -- echo ran");
+    ask("release");
+    assert_eq!(waiter.receive(), "ran");
+}
+
+#[test]
+fn a_cut_off_command_is_gone_before_the_next_holder_starts() {
+    let zk = Zk::new();
+    let (proxied, proxy) = zk.proxied();
+    let mut holder = hold(&proxied, "--session-timeout 9s", STUBBORN);
+    proxy.partition();
+    zk.ok(&format!("lock /l -- {ALONE}"));
+    assert_eq!((holder.receive(), holder.finish().code()), ("TERM".into(), Some(5)));
+    assert!(holder.stderr().contains("the command was stopped"), "{}", holder.stderr());
+}
+
+#[test]
+fn the_command_is_gone_in_time_even_if_zk_is_killed_or_frozen() {
+    std::thread::scope(|scope| {
+        for signal in ["KILL", "STOP"] {
+            scope.spawn(move || {
+                let zk = Zk::new();
+                let holder = hold(&zk, "--session-timeout 9s", STUBBORN);
+                holder.process().signal(signal);
+                zk.ok(&format!("lock /l -- {ALONE}"));
+            });
+        }
+    });
+}
+
+#[test]
+fn a_short_disconnect_does_not_disturb_the_command() {
+    let (zk, proxy) = Zk::new().proxied();
+    let mut holder = hold(&zk, "--session-timeout 2m", "sh -c 'echo started; cat'");
+    proxy.record();
+    proxy.cut();
+    proxy.wait_for_frame(|frame| frame.link == 1 && frame.index > 0);
+    assert_eq!(holder.ask("still here"), "still here");
+    assert!(holder.finish().success());
+}
+
+#[test]
+fn a_deleted_node_stops_the_command() {
+    let zk = Zk::new();
+    let mut holder = hold(&zk, "--session-timeout 10m", STUBBORN);
+    zk.ok("rm -r /l");
+    assert_eq!(holder.finish().code(), Some(5));
+    assert!(holder.stderr().contains("the lock was lost"), "{}", holder.stderr());
+    assert!(zk.sh("flock --wait 90 inside true").status().unwrap().success());
+}
+
+#[test]
+fn signals_are_forwarded_and_the_lock_is_kept_until_the_command_ends() {
+    let zk = Zk::new();
+    let traps = "for s in INT HUP USR1; do trap \"echo $s\" $s; done; trap \"exit 9\" TERM";
+    let idle = "echo started; while :; do sleep 0.05; done";
+    let mut holder = hold(&zk, "", &format!("sh -c '{traps}; {idle}'"));
+    for signal in ["INT", "HUP", "USR1"] {
+        holder.process().signal(signal);
+        assert_eq!(holder.receive(), signal);
+    }
+    zk.fails("lock /l --try -- true", 1, "taken");
+    holder.process().signal("TERM");
+    assert_eq!(holder.finish().code(), Some(9));
+    zk.ok("lock /l --try -- true");
+}
+
+#[test]
+fn what_the_command_leaves_running_goes_before_the_lock() {
+    let zk = Zk::new();
+    zk.ok("lock /l -- flock inside sh -c 'sleep 600 &'");
+    assert!(zk.sh(ALONE).status().unwrap().success());
+}
+
+#[test]
+fn an_interrupted_waiter_leaves_no_node() {
+    let zk = Zk::new();
+    let (_holder, client) = (hold(&zk, "", "sh -c 'echo started; cat'"), zk.client());
+    let contenders = || client.get_children("/l").wait().unwrap().len();
+    let mut waiter = zk.start("lock /l -- echo ran");
+    wait_until("the waiter's node", || contenders() == 2);
+    waiter.process().signal("INT");
+    waiter.finish();
+    assert_eq!((contenders(), waiter.receive_rest().len()), (1, 0));
+}
