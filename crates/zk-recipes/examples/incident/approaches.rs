@@ -32,7 +32,8 @@ impl Incident {
     pub(crate) async fn one_shot(&self) -> Result<usize> {
         let path = self.prepare("/one-shot").await?;
         let mut listeners = Listeners::new();
-        for client in self.readers.iter().cloned() {
+        for client in &self.readers {
+            let client = client.clone();
             let (mut node, mut changed) = client.watch_data(path).await?;
             listeners.spawn(async move {
                 let mut notifications = 0;

@@ -142,12 +142,12 @@ fn share_election(library: Library, kind: &str, election: fn(&Client, &str) -> E
 
 #[test]
 fn an_election_is_shared_with_a_leader_latch() {
-    share_election(curator, "latch", |client, path| Election::latch(client, path));
+    share_election(curator, "latch", Election::latch);
 }
 
 #[test]
 fn an_election_is_shared_with_a_leader_selector() {
-    share_election(curator, "selector", |client, path| Election::selector(client, path));
+    share_election(curator, "selector", Election::selector);
 }
 
 #[test]

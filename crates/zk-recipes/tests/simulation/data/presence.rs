@@ -223,8 +223,9 @@ async fn keep_registering(world: World, client: Client) -> (Registration, String
             }
             2..5 => {
                 data = values.next().unwrap();
-                let written =
-                    async { Some(world.cancellable(node.set_data(data.clone())).await?.unwrap()) };
+                let written = async {
+                    world.cancellable(node.set_data(data.clone())).await.map(Result::unwrap)
+                };
                 // A rival may hold the name until the end.
                 let given_up = async {
                     world.idle().await;
