@@ -16,6 +16,7 @@
 //! under faults that are drawn from a seed.
 
 #![forbid(unsafe_code)]
+#![deny(missing_docs)]
 
 pub mod model;
 mod server;
