@@ -34,3 +34,16 @@ struct Testing;
 
 #[doc = include_str!("../../docs/updates.md")]
 struct Updates;
+
+#[doc = include_str!("../../docs/migrating.md")]
+struct Migrating;
+
+#[doc = include_str!("../../docs/requests.md")]
+struct Requests;
+
+#[doc = include_str!("../../README.md")]
+#[doc = include_str!("../../crates/zk-recipes/README.md")]
+#[doc = include_str!("../../crates/zk-sim/README.md")]
+#[doc = include_str!("../../crates/zk-smol/README.md")]
+#[doc = include_str!("../../crates/zk-tokio/README.md")]
+struct Readmes;
