@@ -1,6 +1,6 @@
 //! Credentials as users give them. No message quotes one.
 
-use std::{io::Read, path::Path};
+use std::path::Path;
 
 use zk_tokio::{Config, Credential, DigestMd5};
 
@@ -72,20 +72,17 @@ impl Login {
 pub(crate) fn read_file(path: &Path) -> Result<Vec<Login>> {
     // Its name is left out, since it may by mistake be the credential itself.
     const NAME: &str = "the credentials file";
-    let mut text = String::new();
-    let source = Source::open_as(path, NAME.into())?.limited(LARGEST_FILE)?;
-    source.text().read_to_string(&mut text).map_err(|error| Failure::usage(error).at(NAME))?;
-    let lines = (1..)
-        .zip(text.replace("\r\n", "\n").split(['\n', '\r']).map(str::trim))
-        .filter(|(_, line)| !line.is_empty() && !line.starts_with('#'))
-        .map(|(number, line)| {
-            Login::parse(line).map_err(|e| e.at(format!("{NAME}, line {number}")))
-        })
-        .collect::<Result<Vec<_>>>()?;
-    if lines.is_empty() {
-        Err(Failure::usage("it holds no credential").at(NAME))
-    } else {
-        Ok(lines)
+    let mut logins = Vec::new();
+    for (number, line) in Source::open_as(path, NAME.into())?.limited(LARGEST_FILE)?.lines() {
+        let locate = |failure: Failure| failure.at(format_args!("{NAME}, line {number}"));
+        let line = line.map_err(|error| locate(Failure::usage(error)))?;
+        if !line.trim().is_empty() && !line.trim_start().starts_with('#') {
+            logins.push(Login::parse(line.trim()).map_err(locate)?);
+        }
+    }
+    match logins.is_empty() {
+        true => Err(Failure::usage("it holds no credential").at(NAME)),
+        false => Ok(logins),
     }
 }
 

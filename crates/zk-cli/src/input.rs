@@ -49,9 +49,18 @@ impl Source {
     }
 
     /// As UTF-8, which it is unless a byte-order mark says otherwise.
-    pub(crate) fn text(self) -> Text {
+    fn text(self) -> Text {
         let mut decoder = DecodeReaderBytesBuilder::new();
         BufReader::new(Box::new(decoder.utf8_passthru(true).strip_bom(true).build(self.reader)))
+    }
+
+    /// Its lines with their numbers, whichever of the three line ends it has.
+    pub(crate) fn lines(self) -> impl Iterator<Item = (u64, io::Result<String>)> {
+        let lines = self.text().lines().flat_map(|line| match line {
+            Ok(line) => line.split('\r').map(|part| Ok(part.to_owned())).collect(),
+            Err(error) => vec![Err(error)],
+        });
+        (1..).zip(lines)
     }
 
     pub(crate) fn records(self, largest_record: u64) -> Records {
@@ -66,7 +75,7 @@ impl Source {
     }
 }
 
-pub(crate) type Text = BufReader<Box<dyn Read>>;
+type Text = BufReader<Box<dyn Read>>;
 
 /// JSON objects, one after the other or in one array, laid out in any way. One is in memory at a
 /// time.

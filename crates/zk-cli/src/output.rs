@@ -21,6 +21,8 @@ use crate::{
     failure::{Exit, Failure, Result},
 };
 
+const PIPE_BUFFER: usize = 64 << 10;
+
 /// Standard output. It escapes for a terminal, and leaves everything exact for a pipe or a file.
 pub(crate) struct Output {
     pub(crate) json: bool,
@@ -31,7 +33,10 @@ pub(crate) struct Output {
 impl Output {
     pub(crate) fn new(json: bool) -> Self {
         let stdout = io::stdout();
-        Self { json, is_terminal: stdout.is_terminal(), sink: BufWriter::new(stdout) }
+        let is_terminal = stdout.is_terminal();
+        // A person wants each line at once, and in its place among the messages.
+        let capacity = if is_terminal { 0 } else { PIPE_BUFFER };
+        Self { json, is_terminal, sink: BufWriter::with_capacity(capacity, stdout) }
     }
 
     /// One result: as an object under `--json`, and otherwise as a line.

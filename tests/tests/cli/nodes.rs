@@ -89,6 +89,7 @@ fn each_kind_of_failure_has_its_exit_code() {
         ("rm -r ''", 2, "must start with `/`"),
         ("set /a", 2, "needs DATA"),
         ("set /a x --file large", 2, "cannot be used with"),
+        ("create /x two words", 2, "needs quotes"),
         ("create /x -e -c", 2, "cannot be used with"),
         ("setacl /a world:anyone:rx", 2, "cdrwa"),
         ("ls / --timeout 10", 2, "unit"),

@@ -28,6 +28,11 @@ fn a_zkcli_script_runs_in_one_session() {
 }
 
 #[test]
+fn a_comment_ends_at_a_lone_carriage_return() {
+    assert_eq!(Zk::new().feed("shell", "# a comment\rcreate /a\rcreate /b\r").ok(), "/a\n/b\n");
+}
+
+#[test]
 fn a_script_stops_at_its_first_failure() {
     let zk = Zk::new();
     let outcome = zk.feed("shell", "create /keep\ncd /elsewhere\ndeleteall keep\n");

@@ -79,8 +79,11 @@ impl Create {
         let path = cx.new_target(&self.path, self.sequential)?;
         let ttl = self.ttl.or(self.ttl_millis.map(Duration::from_millis));
         let mode = mode(self.sequential, self.ephemeral, self.container, ttl)?;
-        let acl = self.acl.or(self.last_acl).map(|text| Acl::parse_list(&text));
-        let acl = acl.transpose().map_err(Failure::usage)?;
+        let acl = self.acl.as_ref().or(self.last_acl.as_ref()).map(|text| Acl::parse_list(text));
+        let acl = acl.transpose().map_err(|error| match self.last_acl {
+            Some(_) => Failure::usage(error).advise("data that holds spaces needs quotes"),
+            None => Failure::usage(error),
+        })?;
         let options = CreateOptions { mode, acl: acl.as_deref() };
         let data = self.content.read(cx)?.unwrap_or_default();
         let created = if self.parents {

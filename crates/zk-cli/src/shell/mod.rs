@@ -7,7 +7,7 @@ mod prompt;
 mod words;
 
 use std::{
-    io::{self, BufRead, IsTerminal},
+    io::{self, IsTerminal},
     path::Path,
 };
 
@@ -33,7 +33,7 @@ pub(crate) fn run(cx: &mut Context, runtime: &Handle) -> Result {
 
 /// It stops at the first failure, as what follows a failed `cd` would hit the wrong nodes.
 fn follow_script(cx: &mut Context, runtime: &Handle) -> Result {
-    for (number, line) in (1_u64..).zip(Source::open(Path::new("-"))?.text().lines()) {
+    for (number, line) in Source::open(Path::new("-"))?.lines() {
         let flow =
             line.map_err(Failure::usage).and_then(|line| runtime.block_on(line::run(cx, &line)));
         match flow {
