@@ -10,7 +10,8 @@ use crate::{
     tree::update_or_create,
 };
 
-/// A shared number. A missing or empty node counts as zero.
+/// A shared number. A missing or empty node counts as zero. The first write creates it, which
+/// needs a 3.5 server.
 ///
 /// A node does not say how it is encoded, and a wrong guess can read as another number, so the
 /// constructor names the encoding.

@@ -44,7 +44,7 @@ pub async fn try_update<P: Payload, E: From<Error>>(
 }
 
 /// Like [`try_update`], but a missing node is `None` to `change`, and is created with the result
-/// in one step. It and its missing ancestors are persistent.
+/// in one step. It and its missing ancestors are persistent. Creating it needs a 3.5 server.
 pub async fn update_or_create<P: Payload, E: From<Error>>(
     client: &Client,
     path: &str,

@@ -16,7 +16,7 @@ fn next(values: &mut Follow) -> (Option<String>, u32, bool) {
     (latest.node.map(|node| text(&node.data)), latest.skipped, latest.recreated)
 }
 
-/// No server without persistent watches is at hand, so this shows that none is asked for.
+/// The usual servers all have persistent watches, so this also shows that none is asked for.
 #[test]
 fn it_arrives_at_the_latest_value_after_anything_with_the_requests_of_the_oldest_servers() {
     let (site, (proxy, client)) = (Site::new(), short_lived());
