@@ -17,7 +17,7 @@ pub(crate) type Resolver =
 /// use std::time::Duration;
 ///
 /// let config = zk_client::Config::new("a:2181,b:2181/app")
-///     .session_timeout(Duration::from_secs(10))
+///     .session_timeout(Duration::from_secs(20))
 ///     .renew_session(true);
 /// ```
 #[derive(Clone)]
@@ -143,7 +143,7 @@ impl Config {
         self
     }
 
-    /// The oldest server in the ensemble; [`ServerVersion::Latest`] by default.
+    /// The oldest server in the ensemble; [`ServerVersion::V3_7`] by default.
     pub fn server_version(mut self, version: ServerVersion) -> Self {
         self.session.server_version = version;
         self
@@ -188,7 +188,7 @@ impl Config {
     /// The most unread events that one stream keeps; 65,536 by default, and at least 1. Beyond that
     /// the oldest give way to a `Gap`.
     pub fn max_queued_events(mut self, events: usize) -> Self {
-        self.max_queued_events = events.max(1);
+        self.max_queued_events = events;
         self
     }
 }

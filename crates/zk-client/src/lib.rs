@@ -45,6 +45,7 @@ mod tls;
 mod wait;
 mod watch;
 
+pub use bytes::Bytes;
 pub use call::Call;
 pub use client::{Client, WeakClient};
 pub use config::Config;
@@ -66,6 +67,6 @@ pub use zk_proto::{
     Acl, Cause, ChildNames, Children, ConfigVersion, ConnectString, CreateMode, CreateOptions,
     Credential, Data, EnsembleConfig, Error, ErrorKind, EventKind, FirstConnect, Host, HostFailure,
     Identity, InvalidHost, LinkError, Member, Node, Op, OpResult, Payload, PeerAddress, Perms,
-    Read, ReadResult, Reconfig, Result, Role, SavedSession, ServerVersion, SessionId, Stat, State,
-    Stats, Status, WatchEvent, WatchMode, WatchType, sasl, validate_path,
+    Read, ReadResult, Reconfig, Result, Role, SavedSession, Scope, ServerVersion, SessionId, Stat,
+    State, Stats, Status, WatchEvent, WatchMode, WatchType, sasl, validate_path, wire::OpCode,
 };

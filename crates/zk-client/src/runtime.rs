@@ -5,6 +5,7 @@ use std::{
     io,
     net::SocketAddr,
     pin::Pin,
+    sync::Arc,
     time::Instant,
 };
 
@@ -37,6 +38,37 @@ pub trait Runtime: Send + Sync + 'static {
     /// from its own seed.
     fn random(&self) -> u64 {
         RandomState::new().hash_one(())
+    }
+}
+
+/// Lets one client's [`runtime`](crate::Client::runtime) start another.
+impl<R: Runtime + ?Sized> Runtime for Arc<R> {
+    fn now(&self) -> Instant {
+        (**self).now()
+    }
+
+    fn sleep_until(&self, deadline: Instant) -> BoxFuture<()> {
+        (**self).sleep_until(deadline)
+    }
+
+    fn spawn(&self, task: BoxFuture<()>) {
+        (**self).spawn(task);
+    }
+
+    fn spawn_blocking(&self, job: Box<dyn FnOnce() + Send>) {
+        (**self).spawn_blocking(job);
+    }
+
+    fn resolve(&self, name: &str, port: u16) -> BoxFuture<io::Result<Vec<SocketAddr>>> {
+        (**self).resolve(name, port)
+    }
+
+    fn connect(&self, address: SocketAddr) -> BoxFuture<io::Result<Box<dyn Transport>>> {
+        (**self).connect(address)
+    }
+
+    fn random(&self) -> u64 {
+        (**self).random()
     }
 }
 

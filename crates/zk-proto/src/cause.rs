@@ -2,7 +2,7 @@
 
 use std::{fmt, net::SocketAddr, sync::Arc};
 
-use crate::{host::Host, wire::OpCode};
+use crate::{host::Host, opcode::OpCode};
 
 /// Why a session entered its current state.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -27,9 +27,9 @@ pub enum Cause {
     /// A server does not know the session, or not with this password.
     #[error("the server says that the session has expired")]
     ExpiredByServer,
-    /// No server answered for 4/3 of the session timeout. The ensemble may keep the session's
-    /// ephemeral nodes a while longer.
-    #[error("no server answered within the session timeout")]
+    /// No connection could be completed for 4/3 of the session timeout. The ensemble may keep the
+    /// session's ephemeral nodes a while longer.
+    #[error("no connection was made within the session timeout")]
     ExpiredLocally,
     /// A server answered a resume with another session, as ClickHouse Keeper does.
     #[error("the server cannot resume sessions, and offered a different one")]
@@ -46,8 +46,8 @@ pub enum Cause {
     /// The session was closed, and its ephemeral nodes are gone.
     #[error("the session was closed")]
     Closed,
-    /// The session was closed here, but no server confirmed it. Its ephemeral nodes may stay until
-    /// it times out.
+    /// The session was closed here, but no server confirmed it. Queued requests may not have been
+    /// sent, and its ephemeral nodes may stay until it times out.
     #[error("the session was closed, but no server confirmed it")]
     CloseUnconfirmed,
     /// The session was left open for another process.

@@ -5,7 +5,7 @@ use std::{fmt, iter::FusedIterator};
 /// The names of a node's children, in no particular order. Iterates as `&str`.
 ///
 /// However many there are, they take one allocation.
-#[derive(Clone, Default, PartialEq, Eq)]
+#[derive(Clone, Default)]
 pub struct Children {
     /// Each name behind its length, which is written as four 7-bit digits. Those are ASCII, so one
     /// UTF-8 check covers all the names.
@@ -68,6 +68,15 @@ impl Children {
     }
 }
 
+/// The order does not count.
+impl PartialEq for Children {
+    fn eq(&self, other: &Self) -> bool {
+        self.text == other.text || self.sorted() == other.sorted()
+    }
+}
+
+impl Eq for Children {}
+
 impl fmt::Debug for Children {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_list().entries(self).finish()
@@ -80,6 +89,16 @@ impl<'a> IntoIterator for &'a Children {
 
     fn into_iter(self) -> ChildNames<'a> {
         self.iter()
+    }
+}
+
+/// Gives each name as a `String` of its own. [`iter`](Children::iter) allocates nothing.
+impl IntoIterator for Children {
+    type Item = String;
+    type IntoIter = std::vec::IntoIter<String>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.iter().map(String::from).collect::<Vec<_>>().into_iter()
     }
 }
 

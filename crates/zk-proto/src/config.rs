@@ -1,17 +1,18 @@
 //! A session's settings and limits.
 
-use std::{sync::Arc, time::Duration};
+use std::{fmt, sync::Arc, time::Duration};
 
 use crate::{
     auth::Credential,
     connect_string::ConnectString,
     error::{Error, ErrorKind, Result},
+    opcode::ServerVersion,
     sasl::Mechanism,
     status::SavedSession,
 };
 
 /// The settings of a [`Session`](crate::Session). Start from [`new`](Self::new) and set fields.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 #[non_exhaustive]
 pub struct Config {
     /// The servers and the chroot, as [`ConnectString`] reads them.
@@ -47,7 +48,7 @@ pub struct Config {
     pub credentials: Vec<Credential>,
     /// The SASL mechanism to authenticate every connection with.
     pub sasl: Option<Arc<dyn Mechanism>>,
-    /// The oldest server in the ensemble; [`ServerVersion::Latest`] by default.
+    /// The oldest server in the ensemble; [`ServerVersion::V3_7`] by default.
     pub server_version: ServerVersion,
     /// Bounds on memory.
     pub limits: Limits,
@@ -71,7 +72,7 @@ impl Config {
             coalesce_reads: false,
             credentials: Vec::new(),
             sasl: None,
-            server_version: ServerVersion::Latest,
+            server_version: ServerVersion::V3_7,
             limits: Limits::default(),
         }
     }
@@ -108,6 +109,30 @@ impl Config {
     }
 }
 
+impl fmt::Debug for Config {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Config")
+            // A string that does not parse may hold a misplaced password.
+            .field("connect_string", &self.connect_string.parse::<ConnectString>())
+            .field("session_timeout", &self.session_timeout)
+            .field("first_connect", &self.first_connect)
+            .field("attempt_timeout", &self.attempt_timeout)
+            .field("max_backoff", &self.max_backoff)
+            .field("close_timeout", &self.close_timeout)
+            .field("resume", &self.resume)
+            .field("renew_session", &self.renew_session)
+            .field("allow_read_only", &self.allow_read_only)
+            .field("follow_config", &self.follow_config)
+            .field("uses_tls", &self.uses_tls)
+            .field("coalesce_reads", &self.coalesce_reads)
+            .field("credentials", &self.credentials)
+            .field("sasl", &self.sasl)
+            .field("server_version", &self.server_version)
+            .field("limits", &self.limits)
+            .finish()
+    }
+}
+
 /// Timeouts travel as 32-bit milliseconds.
 const SHORTEST: Duration = Duration::from_millis(1);
 const LONGEST: Duration = Duration::from_millis(i32::MAX as u64);
@@ -125,25 +150,6 @@ pub enum FirstConnect {
     Forever,
 }
 
-/// The oldest server that a session may meet.
-///
-/// Servers do not tell their version, and drop the connection on an operation that they lack. The
-/// session learns from that and does not send the operation again. Naming the version saves those
-/// reconnects: what the server lacks then fails at once, as
-/// [`Unimplemented`](ErrorKind::Unimplemented).
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[non_exhaustive]
-pub enum ServerVersion {
-    /// 3.4, and older releases of ClickHouse Keeper.
-    V3_4,
-    /// 3.5 adds create with stat, containers, TTL nodes, watch removal and reconfig.
-    V3_5,
-    /// 3.6 adds persistent watches, multi-read, ephemerals and the descendant count.
-    V3_6,
-    /// 3.7 and later, which add who-am-I.
-    Latest,
-}
-
 /// Bounds on what a session holds. Start from `default()` and set fields.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -155,7 +161,7 @@ pub struct Limits {
     pub reply_frame: usize,
     /// The most requests that may be queued or await a reply; 1,048,576 by default.
     pub outstanding_requests: usize,
-    /// The most bytes that those requests may take; 256 MiB by default.
+    /// Once those requests take this many bytes, no more are accepted; 256 MiB by default.
     pub outstanding_bytes: usize,
 }
 

@@ -7,13 +7,14 @@
 //! # A whole run loop
 //!
 //! ```no_run
+//! use std::hash::{BuildHasher, RandomState};
 //! use std::io::{ErrorKind, Read, Write};
 //! use std::net::{TcpStream, ToSocketAddrs};
 //! use std::time::{Duration, Instant};
 //! use zk_proto::{Config, Event, Request, Session, Token};
 //!
 //! let now = Instant::now;
-//! let seed = std::process::id().into();
+//! let seed = RandomState::new().hash_one(());
 //! let mut session = Session::new(Config::new("localhost:2181"), seed, now())?;
 //! session.submit(Token(1), &Request::GetData { path: "/zookeeper", watch: false })?;
 //!
@@ -87,6 +88,7 @@ mod error;
 mod host;
 mod multi;
 mod node;
+mod opcode;
 mod path;
 mod request;
 mod response;
@@ -102,13 +104,14 @@ pub use acl::{Acl, Perms};
 pub use auth::{Credential, Identity};
 pub use cause::{Cause, HostFailure, LinkError};
 pub use children::{ChildNames, Children};
-pub use config::{Config, FirstConnect, Limits, ServerVersion};
+pub use config::{Config, FirstConnect, Limits};
 pub use connect_string::ConnectString;
 pub use ensemble::{ConfigVersion, EnsembleConfig, Member, PeerAddress, Reconfig, Role};
 pub use error::{Error, ErrorKind, Result};
 pub use host::{Host, InvalidHost};
 pub use multi::{CreateOptions, Op, OpResult, Read, ReadResult};
 pub use node::{CreateMode, Data, Node, Payload, Stat};
+pub use opcode::ServerVersion;
 pub use path::validate_path;
 pub use request::Request;
 pub use response::Response;

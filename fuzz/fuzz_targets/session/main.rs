@@ -81,7 +81,7 @@ fn config(input: &mut Unstructured<'_>) -> Result<Config> {
     config.resume =
         on(6).then(|| SavedSession { id: SessionId(1), password: vec![], last_zxid: 9 });
     config.first_connect = if on(7) { FirstConnect::OnePass } else { config.first_connect };
-    config.server_version = if on(8) { ServerVersion::V3_4 } else { ServerVersion::Latest };
+    config.server_version = if on(8) { ServerVersion::V3_4 } else { ServerVersion::V3_7 };
     config.limits.reply_frame = if on(9) { 128 } else { 1024 };
     config.follow_config = on(10);
     config.limits.request_frame = REQUEST_LIMIT;

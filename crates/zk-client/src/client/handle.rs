@@ -57,6 +57,10 @@ impl Client {
     fn start_on(runtime: Arc<dyn Runtime>, config: Config) -> Result<Self> {
         #[cfg(feature = "tls")]
         config.tls.iter().try_for_each(crate::tls::Tls::check)?;
+        if config.max_queued_events == 0 {
+            let error = Error::new(ErrorKind::InvalidConfig);
+            return Err(error.with_detail("max_queued_events must not be 0"));
+        }
         let session = Session::new(config.session.clone(), runtime.random(), runtime.now())?;
         let scope = match &config.default_acl {
             Some(acl) => session.scope().with_default_acl(acl)?,
@@ -84,7 +88,10 @@ impl Client {
 
     /// A view that belongs to the current session alone. After a renewal its requests fail as
     /// [`SessionExpired`](ErrorKind::SessionExpired), so work that rests on an ephemeral node
-    /// cannot slip into the next session.
+    /// cannot slip into the next session. It then has no [`session_id`](Self::session_id) or
+    /// [`lease`](Self::lease), and cannot close or detach the new session.
+    ///
+    /// Statuses, counters and persistent watches belong to the client as a whole, and go on.
     #[must_use]
     pub fn pinned(&self) -> Self {
         let mut pinned = self.clone();

@@ -114,7 +114,8 @@ impl Client {
     }
 
     /// Makes the connected server catch up with the leader, so that reads made after this call see
-    /// every write that was acknowledged to anyone before it.
+    /// every write that was acknowledged to anyone before it. It is not a quorum operation: a
+    /// leader that has just been deposed may still answer it.
     pub fn sync(&self, path: &str) -> Call<()> {
         self.call(&Request::Sync { path }, None, DONE)
     }

@@ -27,7 +27,8 @@ impl Client {
 
     /// The session's id, once there is one.
     pub fn session_id(&self) -> Option<SessionId> {
-        self.shared().lock().status.session_id
+        let inner = self.shared().lock();
+        self.check_pin(&inner).ok().and(inner.status.session_id)
     }
 
     /// A snapshot for dashboards and health checks. It is cheap, and asks no server.
@@ -35,7 +36,7 @@ impl Client {
         self.shared().lock().session.stats()
     }
 
-    /// Until when the ensemble is sure to keep the session; see [`zk_proto::Session::lease`].
+    /// Until when the ensemble keeps the session, on the terms of [`zk_proto::Session::lease`].
     /// `None` unless connected, and for a [pinned](Self::pinned) view whose session has gone.
     pub fn lease(&self) -> Option<Instant> {
         let inner = self.shared().lock();
@@ -106,20 +107,27 @@ impl Client {
     /// What [`Config::resume`](crate::Config::resume) needs to take this session over, as after a
     /// crash. `None` if there is no session that can move.
     pub fn saved_session(&self) -> Option<SavedSession> {
-        self.shared().lock().session.saved()
+        let inner = self.shared().lock();
+        self.check_pin(&inner).ok().and(inner.session.saved_session())
     }
 
     /// Sends what is queued, then ends the session for all its handles.
     ///
     /// Closing starts with this call, takes [`close_timeout`](crate::Config::close_timeout) at
-    /// most, and may be repeated. It fails only if no server confirmed it, in which case the
-    /// ephemeral nodes may stay until the session times out.
+    /// most, and may be repeated. It fails if no server confirmed the session's end, in which case
+    /// queued requests may not have been sent, and ephemeral nodes may stay until it times out.
     pub fn close(&self) -> impl Future<Output = Result<()>> + Send + use<> {
         let (now, statuses) = (self.runtime().now(), self.watch_status());
-        self.shared().command(|inner| inner.session.close(now));
+        let begun =
+            self.shared().command(|inner| self.check_pin(inner).map(|()| inner.session.close(now)));
         async move {
-            match statuses.last().await.cause {
-                cause @ (Cause::CloseUnconfirmed | Cause::DriverStopped) => Err(cause.into()),
+            begun?;
+            let Status { cause, session_id, .. } = statuses.last().await;
+            match cause {
+                Cause::CloseUnconfirmed | Cause::DriverStopped | Cause::ExpiredLocally => {
+                    Err(cause.into())
+                }
+                Cause::AuthRejected(_) if session_id.is_some() => Err(cause.into()),
                 _ => Ok(()),
             }
         }
@@ -130,10 +138,12 @@ impl Client {
     pub fn detach(&self) -> impl Future<Output = Result<SavedSession>> + Send + use<> {
         let (now, statuses) = (self.runtime().now(), self.watch_status());
         let shared = self.shared().clone();
-        shared.command(|inner| inner.session.detach(now));
+        let begun =
+            shared.command(|inner| self.check_pin(inner).map(|()| inner.session.detach(now)));
         async move {
+            begun?;
             let cause = statuses.last().await.cause;
-            let saved = shared.lock().session.saved().filter(|_| cause == Cause::Detached);
+            let saved = shared.lock().session.saved_session().filter(|_| cause == Cause::Detached);
             saved.ok_or_else(|| cause.into())
         }
     }

@@ -178,6 +178,11 @@ impl Drop for Driver {
         let own_waker = inner.driver.take();
         drop(inner);
         drop(own_waker);
+        for chore in &self.chores {
+            if let Event::State(status) = chore {
+                log_status(status);
+            }
+        }
         self.to_wake.drain(..).for_each(Waker::wake);
     }
 }

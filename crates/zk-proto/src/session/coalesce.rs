@@ -16,23 +16,29 @@ const TARGET_REPLY: usize = 1 << 20;
 const FIRST_GUESS: usize = 64 << 10;
 
 pub(super) struct Coalescer {
-    /// So many reads fit the reply limit even if every node is as large as a request can make it.
-    most: usize,
     request_limit: usize,
+    /// What the reply limit leaves for results.
+    room: usize,
+    /// The most that one result could take. Other clients may write more than this one does, so it
+    /// is never less than a default server allows, or than was seen.
+    largest: usize,
     /// The largest recent reply. It fades as smaller ones come.
     typical: usize,
 }
 
 impl Coalescer {
     pub(super) fn new(limits: &Limits) -> Self {
-        let largest_result = MultiHeader::LEN + limits.request_frame + STAT_LEN;
-        let room = limits.reply_frame - ReplyHeader::LEN - MultiHeader::LEN;
-        let most = MOST_READS.min(room / largest_result);
-        Self { most, request_limit: limits.request_frame, typical: FIRST_GUESS }
+        Self {
+            request_limit: limits.request_frame,
+            room: limits.reply_frame - ReplyHeader::LEN - MultiHeader::LEN,
+            largest: limits.request_frame.max(Limits::default().request_frame) + STAT_LEN,
+            typical: FIRST_GUESS,
+        }
     }
 
     #[inline]
     pub(super) fn observe(&mut self, reply_len: usize) {
+        self.largest = self.largest.max(reply_len);
         self.typical = reply_len.max(self.typical - self.typical / 32);
     }
 
@@ -43,6 +49,7 @@ impl Coalescer {
             frame += MultiHeader::LEN + len;
             pending.op == OpCode::GetData && !pending.watches && frame <= self.request_limit
         });
-        mergeable.take(self.most.min(TARGET_REPLY / self.typical.max(1))).count()
+        let sure_to_fit = self.room / (MultiHeader::LEN + self.largest);
+        mergeable.take(MOST_READS.min(sure_to_fit).min(TARGET_REPLY / self.typical.max(1))).count()
     }
 }

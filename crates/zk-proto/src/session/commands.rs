@@ -62,13 +62,14 @@ impl Session {
     }
 
     /// Sends what is queued and then ends the session, within
-    /// [`Config::close_timeout`](crate::Config::close_timeout). It makes no new connection for that.
+    /// [`Config::close_timeout`](crate::Config::close_timeout). It makes no new connection for that,
+    /// except to finish a move to another server.
     pub fn close(&mut self, now: Instant) {
         self.begin_closing(now, false);
     }
 
     /// Like [`close`](Self::close), but leaves the session and its ephemeral nodes alive for one
-    /// session timeout, in which another process can take over what [`saved`](Self::saved) gives.
+    /// session timeout, in which another process can take over what [`saved_session`](Self::saved_session) gives.
     pub fn detach(&mut self, now: Instant) {
         self.begin_closing(now, true);
     }
@@ -87,6 +88,7 @@ impl Session {
         self.closing = Some(Closing { deadline, keep_session, close_sent: false });
         match self.phase {
             Phase::Priming | Phase::Ready => self.settle(now),
+            _ if self.is_moving() => {}
             _ => self.finish_closing(false),
         }
     }
@@ -117,10 +119,9 @@ impl Session {
                     let detail = format!("it takes {len} bytes, and the limit is {limit}");
                     return Err(Error::new(ErrorKind::RequestTooLarge).with_detail(detail));
                 }
-                // An empty queue takes any request, or one could be refused for ever.
-                let too_many_bytes =
-                    queued > 0 && queued_bytes + body.len() > limits.outstanding_bytes;
-                if queued >= limits.outstanding_requests || too_many_bytes {
+                // The request's own size does not count, so that waiting for room always works.
+                if queued >= limits.outstanding_requests || queued_bytes >= limits.outstanding_bytes
+                {
                     return Err(ErrorKind::QueueFull.into());
                 }
                 match watch {

@@ -13,7 +13,8 @@ use super::{
 };
 use crate::{
     cause::LinkError,
-    config::ServerVersion,
+    config::Limits,
+    opcode::ServerVersion,
     wire::{Deframer, Frame, Notification, OpCode, ReplyHeader, xid},
 };
 
@@ -39,9 +40,11 @@ impl Session {
         }
     }
 
-    /// A deframer with this session's reply limit, to read one link's bytes into.
+    /// A deframer with this session's limits, to read one link's bytes into.
     pub fn deframer(&self) -> Deframer {
-        Deframer::new(self.config.limits.reply_frame)
+        // A notification cannot be skipped, and its path is as long as some client made it.
+        let longest_notification = Limits::default().request_frame + ReplyHeader::LEN;
+        Deframer::new(self.config.limits.reply_frame.max(longest_notification))
     }
 
     /// Like [`handle_input`](Self::handle_input), without the copy. Call it after each read into
@@ -106,6 +109,12 @@ impl Session {
             return self.on_notification(header.zxid, body);
         }
 
+        let body = match body {
+            Body::Whole(body) if ReplyHeader::LEN + body.len() > self.config.limits.reply_frame => {
+                Body::Skipped(ReplyHeader::LEN + body.len())
+            }
+            body => body,
+        };
         self.last_heard = now;
         if header.err != 0 {
             self.on_error_code(header)?;

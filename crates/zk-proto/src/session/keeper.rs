@@ -5,7 +5,7 @@
 //! that keeps repeating one.
 
 use super::{connection::Purpose, state::Session};
-use crate::{cause::LinkError, config::ServerVersion, error::ErrorKind, wire::OpCode};
+use crate::{cause::LinkError, error::ErrorKind, opcode::ServerVersion, wire::OpCode};
 
 /// What has become of each operation so far.
 #[derive(Default)]

@@ -58,7 +58,7 @@ impl Session {
 
     /// The link has failed, or is given up. The session goes on.
     pub(super) fn lose_link(&mut self, now: Instant, reason: LinkError) {
-        if self.closing.is_some() {
+        if self.closing.is_some() && !self.is_moving() {
             // Keeper answers a close by hanging up. From ZooKeeper, that may be a crash.
             let confirmed = reason == LinkError::ClosedByServer
                 && self.is_keeper()
@@ -67,6 +67,7 @@ impl Session {
         }
         let cause = Cause::LinkLost(reason.clone());
         if self.phase == Phase::Ready {
+            self.last_served = self.last_heard;
             let young = now < self.connection.since + YOUNG;
             let streak = &mut self.setbacks.young_connections;
             *streak = if young { streak.saturating_add(1) } else { 0 };
@@ -82,6 +83,8 @@ impl Session {
         self.drop_link(reason.clone(), &cause);
         if !self.hosts.failed(reason) {
             self.begin_attempt(now);
+        } else if self.closing.is_some() {
+            self.finish_closing(false);
         } else if self.status.connections == 0 && self.config.first_connect == FirstConnect::OnePass
         {
             self.give_up_connecting();
@@ -89,6 +92,11 @@ impl Session {
             self.setbacks.rounds = self.setbacks.rounds.saturating_add(1);
             self.pause_after_round(now);
         }
+    }
+
+    /// Whether the session left its server by choice, and is in its first round for another.
+    pub(super) fn is_moving(&self) -> bool {
+        self.status.cause == Cause::LinkLost(LinkError::Moving) && self.setbacks.rounds == 0
     }
 
     /// The session is gone.
@@ -127,10 +135,10 @@ impl Session {
     pub(super) fn finish_closing(&mut self, confirmed: bool) {
         let cause = if self.closing.as_ref().is_some_and(|closing| closing.keep_session) {
             Cause::Detached
-        } else if self.grant.take().is_some_and(|grant| grant.announced) && !confirmed {
-            Cause::CloseUnconfirmed
         } else {
-            Cause::Closed
+            let was_known = self.grant.take().is_some_and(|grant| grant.announced);
+            let nothing_at_stake = !was_known && self.queue.len() == 0;
+            if confirmed || nothing_at_stake { Cause::Closed } else { Cause::CloseUnconfirmed }
         };
         self.end(State::Closed, cause);
     }

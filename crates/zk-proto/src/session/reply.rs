@@ -1,5 +1,7 @@
 //! A successful reply that has not been decoded yet.
 
+use std::fmt;
+
 use bytes::Bytes;
 
 use crate::{
@@ -13,7 +15,7 @@ use crate::{
 };
 
 /// A successful reply, still encoded, so that whoever asked can pay for decoding it.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Reply {
     op: OpCode,
     zxid: i64,
@@ -23,7 +25,7 @@ pub struct Reply {
 }
 
 /// What the few replies that hold or need paths must know of their request.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 struct Context {
     scope: Scope,
     /// The body of a multi-read, whose errors name their paths. Otherwise empty.
@@ -73,6 +75,16 @@ impl Reply {
             _ => None,
         };
         Self { op, zxid, body, context }
+    }
+}
+
+/// Leaves out the body, which may hold the digests of an ACL.
+impl fmt::Debug for Reply {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Reply")
+            .field("op", &self.op)
+            .field("zxid", &self.zxid)
+            .finish_non_exhaustive()
     }
 }
 

@@ -49,6 +49,9 @@ pub struct Session {
     /// When a server last answered anything. Notifications do not count: they also flow when the
     /// server no longer hears us.
     pub(super) last_heard: Instant,
+    /// The same as of the last ready link. Local expiry counts from here, or attempts that resume
+    /// the session and then fail would keep it, and its locks, for ever.
+    pub(super) last_served: Instant,
     /// When the newest frame that has been answered was sent.
     pub(super) acknowledged: Instant,
     pub(super) last_zxid: i64,
@@ -150,6 +153,7 @@ impl Session {
             }),
             started: now,
             last_heard: now,
+            last_served: now,
             acknowledged: now,
             last_zxid,
             watch_zxid: last_zxid,
@@ -210,7 +214,7 @@ impl Session {
     }
 
     /// What [`Config::resume`] needs to take this session over, if there is one that can move.
-    pub fn saved(&self) -> Option<SavedSession> {
+    pub fn saved_session(&self) -> Option<SavedSession> {
         let grant = self.grant.as_ref().filter(|grant| !grant.provisional)?;
         let (id, password) = (grant.id, grant.password.clone());
         Some(SavedSession { id, password, last_zxid: self.last_zxid })

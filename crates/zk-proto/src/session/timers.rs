@@ -65,12 +65,14 @@ impl Session {
         }
     }
 
-    /// Until when the ensemble is sure to keep the session: `2T/3` after the newest request that it
+    /// Until when the ensemble keeps the session: `2T/3` after the newest request that it
     /// has answered was sent. `None` unless the state is [`State::Connected`], and from the start
     /// of a close, since the server ends the session before it answers.
     ///
     /// The state alone can be out of date, as after a pause of the whole process. A lock is safely
     /// held only before this instant, given that clocks run alike and the server is in the quorum.
+    /// A server that is cut off goes on answering for `syncLimit` × `tickTime`, so keep `T` above
+    /// 1.5 times that.
     pub fn lease(&self) -> Option<Instant> {
         let is_kept = self.status.state == State::Connected && self.closing.is_none();
         is_kept.then(|| self.acknowledged + self.patience())
@@ -134,8 +136,10 @@ impl Session {
         match timer {
             _ if self.phase == Phase::Ended => None,
             Timer::Close => self.closing.as_ref().map(|closing| closing.deadline),
+            // An attempt that has got the session back may run to its own deadline.
+            Timer::Expiry if matches!(self.phase, Phase::Authenticating | Phase::Priming) => None,
             Timer::Expiry => (self.status.state == State::Disconnected)
-                .then(|| self.last_heard + timeout * 4 / 3),
+                .then(|| self.last_served + timeout * 4 / 3),
             Timer::FirstConnect => match self.config.first_connect {
                 FirstConnect::Within(limit) if self.status.connections == 0 => {
                     Some(self.started + limit)

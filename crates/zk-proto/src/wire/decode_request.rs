@@ -2,16 +2,13 @@
 
 use std::{borrow::Cow, time::Duration};
 
-use super::{
-    encode_request::create_opcode,
-    header::{MultiHeader, OpCode},
-    jute::Reader,
-};
+use super::{encode_request::create_opcode, header::MultiHeader, jute::Reader};
 use crate::{
     auth::Credential,
     error::{Error, Result},
     multi::{Op, Read},
     node::{CreateMode, Data},
+    opcode::OpCode,
     request::Request,
     watch::{WatchMode, WatchType},
 };

@@ -5,7 +5,7 @@ use std::ops::Range;
 use bytes::Bytes;
 
 use super::{
-    header::{MultiHeader, OpCode},
+    header::MultiHeader,
     jute::{Reader, STAT_LEN},
 };
 use crate::{
@@ -14,6 +14,7 @@ use crate::{
     error::{Error, ErrorKind, Result},
     multi::{OpResult, ReadResult},
     node::{Data, Node},
+    opcode::OpCode,
     response::Response,
 };
 

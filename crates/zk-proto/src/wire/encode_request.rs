@@ -1,13 +1,11 @@
 //! From a request to its opcode and body.
 
-use super::{
-    header::{MultiHeader, OpCode},
-    jute::Writer,
-};
+use super::{header::MultiHeader, jute::Writer};
 use crate::{
     acl::Acl,
     multi::{Op, Read},
     node::{CreateMode, Payload},
+    opcode::OpCode,
     request::Request,
     scope::Scope,
 };

@@ -35,5 +35,7 @@ pub(crate) use decode_response::{first_failure, node, split_data_reads};
 pub use deframer::{Deframer, Frame};
 pub use handshake::{ConnectRequest, ConnectResponse};
 pub(crate) use header::{MultiHeader, REQUEST_HEADER};
-pub use header::{Notification, OpCode, ReplyHeader, xid};
+pub use header::{Notification, ReplyHeader, xid};
 pub use packet::{Packet, SetWatches};
+
+pub use crate::opcode::OpCode;

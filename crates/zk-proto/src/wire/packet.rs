@@ -2,12 +2,10 @@
 
 use std::fmt;
 
-use super::{
-    header::OpCode,
-    jute::{Reader, Writer},
-};
+use super::jute::{Reader, Writer};
 use crate::{
     error::{Error, Result},
+    opcode::OpCode,
     request::Request,
     scope::Scope,
 };

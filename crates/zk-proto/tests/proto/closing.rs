@@ -18,7 +18,10 @@ fn close_sends_what_is_queued_first_and_waits_for_its_reply() {
     (0..100).for_each(|_| peer.reply(&[]));
     assert_eq!(peer.seen(), writes);
     peer.reply(&[]);
-    assert_eq!((&peer.session.status().cause, peer.session.saved()), (&Cause::Closed, None));
+    assert_eq!(
+        (&peer.session.status().cause, peer.session.saved_session()),
+        (&Cause::Closed, None)
+    );
     assert!(!peer.has_link());
 }
 
@@ -126,6 +129,35 @@ fn a_close_while_disconnected_admits_that_ephemerals_may_stay() {
 }
 
 #[test]
+fn a_close_before_the_first_connection_admits_that_it_dropped_requests() {
+    for (queued, cause) in [(0, Cause::Closed), (1, Cause::CloseUnconfirmed)] {
+        let mut peer = Peer::new(config(|_| {}));
+        (0..queued).for_each(|_| _ = peer.submit(delete("/a")));
+        peer.call(Session::close);
+        assert_eq!(peer.session.status().cause, cause);
+    }
+}
+
+#[test]
+fn a_close_during_a_move_drains_on_the_new_server_or_gives_up_after_a_round() {
+    for is_up in [true, false] {
+        let mut peer = Peer::connected();
+        let hosts = ["192.0.2.9".parse().unwrap()];
+        peer.call(|session, now| session.set_servers(now, &hosts)).unwrap();
+        let write = peer.submit(delete("/a"));
+        peer.call(Session::close);
+        if is_up {
+            peer.connect();
+            peer.reply_to_all();
+        } else {
+            peer.refuse_connection();
+        }
+        let cause = if is_up { Cause::Closed } else { Cause::CloseUnconfirmed };
+        assert_eq!((peer.result(write).is_ok(), &peer.session.status().cause), (is_up, &cause));
+    }
+}
+
+#[test]
 fn a_close_during_the_restore_still_reaches_the_server() {
     let mut peer = Peer::connected();
     peer.watch(Watch::Data, "/a");
@@ -160,7 +192,7 @@ fn a_detached_session_finishes_its_requests_and_can_be_taken_over() {
     assert_eq!(peer.seen(), [Seen::Done(read), Seen::State(State::Closed)]);
     assert_eq!(peer.session.status().cause, Cause::Detached);
 
-    let sent = Peer::new(config(|config| config.resume = peer.session.saved())).accept();
+    let sent = Peer::new(config(|config| config.resume = peer.session.saved_session())).accept();
     let heir = sent.handshake();
     assert_eq!((heir.session_id, heir.password, heir.last_zxid), (SESSION.0, &PASSWORD[..], 42));
 }

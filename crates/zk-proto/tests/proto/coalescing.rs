@@ -89,13 +89,22 @@ fn batches_grow_with_small_nodes_and_shrink_with_large_ones() {
 
 #[test]
 fn a_batch_fits_the_reply_limit_even_if_every_node_is_as_large_as_can_be() {
-    for reply_frame in [1100, 2200, 3255, 3256, 10_000] {
+    // This client's own request limit says nothing of what others have written.
+    for (reply_frame, batch) in [(1 << 20, 1), (3_145_980, 2), (3_145_981, 3)] {
         let mut peer = merging(|config| {
             (config.limits.request_frame, config.limits.reply_frame) = (1000, reply_frame);
         });
         serve_reads(&mut peer, 300, 0);
-        serve_reads(&mut peer, 50, 1000 - 22);
+        assert_eq!(serve_reads(&mut peer, 6, 1_048_000), vec![batch; 6 / batch]);
     }
+}
+
+#[test]
+fn a_node_larger_than_expected_shrinks_every_later_batch() {
+    let mut peer = merging(|config| config.limits.reply_frame = 5 << 20);
+    serve_reads(&mut peer, 1, 2 << 20);
+    serve_reads(&mut peer, 1000, 0);
+    assert_eq!(serve_reads(&mut peer, 4, 2 << 20), [2, 2]);
 }
 
 #[test]

@@ -20,7 +20,7 @@ fn an_expiry_is_final_by_default_and_ends_every_watch() {
     let refusal = peer.try_submit(get("/a")).unwrap_err();
     assert_eq!(refusal.kind(), ErrorKind::SessionExpired);
     assert_eq!(refusal.cause(), Some(&Cause::ExpiredByServer));
-    assert_eq!((peer.session.poll_timeout(), peer.session.saved()), (None, None));
+    assert_eq!((peer.session.poll_timeout(), peer.session.saved_session()), (None, None));
 }
 
 #[test]

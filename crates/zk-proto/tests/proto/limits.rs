@@ -67,9 +67,18 @@ fn the_watch_of_a_skipped_reply_is_released() {
 }
 
 #[test]
-fn a_notification_over_the_limit_is_not_skipped_in_silence() {
+fn a_small_reply_limit_does_not_hold_for_notifications() {
+    let mut peer = Peer::connected_with(config(|config| config.limits.reply_frame = 256));
+    let path = format!("/{}", "n".repeat(300));
+    let (watch, kind) = (peer.watch(Watch::Data, &path), zk_proto::EventKind::DataChanged);
+    peer.notify(kind, &path);
+    assert_eq!(peer.seen(), [Seen::Fired(watch, kind, path)]);
+}
+
+#[test]
+fn a_notification_longer_than_any_path_is_not_skipped_in_silence() {
     let mut peer = Peer::connected_with(config(|config| config.limits.reply_frame = 1000));
-    peer.frame(xid::NOTIFICATION, -1, 0, &[0; 1000]);
+    peer.frame(xid::NOTIFICATION, -1, 0, &vec![0; 2 << 20]);
     assert!(matches!(peer.disconnects[..], [LinkError::Protocol(_)]));
 }
 
@@ -89,8 +98,10 @@ fn a_full_queue_refuses_until_a_reply_makes_room() {
 }
 
 #[test]
-fn an_empty_queue_takes_a_request_of_any_valid_size() {
-    let mut peer = Peer::connected_with(config(|config| config.limits.outstanding_bytes = 1));
+fn a_queue_with_room_takes_a_request_of_any_valid_size() {
+    let mut peer = Peer::connected_with(config(|config| config.limits.outstanding_bytes = 100));
+    peer.submit(get("/a"));
+    assert!(peer.session.has_room());
     assert!(peer.try_submit(set("/a", &[0; 1000])).is_ok());
 }
 

@@ -56,7 +56,7 @@ fn writes_fail_unsent_on_a_read_only_server_even_if_they_were_waiting() {
         assert_eq!(peer.try_submit(refused).unwrap_err().kind(), ErrorKind::ReadOnly);
     }
     peer.expect_sent([get("/a")]);
-    assert_eq!((peer.session.lease(), peer.session.saved()), (None, None));
+    assert_eq!((peer.session.lease(), peer.session.saved_session()), (None, None));
 }
 
 #[test]

@@ -70,6 +70,24 @@ fn each_connection_runs_sasl_then_auth_then_the_restore() {
 }
 
 #[test]
+fn resuming_without_ever_authenticating_does_not_put_off_expiry() {
+    let mut peer = Peer::new(with_sasl(|_| {}));
+    authenticate(&mut peer);
+    let lost_at = peer.now;
+    peer.hang_up();
+    while peer.state() == State::Disconnected {
+        assert!(peer.now <= lost_at + T * 4 / 3);
+        if peer.has_link() {
+            begin(&mut peer);
+            peer.hang_up();
+        } else {
+            peer.next_timer();
+        }
+    }
+    assert_eq!(peer.session.status().cause, zk_proto::Cause::ExpiredLocally);
+}
+
+#[test]
 fn each_exchange_gets_the_name_of_its_host_and_fresh_entropy() {
     let mut peer = Peer::new(with_sasl(|config| config.connect_string = "zk.example".into()));
     let tokens = [(); 2].map(|()| {

@@ -38,6 +38,7 @@ fn debug_output_hides_passwords_and_tokens() {
 fn a_password_in_the_wrong_place_is_not_quoted_by_the_error() {
     for text in ["user:hunter2@zk:2181", "zk://user:hunter2@zk", "user:hunter2"] {
         assert_hidden(&text.parse::<ConnectString>().unwrap_err());
+        assert_hidden(&zk_proto::Config::new(text));
     }
     assert_hidden(&Acl::validate(&[Acl::new(Perms::ALL, "digest", "user:hunter2")]).unwrap_err());
 }
@@ -48,6 +49,19 @@ fn a_failed_add_auth_does_not_quote_its_credential() {
     let token = peer.submit(add_auth("user", SECRET));
     peer.answer(-115, &[]);
     assert_hidden(&peer.result(token).unwrap_err());
+}
+
+#[test]
+fn an_undecoded_reply_does_not_show_its_body() {
+    let mut peer = Peer::connected();
+    peer.submit(zk_proto::Request::GetAcl { path: "/a" });
+    let (xid, link) = (peer.sent()[0].xid(), peer.attempt().link);
+    let mut reply = Vec::new();
+    zk_proto::wire::ReplyHeader { xid, zxid: 1, err: 0 }.encode(SECRET.as_bytes(), &mut reply);
+    peer.session.handle_input(peer.now, link, &reply);
+    let event = peer.session.poll_event().unwrap();
+    assert!(matches!(event, zk_proto::Event::Completed { result: Ok(_), .. }));
+    assert_hidden(&event);
 }
 
 fn assert_hidden(value: &dyn Debug) {

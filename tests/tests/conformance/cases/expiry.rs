@@ -71,7 +71,8 @@ fn a_pinned_view_belongs_to_one_session(t: &Fixture) {
     pinned.create("/same-session", "").ok();
     renew(t, &client);
     assert_eq!(pinned.create("/next-session", "").fails(), ErrorKind::SessionExpired);
-    assert_eq!(pinned.lease(), None);
+    assert_eq!((pinned.lease(), pinned.session_id(), pinned.saved_session()), (None, None, None));
+    assert_eq!([pinned.close().fails(), pinned.detach().fails()], [ErrorKind::SessionExpired; 2]);
     assert_eq!(client.pinned().get_children("/").ok().sorted(), ["same-session"]);
 }
 
