@@ -7,8 +7,10 @@ use rustix::time::{ClockId, clock_gettime};
 use tokio::runtime::{Builder, Runtime};
 use zk_tests::size_from_env;
 
-/// What a client may keep for reuse after a burst of any size.
-const KEPT_BYTES: i64 = 4 << 20;
+/// A client keeps the room of a smaller burst for reuse, so a short run must not go below this.
+const LARGE_BURST: usize = 20_000;
+/// Covers a small run that is too quick to measure.
+const CPU_NOISE: Duration = Duration::from_millis(20);
 
 /// Runs a scenario at a tenth of its size and at the whole, and compares what they cost.
 pub(crate) fn grows_linearly(name: &str, full_size: usize, scenario: impl Fn(&Meter, usize)) {
@@ -17,6 +19,7 @@ pub(crate) fn grows_linearly(name: &str, full_size: usize, scenario: impl Fn(&Me
     let _turn = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
 
     let size = full_size * size_from_env("SCALE_PERCENT", 10) / 100;
+    let size = if full_size > LARGE_BURST { size.max(LARGE_BURST) } else { size };
     let [small, large] = [size / 10, size].map(|size| {
         let runtime = Builder::new_current_thread().enable_all().build().unwrap();
         let meter = Meter { runtime, cost: Cell::new(None) };
@@ -28,11 +31,8 @@ pub(crate) fn grows_linearly(name: &str, full_size: usize, scenario: impl Fn(&Me
 
     // Quadratic growth would be a hundredfold. Capacities double, and CPU time is noisy.
     assert!(large.peak_bytes <= 20 * small.peak_bytes, "memory grows faster than the size");
-    assert!(
-        large.cpu <= 30 * small.cpu + Duration::from_millis(500),
-        "time grows faster than the size"
-    );
-    assert!(large.kept_bytes <= KEPT_BYTES, "the memory did not come back");
+    assert!(large.cpu <= 30 * small.cpu + CPU_NOISE, "time grows faster than the size");
+    assert!(large.kept_bytes <= large.peak_bytes as i64 / 10, "the memory did not come back");
 }
 
 /// Runs clients on the calling thread, whose allocations are counted.

@@ -3,6 +3,7 @@
 //!
 //! Most contenders know only one server. So a fault there cuts a holder off while its rivals go on.
 
+use std::collections::HashSet;
 use std::sync::Mutex;
 use std::thread;
 
@@ -12,6 +13,8 @@ use zk_tokio::{Client, CreateMode, ErrorKind, Op, Wait};
 use crate::stage::{SERVERS, Stage, ensure, is_interruption, pause, persist};
 
 const CONTENDERS: usize = SERVERS + 1;
+/// Over so many handovers the faults cannot have missed the holders by luck.
+const LONG_RUN: usize = 500;
 
 pub(crate) fn lock(stage: &Stage) -> String {
     contend(stage, "/lock", |client, arena| {
@@ -76,9 +79,9 @@ struct Ledger {
     /// The latest that was seen to be held. No other may ever be held again.
     newest: Option<Tenure>,
     acknowledged: Vec<String>,
+    refused_as_lost: Vec<String>,
     handovers: usize,
     doubts: usize,
-    losses: usize,
     fenced_off: usize,
 }
 
@@ -90,14 +93,14 @@ impl Arena {
             self.look(tenure);
             thread::sleep(pause());
             self.look(tenure);
-            match tenure.multi(&[self.entry(tenure)]).wait() {
-                Ok(results) => {
-                    let (_, name) = results[0].created_path().unwrap().rsplit_once('/').unwrap();
-                    self.ledger.lock().unwrap().acknowledged.push(name.into());
+            let name = entry_name(tenure);
+            match tenure.multi(&[self.entry(&name)]).wait() {
+                Ok(_) => {
+                    self.ledger.lock().unwrap().acknowledged.push(name);
                     has_written = true;
                 }
                 Err(Error::Lost { .. }) => {
-                    self.ledger.lock().unwrap().losses += 1;
+                    self.ledger.lock().unwrap().refused_as_lost.push(name);
                     break;
                 }
                 Err(error) => {
@@ -130,16 +133,16 @@ impl Arena {
         if persist(|| client.exists(tenure.path())).is_some() {
             return;
         }
-        let error = client.multi(&[tenure.check(), self.entry(tenure)]).wait().unwrap_err();
+        let ops = [tenure.check(), self.entry(&entry_name(tenure))];
+        let error = client.multi(&ops).wait().unwrap_err();
         if !is_interruption(&error) {
             assert_eq!((error.kind(), error.op_index()), (ErrorKind::NoNode, Some(0)));
             self.ledger.lock().unwrap().fenced_off += 1;
         }
     }
 
-    fn entry(&self, tenure: &Tenure) -> Op {
-        let path = format!("{}/{}-", self.journal, tenure.token());
-        Op::create_with(path, "", CreateMode::PersistentSequential)
+    fn entry(&self, name: &str) -> Op {
+        Op::create_with(format!("{}/{name}-", self.journal), "", CreateMode::PersistentSequential)
     }
 
     fn audit(&self, auditor: &Client) -> String {
@@ -152,20 +155,29 @@ impl Arena {
         });
         let mut entries: Vec<_> = names.iter().map(|name| name.split_once('-').unwrap()).collect();
         entries.sort_by_key(|(_, sequence)| *sequence);
-        let tokens: Vec<i64> = entries.iter().map(|(token, _)| token.parse().unwrap()).collect();
+        let token_of = |name: &str| name.split_once('.').unwrap().0.parse().unwrap();
+        let tokens: Vec<i64> = entries.iter().map(|(name, _)| token_of(name)).collect();
         let overtaken = tokens.windows(2).find(|pair| pair[0] > pair[1]);
         assert_eq!(overtaken, None, "a former holder wrote after its successor");
 
-        let Ledger { acknowledged, handovers, doubts, losses, fenced_off, .. } =
+        let Ledger { acknowledged, refused_as_lost, handovers, doubts, fenced_off, .. } =
             &*self.ledger.lock().unwrap();
-        let sorted = names.sorted();
-        let lost = acknowledged.iter().find(|name| sorted.binary_search(&name.as_str()).is_err());
-        assert_eq!(lost, None, "an acknowledged write is lost");
+        let applied: HashSet<_> = entries.iter().map(|(name, _)| *name).collect();
+        let is_applied = |name: &&String| applied.contains(name.as_str());
+        assert_eq!(acknowledged.iter().find(|name| !is_applied(name)), None, "a write is lost");
+        assert_eq!(refused_as_lost.iter().find(is_applied), None, "a refused write was applied");
         assert!(*handovers > 0, "it never changed hands");
+        let losses = refused_as_lost.len();
+        let met_faults = *doubts > 0 && losses > 0 && *fenced_off > 0;
+        assert!(met_faults || *handovers < LONG_RUN, "the faults never reached a holder");
         format!(
             "{handovers} handovers, {} fenced writes in token order, {doubts} looks in doubt, \
              {losses} tenures lost, {fenced_off} writes of former holders refused",
             tokens.len()
         )
     }
+}
+
+fn entry_name(tenure: &Tenure) -> String {
+    format!("{}.{}", tenure.token(), fastrand::u64(..))
 }
