@@ -168,6 +168,18 @@ fn a_child_watch_on_a_recursive_path_is_restored_in_a_later_frame() {
 }
 
 #[test]
+fn a_child_watch_fires_for_what_a_recursive_one_hears_before_its_own_frame_is_answered() {
+    let mut peer = Peer::connected();
+    let [child, _] = [Watch::Child, Watch::Recursive].map(|kind| peer.watch(kind, "/a"));
+    resume(&mut peer);
+    peer.reply(&[]);
+    peer.notify(Deleted, "/a");
+    // The server's replay for the child watch, which is spent by now.
+    peer.notify(Deleted, "/a");
+    assert_eq!(peer.seen(), [Seen::Fired(child, Deleted, "/a".into())]);
+}
+
+#[test]
 fn a_throttled_restore_is_repeated_for_as_long_as_it_takes() {
     let mut peer = Peer::connected();
     peer.watch(Watch::Data, "/a");

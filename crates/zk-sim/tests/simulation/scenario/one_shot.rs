@@ -77,8 +77,11 @@ impl OneShot {
         let is_explained = match kind {
             _ if is_first => true,
             Kind::Missing => changes.any(is_told),
+            _ if !self.has_reconnected(actor) => false,
+            // Until a child watch is restored, a recursive one can bring it a later change.
+            Kind::Children if event.zxid().is_some() => changes.any(is_told),
             // A restore tells only how the node differs now.
-            _ => self.has_reconnected(actor) && event.zxid().is_none() && changes.next().is_some(),
+            _ => event.zxid().is_none() && changes.next().is_some(),
         };
         assert!(
             is_explained && self.hears(event.kind()) && self.target.is_named(event, path),
