@@ -4,7 +4,7 @@ use std::thread;
 
 use clap::Args;
 use serde_json::json;
-use zk_sim::{Config, Server};
+use zk_sim::{Server, ServerConfig};
 
 use crate::{
     failure::{Failure, Result},
@@ -21,7 +21,8 @@ pub(crate) struct Serve {
 
 impl Serve {
     pub(crate) fn run(self, out: &mut Output) -> Result {
-        let server = Server::listen(self.port, Config::default()).map_err(Failure::refused)?;
+        let server =
+            Server::listen(self.port, ServerConfig::default()).map_err(Failure::refused)?;
         out.item(server.hosts(), json!({ "server": server.hosts() }))?;
         out.flush()?;
         note("serving from memory; Ctrl-C ends it, and nothing is kept");

@@ -22,5 +22,5 @@ pub mod model;
 mod server;
 pub mod simulation;
 
-pub use model::{Config, Version};
+pub use model::{ServerConfig, Version};
 pub use server::Server;

@@ -23,7 +23,7 @@ fn compare_tours(start: impl Fn(&str) -> Peer) {
     assert_eq!(tell(&mut on_embedded), story);
 
     // The tour ends with one watch left, on /later.
-    let session = embedded.with_model(|model| model.watches()[0].session);
+    let session = embedded.model(|model| model.watches()[0].session);
     embedded.cut_link(session);
     assert_eq!(on_embedded.receive(), "reconnected");
     assert_eq!(on_embedded.ask("create /later"), "later: true");

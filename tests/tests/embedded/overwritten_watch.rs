@@ -6,7 +6,7 @@ use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream};
 use std::sync::mpsc::{self, Receiver};
 use std::thread;
 
-use zk_sim::{Config, Version};
+use zk_sim::{ServerConfig, Version};
 use zk_smol::{Acl, CreateMode, EventKind, Perms, Wait, WatchMode};
 use zk_tests::{Release, Server, create_subtree, opcode};
 
@@ -21,7 +21,9 @@ fn a_child_watch_misses_nothing_while_a_real_server_has_it_overwritten() {
 #[test]
 fn a_child_watch_misses_nothing_while_the_model_has_it_overwritten() {
     for version in [Version::V3_8, Version::V3_9] {
-        let server = zk_sim::Server::with_config(Config { version, ..Config::default() }).unwrap();
+        let server =
+            zk_sim::Server::with_config(ServerConfig { version, ..ServerConfig::default() })
+                .unwrap();
         [false, true].into_iter().for_each(|change| check(server.address(), change));
     }
 }

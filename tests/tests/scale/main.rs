@@ -117,7 +117,7 @@ fn one_process_holds_many_sessions() {
 fn the_model_holds_a_large_tree() {
     grows_linearly("model nodes", 500_000, |meter, size| {
         meter.measure(async {
-            let mut model = Ensemble::new(zk_sim::Config::default());
+            let mut model = Ensemble::new(zk_sim::ServerConfig::default());
             let link = model.connect(0).unwrap();
             model.receive(link, &frames::Ticket::default().request(0));
             for n in 0..size {

@@ -4,7 +4,7 @@ use std::time::Duration;
 ///
 /// Timers default to shorter values than ZooKeeper's, so that tests do not wait.
 #[derive(Clone, Debug)]
-pub struct Config {
+pub struct ServerConfig {
     /// The release line to imitate. Default: 3.9.
     pub version: Version,
     /// How many servers share the log. Default: 1.
@@ -27,7 +27,7 @@ pub struct Config {
     pub epoch: Duration,
 }
 
-impl Default for Config {
+impl Default for ServerConfig {
     fn default() -> Self {
         Self {
             version: Version::V3_9,

@@ -27,7 +27,7 @@ mod watches;
 mod wire;
 
 pub use acl::Acl;
-pub use config::{Config, Version};
+pub use config::{ServerConfig, Version};
 pub use ensemble::Ensemble;
 pub use links::{LinkId, Output};
 pub use log::{Change, Lifetime, Transaction};

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::acl::{self, Acl, Identities};
-use super::config::Config;
+use super::config::ServerConfig;
 use super::log::{Change, Lifetime};
 use super::path;
 use super::request::{Action, Create, Mode, Write};
@@ -17,7 +17,7 @@ const MAX_TTL_MILLIS: i64 = (1 << 40) - 1;
 
 /// A transaction in the making. Each write sees those before it, while the tree stays untouched.
 pub(super) struct Draft<'a> {
-    config: &'a Config,
+    config: &'a ServerConfig,
     tree: &'a Tree,
     session: i64,
     identities: &'a Identities,
@@ -39,7 +39,7 @@ struct Summary {
 
 impl<'a> Draft<'a> {
     pub(super) fn new(
-        config: &'a Config,
+        config: &'a ServerConfig,
         tree: &'a Tree,
         session: i64,
         identities: &'a Identities,

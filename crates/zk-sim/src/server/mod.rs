@@ -8,7 +8,7 @@ use std::thread::{self, JoinHandle};
 use std::time::SystemTime;
 
 use self::hub::Hub;
-use crate::model::{Config, Ensemble};
+use crate::model::{Ensemble, ServerConfig};
 
 /// An in-memory ZooKeeper on a loopback port. Dropping it closes every socket and ends its threads.
 ///
@@ -28,21 +28,21 @@ pub struct Server {
 impl Server {
     /// Starts a server on a free port. It is ready when this returns.
     pub fn start() -> io::Result<Self> {
-        Self::with_config(Config::default())
+        Self::with_config(ServerConfig::default())
     }
 
     /// Starts a server with other settings on a free port.
-    pub fn with_config(config: Config) -> io::Result<Self> {
+    pub fn with_config(config: ServerConfig) -> io::Result<Self> {
         Self::listen(0, config)
     }
 
     /// Starts a server on the given port of 127.0.0.1; 0 picks a free one.
     ///
     /// Fails if the port is taken, or if `config` asks for any number of servers but one.
-    pub fn listen(port: u16, config: Config) -> io::Result<Self> {
+    pub fn listen(port: u16, config: ServerConfig) -> io::Result<Self> {
         if config.servers != 1 {
             let message =
-                format!("a Server is one server, but Config::servers is {}", config.servers);
+                format!("a Server is one server, but ServerConfig::servers is {}", config.servers);
             return Err(io::Error::new(io::ErrorKind::InvalidInput, message));
         }
         let address = SocketAddr::from((Ipv4Addr::LOCALHOST, port));
@@ -50,7 +50,7 @@ impl Server {
             io::Error::new(error.kind(), format!("cannot listen on {address}: {error}"))
         })?;
         let epoch = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-        let hub = Arc::new(Hub::new(Ensemble::new(Config { epoch, ..config })));
+        let hub = Arc::new(Hub::new(Ensemble::new(ServerConfig { epoch, ..config })));
 
         let mut server = Self { address: listener.local_addr()?, hub, threads: Vec::new() };
         server.spawn("zk-sim timers", Hub::run_timers)?;
@@ -103,16 +103,16 @@ impl Server {
     ///
     /// ```
     /// let server = zk_sim::Server::start()?;
-    /// assert!(server.with_model(|model| model.tree().get("/zookeeper").is_some()));
+    /// assert!(server.model(|model| model.tree().get("/zookeeper").is_some()));
     /// # std::io::Result::Ok(())
     /// ```
-    pub fn with_model<T>(&self, action: impl FnOnce(&mut Ensemble) -> T) -> T {
+    pub fn model<T>(&self, action: impl FnOnce(&mut Ensemble) -> T) -> T {
         self.hub.with_model(action)
     }
 
     #[track_caller]
     fn with_session(&self, session: i64, fault: impl FnOnce(&mut Ensemble, i64) -> bool) {
-        let live = self.with_model(|model| fault(model, session));
+        let live = self.model(|model| fault(model, session));
         assert!(live, "session {session:#x} is not live on the server at {}", self.address);
     }
 

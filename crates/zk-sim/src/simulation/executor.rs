@@ -15,6 +15,8 @@ use super::state::{Shared, State, lock};
 const LONGEST_POLL: Duration = Duration::from_micros(40);
 /// Far beyond any real scenario. A task that spins gets here in about a second.
 const MOST_STEPS: u64 = 5_000_000;
+/// Time stops here, so that it fits the clock. What lasts longer, lasts for ever.
+const END_OF_TIME: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
 /// The scenario is the first task.
 const SCENARIO: usize = 0;
 
@@ -67,7 +69,7 @@ impl<'a> Executor<'a> {
         self.add(scenario, None, false);
         while self.tasks[SCENARIO].is_some() {
             let healed = self.shared.state().heals_at.unwrap_or_default();
-            if !self.step(healed + patience)? {
+            if !self.step(healed.saturating_add(patience))? {
                 return Err(format!("no progress: the scenario is stuck{}", self.still_running()));
             }
             let model = lock(&self.shared.model);
@@ -76,7 +78,7 @@ impl<'a> Executor<'a> {
 
         self.shared.state().note(None, format_args!("the scenario has returned"));
         drop(mem::take(&mut *lock(&self.shared.invariants)));
-        let deadline = self.shared.elapsed() + patience;
+        let deadline = self.shared.elapsed().saturating_add(patience);
         while self.adopt() || self.tasks.iter().any(Option::is_some) {
             if !self.step(deadline)? {
                 return Err(format!("leaked: tasks outlive the scenario{}", self.still_running()));
@@ -113,7 +115,9 @@ impl<'a> Executor<'a> {
         let mut woken = lock(&self.woken);
         if woken.is_empty() || due.is_some_and(|due| due <= state.now) {
             drop(woken);
-            let Some(due) = due.filter(|due| *due <= deadline) else { return Ok(false) };
+            let Some(due) = due.filter(|due| *due <= deadline.min(END_OF_TIME)) else {
+                return Ok(false);
+            };
             let now = due.max(state.now);
             self.shared.set_time(&mut state, now);
             self.handle_due(&mut state);

@@ -31,7 +31,7 @@ impl State {
             && let Some(session) = { model.sessions().nth(self.choices.below(sessions)) }
         {
             self.note(None, format_args!("FAULT session {} is ended early", SessionId(session)));
-            model.expire_session(session);
+            _ = model.expire_session(session);
         }
         self.schedule_strike();
     }

@@ -109,7 +109,7 @@ impl Process {
     }
 
     /// Breaks its open links. Bytes that are on their way still arrive.
-    pub fn reset_links(&self) {
+    pub fn cut_links(&self) {
         let mut state = self.world.shared.state();
         for index in 0..state.links.len() {
             let link = &mut state.links[index];

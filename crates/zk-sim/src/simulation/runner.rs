@@ -11,7 +11,7 @@ use super::executor::Executor;
 use super::fault::Fault;
 use super::random::Random;
 use super::report::Report;
-use super::state::{Settings, Shared};
+use super::state::{SESSION_TIMEOUTS, Settings, Shared};
 use super::trace::Trace;
 use super::world::World;
 use crate::model::Version;
@@ -57,8 +57,10 @@ impl Simulation {
         Self::default()
     }
 
-    /// How many seeds to run, counting from 0.
+    /// How many seeds to run, counting from 0. Panics if that is none, which would prove nothing.
+    #[track_caller]
     pub fn seeds(mut self, count: u64) -> Self {
+        assert_ne!(count, 0, "a simulation needs at least one seed");
         self.seeds = count;
         self
     }
@@ -81,8 +83,15 @@ impl Simulation {
         self
     }
 
-    /// The session timeout, to which all faults are scaled; 3 s by default.
+    /// The session timeout, to which all faults are scaled; 3 s by default. Panics unless it is
+    /// between 100 ms and an hour, the range that is simulated.
+    #[track_caller]
     pub fn session_timeout(mut self, timeout: Duration) -> Self {
+        let granted = SESSION_TIMEOUTS;
+        assert!(
+            granted.contains(&timeout),
+            "a session timeout of {timeout:?} is not in {granted:?}"
+        );
         self.settings.session_timeout = timeout;
         self
     }

@@ -61,7 +61,7 @@ pub(super) async fn connect(
     let due = {
         let mut state = shared.state();
         let [out, back] = state.processes[process].blocked_until;
-        state.now.max(out).max(back) + state.latency()
+        state.now.max(out).max(back).saturating_add(state.latency())
     };
     Sleep::until(&shared, due).await;
     let server = (shared.state().moves.iter().enumerate())

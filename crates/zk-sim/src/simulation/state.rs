@@ -1,6 +1,7 @@
 //! Everything that one seed's world consists of.
 
 use std::fmt;
+use std::ops::RangeInclusive;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard, TryLockError, Weak};
 use std::time::{Duration, Instant};
@@ -14,6 +15,9 @@ use super::random::Random;
 use super::report::Report;
 use super::trace::Trace;
 use crate::model::{self, Ensemble, Version};
+
+pub(super) const SESSION_TIMEOUTS: RangeInclusive<Duration> =
+    Duration::from_millis(100)..=Duration::from_secs(3600);
 
 /// What a simulation fixes for all its seeds.
 #[derive(Clone, Debug)]
@@ -130,13 +134,13 @@ impl Shared {
             trace,
         };
         state.note(None, format_args!("{servers} server(s) of {version:?}"));
-        let config = model::Config {
+        let config = model::ServerConfig {
             version,
             servers,
-            tick: (session_timeout / 30).min(model::Config::default().tick),
-            max_session_timeout: Duration::from_secs(3600),
+            tick: (session_timeout / 30).min(model::ServerConfig::default().tick),
+            max_session_timeout: *SESSION_TIMEOUTS.end(),
             keep_history: true,
-            ..model::Config::default()
+            ..model::ServerConfig::default()
         };
         Self {
             settings: settings.clone(),

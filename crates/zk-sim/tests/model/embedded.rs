@@ -2,7 +2,7 @@ use std::io::{Read, Write};
 use std::net::TcpStream;
 use std::time::Duration;
 
-use zk_sim::{Config, Server};
+use zk_sim::{Server, ServerConfig};
 
 use crate::frames::{Op, Reply, Ticket, read_frame};
 use crate::rig::{create, exists, text};
@@ -58,7 +58,7 @@ fn a_silent_session_expires_on_the_real_clock() {
     let (mut socket, ticket) = connect(&server, &Ticket::default());
     assert_eq!(ticket.unwrap().timeout, 200);
     assert_eq!(read_frame(&mut socket), None);
-    assert_eq!(server.with_model(|model| model.sessions().len()), 0);
+    assert_eq!(server.model(|model| model.sessions().len()), 0);
 }
 
 #[test]
@@ -84,7 +84,7 @@ fn dropping_the_server_ends_even_a_client_that_has_stopped_reading() {
 #[test]
 fn a_taken_port_is_named_in_the_error() {
     let server = Server::start().unwrap();
-    let error = Server::listen(server.address().port(), Config::default()).unwrap_err();
+    let error = Server::listen(server.address().port(), ServerConfig::default()).unwrap_err();
     assert!(error.to_string().starts_with(&format!("cannot listen on {}", server.hosts())));
 }
 

@@ -1,13 +1,13 @@
 use std::time::Duration;
 
-use zk_sim::model::{Config, ServerState};
+use zk_sim::model::{ServerConfig, ServerState};
 
 use crate::frames::Op;
 use crate::rig::{Rig, create, exists};
 
 #[test]
 fn a_lagging_server_reads_old_state_and_notifies_late() {
-    let mut rig = Rig::with_config(Config { servers: 2, ..Config::default() });
+    let mut rig = Rig::with_config(ServerConfig { servers: 2, ..ServerConfig::default() });
     let ((writer, _), (reader, _)) = (rig.open(0), rig.open(1));
     rig.model.set_lag(1, Duration::from_millis(50));
     let written = rig.call(writer, &create("/a", 0)).zxid;

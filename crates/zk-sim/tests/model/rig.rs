@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use zk_sim::model::{Config, Ensemble, LinkId, Output};
+use zk_sim::model::{Ensemble, LinkId, Output, ServerConfig};
 
 use crate::frames::{Field, Op, Reply, Ticket};
 
@@ -16,10 +16,14 @@ pub(crate) struct Rig {
 
 impl Rig {
     pub(crate) fn new() -> Self {
-        Self::with_config(Config { servers: 3, keep_history: true, ..Config::default() })
+        Self::with_config(ServerConfig {
+            servers: 3,
+            keep_history: true,
+            ..ServerConfig::default()
+        })
     }
 
-    pub(crate) fn with_config(config: Config) -> Self {
+    pub(crate) fn with_config(config: ServerConfig) -> Self {
         Self { model: Ensemble::new(config), received: BTreeMap::new(), closed: Vec::new() }
     }
 

@@ -52,10 +52,10 @@ fn the_history_names_the_session_and_changes_of_each_zxid() {
 fn an_isolated_session_cannot_resume_until_it_is_let_back_in() {
     let mut rig = Rig::new();
     let (link, ticket) = rig.open(0);
-    rig.model.set_isolated(ticket.session, true);
+    assert!(rig.model.set_isolated(ticket.session, true));
     assert!(rig.is_closed(link));
     assert_eq!(rig.resume(1, &ticket, 0).1, None);
 
-    rig.model.set_isolated(ticket.session, false);
+    assert!(rig.model.set_isolated(ticket.session, false));
     assert_eq!(rig.resume(1, &ticket, 0).1, Some(ticket));
 }

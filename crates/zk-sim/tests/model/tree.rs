@@ -1,4 +1,4 @@
-use zk_sim::model::Config;
+use zk_sim::model::ServerConfig;
 
 use crate::frames::Op;
 use crate::rig::{Rig, create, delete, text};
@@ -47,7 +47,7 @@ fn a_ttl_runs_from_the_last_change_and_spares_a_parent() {
 
 #[test]
 fn ttl_nodes_can_be_switched_off() {
-    let mut rig = Rig::with_config(Config { ttl_nodes: false, ..Config::default() });
+    let mut rig = Rig::with_config(ServerConfig { ttl_nodes: false, ..ServerConfig::default() });
     let (link, _) = rig.open(0);
     assert_eq!(rig.call(link, &create("/t", 5)).error, -6);
     assert!(!rig.is_closed(link));

@@ -69,7 +69,7 @@ async fn watch(process: Process) {
             0 => _recursive = client.add_watch(PARENT, WatchMode::Recursive).await.ok(),
             1 => {}
             _ => {
-                process.reset_links();
+                process.cut_links();
                 let outage = world.session_timeout() / world.pick(&[4, 16, 1000]);
                 process.black_hole(Direction::ToServer, outage);
             }

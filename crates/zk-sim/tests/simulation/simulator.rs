@@ -136,6 +136,35 @@ fn a_report_names_the_faults_and_marks_that_were_never_reached() {
 }
 
 #[test]
+fn a_fault_and_the_patience_can_last_for_ever() {
+    let simulation = Simulation::new().patience(Duration::MAX);
+    simulation.clone().seeds(5).run(async |world| {
+        world.faulty_phase().await;
+        let process = world.process("castaway");
+        let client = process.connect(world.config()).await.unwrap();
+        process.isolate(Duration::MAX);
+        while client.exists("/").await.unwrap_err().kind() != ErrorKind::SessionExpired {}
+    });
+    let trace = simulation.trace(0, async |world| {
+        let process = world.process("sleeper");
+        process.pause(Duration::MAX);
+        process.spawn(world.sleep(Duration::MAX)).await;
+    });
+    assert!(trace.contains("the scenario is stuck"), "{trace}");
+}
+
+#[test]
+fn settings_that_would_prove_nothing_are_refused() {
+    let refusal = |set: fn(Simulation) -> Simulation| {
+        let panic = catch_unwind(|| set(Simulation::new())).unwrap_err();
+        panic.downcast_ref::<String>().unwrap().clone()
+    };
+    assert!(refusal(|all| all.seeds(0)).contains("at least one seed"));
+    assert!(refusal(|all| all.session_timeout(Duration::ZERO)).contains("session timeout"));
+    assert!(refusal(|all| all.session_timeout(Duration::MAX)).contains("session timeout"));
+}
+
+#[test]
 fn a_pause_stops_the_client_and_the_tasks_of_a_process() {
     Simulation::new().seeds(5).run(async |world| {
         let process = world.process("paused");

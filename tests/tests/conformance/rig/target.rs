@@ -57,7 +57,7 @@ impl Target {
         match self.backend {
             Backend::Real(release) => Server::shared_on(release).addr(),
             Backend::InMemory(version) => {
-                let config = zk_sim::Config { version, ..zk_sim::Config::default() };
+                let config = zk_sim::ServerConfig { version, ..zk_sim::ServerConfig::default() };
                 let start = || zk_sim::Server::with_config(config).unwrap();
                 IN_MEMORY[usize::from(version == Version::V3_9)].get_or_init(start).address()
             }

@@ -9,7 +9,7 @@ mod side;
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use zk_sim::{Config, Version};
+use zk_sim::{ServerConfig, Version};
 use zk_tests::{Release, Server, Setup, size_from_env};
 
 use self::script::Script;
@@ -42,11 +42,11 @@ fn the_model_answers_random_requests_as_a_real_server_does() {
 
 fn compare(real: &Server, seed: u64, coverage: &mut Coverage) {
     let version = if real.version() < [3, 9, 0] { Version::V3_8 } else { Version::V3_9 };
-    let config = Config {
+    let config = ServerConfig {
         version,
         sweep_interval: NEVER,
         max_session_timeout: Duration::from_secs(600),
-        ..Config::default()
+        ..ServerConfig::default()
     };
     let model = zk_sim::Server::with_config(config).unwrap();
     let mut script = Script::new(seed);

@@ -71,7 +71,7 @@ fn a_disconnect_is_reported_even_if_it_is_over_when_the_holder_looks() {
         let (process, _client, guard) = holder(&world).await;
         let mut doubt = Box::pin(guard.in_doubt());
         assert_eq!(poll_once(&mut doubt).await, None);
-        process.reset_links();
+        process.cut_links();
         world.sleep(world.session_timeout()).await;
         assert_eq!((doubt.await, guard.state()), (Hold::InDoubt, Hold::Held));
     });

@@ -17,7 +17,7 @@ impl Ensemble {
     }
 
     /// Every transaction, oldest first, so that zxid `n` is at index `n - 1`. Empty unless
-    /// [`Config::keep_history`](crate::Config::keep_history) is set.
+    /// [`ServerConfig::keep_history`](crate::ServerConfig::keep_history) is set.
     pub fn history(&self) -> &[Transaction] {
         if self.config.keep_history { self.log.kept() } else { &[] }
     }
@@ -64,11 +64,13 @@ impl Ensemble {
 /// Faults. A method that is given a session or a path returns whether there is such a one.
 impl Ensemble {
     /// Expires a session now: its ephemerals go, and its link closes without a message.
+    #[must_use = "if this is false, nothing happened"]
     pub fn expire_session(&mut self, session: i64) -> bool {
         self.end_session(session, None)
     }
 
     /// Closes the links of a session, which its client can then resume.
+    #[must_use = "if this is false, nothing happened"]
     pub fn cut_link(&mut self, session: i64) -> bool {
         for server in &mut self.servers {
             server.close_session_link(session, &mut self.links);
@@ -78,6 +80,7 @@ impl Ensemble {
 
     /// Cuts a session off, or lets it back in. While it is cut off, servers hang up on each attempt
     /// to resume it; that ends when it expires.
+    #[must_use = "if this is false, nothing happened"]
     pub fn set_isolated(&mut self, session: i64, isolated: bool) -> bool {
         let Some(live) = self.sessions.live.get_mut(&session) else { return false };
         live.isolated = isolated;
@@ -85,11 +88,13 @@ impl Ensemble {
     }
 
     /// Makes the session's next write take its course, but closes the link in place of the reply.
+    #[must_use = "if this is false, nothing happened"]
     pub fn lose_next_reply(&mut self, session: i64) -> bool {
         self.sessions.live.get_mut(&session).map(|live| live.loses_next_reply = true).is_some()
     }
 
     /// Sets the number of a node's next sequential child. This takes a zxid.
+    #[must_use = "if this is false, nothing happened"]
     pub fn set_sequence_counter(&mut self, path: &str, counter: i32) -> bool {
         let exists = !path.is_empty() && self.tree.get(path).is_some();
         if exists {

@@ -6,7 +6,7 @@ mod write;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::config::Config;
+use super::config::ServerConfig;
 use super::deadlines::Deadlines;
 use super::links::{LinkId, Links, Output};
 use super::log::{Change, Log, Transaction};
@@ -19,12 +19,12 @@ use super::tree::{Stat, Tree};
 ///
 /// Time is a [`Duration`] since the ensemble's creation, and passes only in
 /// [`advance`](Self::advance). Servers are numbered from 0; a method panics if given a number that
-/// the [`Config`] does not provide for. Calls about a link that has closed are ignored.
+/// the [`ServerConfig`] does not provide for. Calls about a link that has closed are ignored.
 ///
 /// ```
-/// use zk_sim::model::{Config, Ensemble, Output};
+/// use zk_sim::model::{ServerConfig, Ensemble, Output};
 ///
-/// let mut ensemble = Ensemble::new(Config::default());
+/// let mut ensemble = Ensemble::new(ServerConfig::default());
 /// let link = ensemble.connect(0).expect("the server is up");
 /// ensemble.receive(link, b"ruok");
 /// assert_eq!(ensemble.poll_output(), Some(Output::Send(link, b"imok".to_vec())));
@@ -32,7 +32,7 @@ use super::tree::{Stat, Tree};
 /// ```
 #[derive(Debug)]
 pub struct Ensemble {
-    config: Config,
+    config: ServerConfig,
     now: Duration,
     log: Log,
     /// The result of the whole log.
@@ -45,7 +45,7 @@ pub struct Ensemble {
 
 impl Ensemble {
     /// An ensemble with an empty tree, whose servers are all up.
-    pub fn new(config: Config) -> Self {
+    pub fn new(config: ServerConfig) -> Self {
         Self {
             now: Duration::ZERO,
             log: Log::default(),
