@@ -7,7 +7,10 @@ use zk_client::{
     Cause, Client, CreateMode, Data, Error, ErrorKind, Result, SessionId, Stat, State, Watch,
 };
 
-use super::standing::{Presence, Standing};
+use super::{
+    line::Place,
+    standing::{Presence, Standing},
+};
 use crate::{
     error::{ends_session, found},
     sessions::{Sessions, wait_out},
@@ -19,6 +22,8 @@ use crate::{
 const SESSIONS_REMEMBERED: usize = 16;
 
 pub(super) struct Keeper {
+    /// First, so that it is dropped before the client.
+    place: Place,
     sessions: Sessions,
     path: String,
     parents: Parents,
@@ -33,7 +38,7 @@ pub(super) struct Keeper {
 }
 
 /// Which node of the current session is this registration's. The owner alone does not tell, as
-/// another registration of the same client may want the same name.
+/// the application may have made a node of that name itself.
 #[derive(Clone, Copy, PartialEq)]
 enum Claim {
     None,
@@ -47,8 +52,6 @@ enum Whose {
     Ours,
     /// This registration's, under an earlier session. Deleting it could hit a successor's.
     Formerly,
-    /// Another user's of the current session.
-    Siblings(SessionId),
     Strangers(Option<SessionId>),
 }
 
@@ -67,6 +70,7 @@ impl Keeper {
         standing: Arc<Watched<Standing>>,
     ) -> Self {
         Self {
+            place: Place::take(client, &path, &standing),
             sessions: Sessions::new(client),
             path,
             parents,
@@ -90,6 +94,7 @@ impl Keeper {
     async fn maintain(&mut self) -> Result<()> {
         let standing = self.standing.clone();
         let stopped = || standing.wait(|standing| standing.stop.then_some(Ok(())));
+        stopped().or(self.wait_in_line()).await?;
         while !standing.lock().stop {
             let disconnects = mark_disconnect(self.sessions.current().clone(), &standing);
             let outcome = match self.step().or(disconnects).await {
@@ -103,6 +108,25 @@ impl Keeper {
                 }
                 stopped().or(self.sessions.recover(error)).await?;
             }
+        }
+        Ok(())
+    }
+
+    async fn wait_in_line(&self) -> Result<()> {
+        let client = self.sessions.current();
+        for earlier in self.place.ahead() {
+            let conflict = async {
+                // Most likely it is about to be dropped, in favour of this one.
+                let runtime = client.runtime();
+                runtime.sleep_until(runtime.now() + client.status().timeout / 3).await;
+                if let owner @ Some(_) = client.session_id() {
+                    self.show(Presence::Conflict { owner });
+                }
+                pending().await
+            };
+            earlier.wait(|it| (it.stop || it.removed.is_some()).then_some(())).or(conflict).await;
+            self.show(Presence::Pending);
+            earlier.wait(|it| it.removed.is_some().then_some(())).await;
         }
         Ok(())
     }
@@ -134,7 +158,7 @@ impl Keeper {
                     self.claim = Claim::CreatedAt(stat.czxid);
                 }
                 let is_ours = self.claim == Claim::CreatedAt(stat.czxid);
-                if is_ours { Whose::Ours } else { Whose::Siblings(owner) }
+                if is_ours { Whose::Ours } else { Whose::Strangers(Some(owner)) }
             }
             Some(owner) if self.creators.contains(&owner) => Whose::Formerly,
             owner => Whose::Strangers(owner),
@@ -208,12 +232,6 @@ impl Keeper {
                 }
                 Whose::Formerly => self.show(Presence::Pending),
                 Whose::Strangers(owner) => self.show(Presence::Conflict { owner }),
-                Whose::Siblings(owner) => {
-                    // Most likely it was dropped just now, and is about to remove its node.
-                    let runtime = client.runtime();
-                    runtime.sleep_until(runtime.now() + client.status().timeout / 3).await;
-                    self.show(Presence::Conflict { owner: Some(owner) });
-                }
             }
             pending().await
         };

@@ -6,6 +6,7 @@ mod group;
 #[cfg(feature = "discovery")]
 mod instance;
 mod keeper;
+mod line;
 mod registration;
 mod roster;
 mod standing;

@@ -36,37 +36,62 @@ fn a_registered_node_comes_back_with_its_latest_data_and_leaves_nothing() {
 
 #[test]
 fn rivals_for_a_name_never_touch_each_others_node() {
-    let report = under_all_faults(150, async |world| {
-        let (mut clients, mut tasks) = (Vec::new(), Vec::new());
-        for name in ["a", "b"] {
-            let (process, client) = actor(&world, name).await;
-            let (world, own) = (world.clone(), client.clone());
-            tasks.push(process.spawn(async move {
-                let (node, _) = keep_registering(world.clone(), own).await;
-                world.settle().await;
-                node.registered_once_free().await.unwrap();
-                node.close().await.unwrap();
-            }));
-            clients.push(client);
-        }
-        world.faulty_phase().await;
-        for (task, client) in tasks.into_iter().zip(&clients) {
-            task.await;
-            world.assert_released(client).await;
-        }
-        world.model(|model| {
-            let mut owner = 0;
-            for transaction in model.history() {
-                for change in transaction.changes.iter().filter(|it| it.path() == Some(NODE)) {
-                    match change {
-                        Change::Created { .. } => owner = transaction.session,
-                        _ => assert_eq!(transaction.session, owner, "{change:?}"),
-                    }
+    under_all_faults(150, rivals).assert_reached(&["conflict", "closed", "dropped"]);
+}
+
+/// A dropped registration and its successor once both took one node for theirs in this seed.
+#[test]
+fn a_successor_does_not_write_to_a_rivals_node() {
+    let trace = Simulation::new().trace(9999, rivals);
+    assert!(!trace.contains("\nfailed: "), "{trace}");
+}
+
+#[test]
+fn of_one_clients_registrations_of_a_name_only_the_first_has_the_node_after_a_lost_reply() {
+    Simulation::new().seeds(10).only(&[]).run(async |world| {
+        let (_, client) = actor(&world, "owner").await;
+        let owner = client.session_id();
+        world.model(|model| model.lose_next_reply(owner.unwrap().into()));
+        let start = |data| Registration::start(&client, "/one", data, Parents::Persistent);
+        let (first, second) = (start("first"), start("second"));
+        world.settle().await;
+        assert_eq!(first.presence(), Presence::Registered);
+        assert_eq!(second.presence(), Presence::Conflict { owner });
+        drop(first);
+        second.registered_once_free().await.unwrap();
+        assert_eq!(client.get_data("/one").await.unwrap().data, "second");
+    });
+}
+
+async fn rivals(world: World) {
+    let (mut clients, mut tasks) = (Vec::new(), Vec::new());
+    for name in ["a", "b"] {
+        let (process, client) = actor(&world, name).await;
+        let (world, own) = (world.clone(), client.clone());
+        tasks.push(process.spawn(async move {
+            let (node, _) = keep_registering(world.clone(), own).await;
+            world.settle().await;
+            node.registered_once_free().await.unwrap();
+            node.close().await.unwrap();
+        }));
+        clients.push(client);
+    }
+    world.faulty_phase().await;
+    for (task, client) in tasks.into_iter().zip(&clients) {
+        task.await;
+        world.assert_released(client).await;
+    }
+    world.model(|model| {
+        let mut owner = 0;
+        for transaction in model.history() {
+            for change in transaction.changes.iter().filter(|it| it.path() == Some(NODE)) {
+                match change {
+                    Change::Created { .. } => owner = transaction.session,
+                    _ => assert_eq!(transaction.session, owner, "{change:?}"),
                 }
             }
-        });
+        }
     });
-    report.assert_reached(&["conflict", "closed", "dropped"]);
 }
 
 #[test]
