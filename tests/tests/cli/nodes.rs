@@ -94,6 +94,7 @@ fn each_kind_of_failure_has_its_exit_code() {
         ("setacl /a world:anyone:rx", 2, "cdrwa"),
         ("ls / --timeout 10", 2, "unit"),
         ("get /closed", 4, "not authorised"),
+        ("watch /closed", 4, "not authorised"),
     ] {
         zk.fails(args, code, cause);
     }

@@ -1,16 +1,16 @@
 //! Reporting changes, as JSON lines that are flushed one by one.
 
-use std::convert::Infallible;
+use std::{convert::Infallible, thread};
 
 use clap::Args;
 use serde::Serialize;
 use serde_json::json;
 use zk_recipes::Latest;
-use zk_tokio::{Client, EventKind, State, WatchEvent, WatchMode, WatchUpdate};
+use zk_tokio::{Client, EventKind, State, Wait, WatchEvent, WatchMode, WatchUpdate};
 
 use crate::{
     context::Context,
-    failure::Result,
+    failure::{Exit, Result},
     json,
     output::{Output, note, reader_gone},
 };
@@ -29,6 +29,12 @@ impl Watch {
         let path = cx.path(&self.path)?;
         let mode = if self.recursive { WatchMode::Recursive } else { WatchMode::Persistent };
         cx.renews = true;
+        // Servers accept a watch on a node that may not be read, and then keep silent about it.
+        if let Err(failure) = cx.ask(|zk| zk.get_data(&path)).await
+            && failure.exit != Exit::Refused
+        {
+            return Err(failure);
+        }
         let mut watch = cx.ask(|zk| zk.add_watch(&path, mode)).await?;
         until_stopped(&cx.client().await?, async {
             emit(&mut cx.out, json!({ "event": "ready" }))?;
@@ -71,12 +77,11 @@ pub(super) async fn once(cx: &mut Context, watch: Option<zk_tokio::Watch>) -> Re
     let Some(watch) = watch else { return Ok(()) };
     cx.out.flush()?;
     if cx.in_shell() {
-        tokio::spawn(async {
-            match watch.await {
-                Ok(event) => _ = emit(&mut Output::new(true), describe(&event)),
-                Err(error) if error.kind() == zk_tokio::ErrorKind::Closed => {}
-                Err(error) => note(format_args!("a watch has ended: {error}")),
-            }
+        // Not a task, since a blocked write would hold up the session's thread.
+        thread::spawn(|| match watch.wait() {
+            Ok(event) => _ = emit(&mut Output::new(true), describe(&event)),
+            Err(error) if error.kind() == zk_tokio::ErrorKind::Closed => {}
+            Err(error) => note(format_args!("a watch has ended: {error}")),
         });
         return Ok(());
     }
