@@ -37,7 +37,7 @@ pub(crate) struct Options {
     #[arg(long, global = true, value_name = "BYTES", default_value_t = 1_048_575)]
     #[arg(value_parser = clap::value_parser!(u32).range(1024..=i32::MAX.into()))]
     max_request: u32,
-    /// digest:USER[:PASSWORD] or sasl:USER[:PASSWORD]; a missing password is asked for
+    /// `digest:USER:PASSWORD` or `sasl:USER:PASSWORD`; a missing password is asked for
     #[arg(long, global = true, value_name = "CREDENTIAL", env = "ZK_AUTH", hide_env_values = true)]
     auth: Option<String>,
     /// A file of such credentials, one a line
