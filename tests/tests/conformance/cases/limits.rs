@@ -73,7 +73,7 @@ fn an_oversized_reply_fails_alone_and_leaves_no_watch(t: &Fixture) {
 }
 
 fn a_full_queue_refuses_only_the_excess(t: &Fixture) {
-    for config in [t.config().max_outstanding_requests(3), t.config().max_outstanding_bytes(3500)] {
+    for config in [t.config().max_outstanding_requests(3), t.config().max_outstanding_bytes(3000)] {
         let client = t.connect(config);
         t.proxy.black_hole(Direction::ToClient);
         let [accepted @ .., excess] = [(); 4].map(|()| client.set_data("/", [7; 1000]));
