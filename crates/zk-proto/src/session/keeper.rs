@@ -5,41 +5,7 @@
 //! that keeps repeating one.
 
 use super::{connection::Purpose, state::Session};
-use crate::{cause::LinkError, error::ErrorKind, opcode::ServerVersion, wire::OpCode};
-
-/// What has become of each operation so far.
-#[derive(Default)]
-pub(super) struct Trials {
-    answered: Operations,
-    hung_up_on: Operations,
-}
-
-impl Trials {
-    #[inline]
-    pub(super) fn note_answer(&mut self, op: OpCode, code: i32) {
-        if Some(code) != ErrorKind::Unimplemented.code() {
-            self.answered.0 |= Operations::bit(op);
-        }
-    }
-
-    fn is_unproven(&self, op: OpCode) -> bool {
-        (op.since() > ServerVersion::V3_4 || op == OpCode::Sasl) && !self.answered.contains(op)
-    }
-}
-
-#[derive(Default)]
-struct Operations(u128);
-
-impl Operations {
-    fn contains(&self, op: OpCode) -> bool {
-        self.0 & Self::bit(op) != 0
-    }
-
-    #[inline]
-    fn bit(op: OpCode) -> u128 {
-        1_u128.wrapping_shl(op.code().cast_unsigned())
-    }
-}
+use crate::{cause::LinkError, wire::OpCode};
 
 impl Session {
     /// Keeper gives itself away by a password of zeros.
@@ -75,7 +41,7 @@ impl Session {
         if self.trials.hung_up_on.contains(op) {
             self.lacking.push(op);
         }
-        self.trials.hung_up_on.0 |= Operations::bit(op);
+        self.trials.hung_up_on.insert(op);
         Some(LinkError::HungUpOn(op))
     }
 }

@@ -22,6 +22,7 @@ mod random;
 mod reply;
 mod state;
 mod timers;
+mod trials;
 mod watches;
 
 pub use event::{Event, Link, Token};

@@ -9,9 +9,9 @@ use super::{
     connection::Connection,
     event::{Event, Link},
     hosts::Hosts,
-    keeper::Trials,
     queue::Queue,
     random::Random,
+    trials::Trials,
     watches::Watches,
 };
 use crate::{
