@@ -39,11 +39,13 @@ fn rivals_for_a_name_never_touch_each_others_node() {
     under_all_faults(150, rivals).assert_reached(&["conflict", "closed", "dropped"]);
 }
 
-/// A dropped registration and its successor once both took one node for theirs in this seed.
+/// A dropped registration and its successor once both took one node for theirs in these seeds.
 #[test]
 fn a_successor_does_not_write_to_a_rivals_node() {
-    let trace = Simulation::new().trace(9999, rivals);
-    assert!(!trace.contains("\nfailed: "), "{trace}");
+    for seed in [9999, 13284] {
+        let trace = Simulation::new().trace(seed, rivals);
+        assert!(!trace.contains("\nfailed: "), "{trace}");
+    }
 }
 
 #[test]
