@@ -63,11 +63,6 @@ impl Peer {
         }
     }
 
-    /// The next line, if it has arrived.
-    pub fn try_receive(&mut self) -> Option<String> {
-        self.lines.try_recv().ok()
-    }
-
     /// All remaining lines of a peer that has [finished](Self::finish).
     pub fn receive_rest(&mut self) -> Vec<String> {
         iter::from_fn(|| self.lines.recv_timeout(PATIENCE).ok()).collect()

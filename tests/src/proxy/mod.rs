@@ -13,6 +13,7 @@ use std::thread::{self, JoinHandle};
 pub use self::frame::{Direction, Fault, Frame};
 use self::switchboard::{Rule, Switchboard};
 use crate::port::Port;
+use crate::server::Server;
 use crate::wait::wait_for;
 
 /// Stands between clients and one server. A *link* is one client connection through it.
@@ -121,6 +122,17 @@ impl Proxy {
     #[track_caller]
     pub fn wait_for_frame(&self, matches: impl Fn(&Frame) -> bool) -> Frame {
         wait_for("a frame at the proxy", || self.frames().into_iter().find(&matches))
+    }
+
+    /// [Severs](Self::sever) the links, and ends the last session that the
+    /// [recording](Self::record) shows `server` granting. For clients in other processes.
+    pub fn sever_and_end_session(&self, server: &Server) {
+        let is_grant =
+            |frame: &Frame| frame.is_handshake() && frame.direction == Direction::ToClient;
+        let grant = self.frames().into_iter().rfind(is_grant).expect("a recorded handshake");
+        self.sever();
+        // After the frame's length: the version, the timeout, the id, and the password's length.
+        server.end_session(grant.long_at(8).unwrap(), &grant.bytes[24..40]);
     }
 
     /// How many connections were ever accepted.

@@ -2,7 +2,7 @@ use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
 use zk_tests::{Ensemble, Peer};
 
-use crate::cargo;
+use crate::{IN_MEMORY, assert_has, example_command};
 
 #[test]
 fn the_tokio_quickstart_needs_no_server() {
@@ -55,7 +55,6 @@ fn the_incident_example_runs_in_memory_and_on_an_ensemble() {
 
 static ENSEMBLE: LazyLock<Ensemble> = LazyLock::new(|| Ensemble::start(3));
 
-const IN_MEMORY: &str = "runs against an in-memory server";
 const BEFORE_THE_LOSS: [&str; 4] = [
     "created /quickstart-",
     r#"read "one" at version 0"#,
@@ -105,10 +104,7 @@ impl Run {
     fn start(package: &str, example: &str, hosts: Option<&str>) -> Self {
         static TURN: Mutex<()> = Mutex::new(());
         let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
-        // Apart from the run, since a build may take longer than a peer is waited for.
-        assert!(cargo("build", package).args(["--example", example]).status().unwrap().success());
-        let mut run = cargo("run", package);
-        run.args(["--example", example]).env_remove("ZK_HOSTS");
+        let mut run = example_command(package, example);
         Self { peer: Peer::spawn(run.envs(hosts.map(|hosts| ("ZK_HOSTS", hosts)))), _turn }
     }
 
@@ -124,11 +120,6 @@ impl Run {
         assert!(self.peer.finish().success(), "{}", self.peer.stderr());
         self.peer.receive_rest().join("\n")
     }
-}
-
-#[track_caller]
-fn assert_has(output: &str, texts: &[&str]) {
-    texts.iter().for_each(|text| assert!(output.contains(text), "no {text:?} in:\n{output}"));
 }
 
 fn word_after<'a>(output: &'a str, text: &str) -> &'a str {

@@ -1,12 +1,35 @@
-//! The crates as a user gets them from Cargo: their examples and their dependencies.
+//! The crates as a user gets them from Cargo: their examples, dependencies and manual.
 
 mod dependencies;
 mod examples;
+mod manual;
+mod programs;
 
 use std::process::Command;
+
+const IN_MEMORY: &str = "runs against an in-memory server";
 
 fn cargo(subcommand: &str, package: &str) -> Command {
     let mut cargo = Command::new(env!("CARGO"));
     cargo.args([subcommand, "--quiet", "--package", package]);
     cargo
+}
+
+/// Builds an example, which may take longer than a peer is waited for, and gives the command that
+/// runs it.
+fn example_command(package: &str, example: &str) -> Command {
+    let command = |subcommand| {
+        let mut command = cargo(subcommand, package);
+        command.args(["--example", example]).env_remove("ZK_HOSTS");
+        // Only `provision` needs it, but one selection for all saves a second build.
+        command.args((package == "zk-recipes").then_some("--features=zk-tokio/tls"));
+        command
+    };
+    assert!(command("build").status().unwrap().success());
+    command("run")
+}
+
+#[track_caller]
+fn assert_has(output: &str, texts: &[&str]) {
+    texts.iter().for_each(|text| assert!(output.contains(text), "no {text:?} in:\n{output}"));
 }
