@@ -66,7 +66,7 @@ pub use zk_proto::sasl::DigestMd5;
 pub use zk_proto::{
     Acl, Cause, ChildNames, Children, ConfigVersion, ConnectString, CreateMode, CreateOptions,
     Credential, Data, EnsembleConfig, Error, ErrorKind, EventKind, FirstConnect, Host, HostFailure,
-    Identity, InvalidHost, LinkError, Member, Node, Op, OpResult, Payload, PeerAddress, Perms,
-    Read, ReadResult, Reconfig, Result, Role, SavedSession, Scope, ServerVersion, SessionId, Stat,
-    State, Stats, Status, WatchEvent, WatchMode, WatchType, sasl, validate_path, wire::OpCode,
+    Identity, InvalidHost, LinkError, Member, MemberRole, Node, Op, OpResult, Payload, PeerAddress,
+    Perms, Read, ReadResult, Reconfig, Result, SavedSession, ServerVersion, SessionId, Stat, State,
+    Stats, Status, WatchEvent, WatchMode, WatchType, sasl, validate_path, wire::OpCode,
 };

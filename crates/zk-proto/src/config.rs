@@ -141,6 +141,7 @@ const SMALLEST_FRAME: usize = 128;
 
 /// When to give up on a session's first connection. Later ones are bounded by the session timeout.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum FirstConnect {
     /// Keep trying for this long.
     Within(Duration),

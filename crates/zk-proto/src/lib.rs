@@ -106,7 +106,7 @@ pub use cause::{Cause, HostFailure, LinkError};
 pub use children::{ChildNames, Children};
 pub use config::{Config, FirstConnect, Limits};
 pub use connect_string::ConnectString;
-pub use ensemble::{ConfigVersion, EnsembleConfig, Member, PeerAddress, Reconfig, Role};
+pub use ensemble::{ConfigVersion, EnsembleConfig, Member, MemberRole, PeerAddress, Reconfig};
 pub use error::{Error, ErrorKind, Result};
 pub use host::{Host, InvalidHost};
 pub use multi::{CreateOptions, Op, OpResult, Read, ReadResult};

@@ -1,6 +1,6 @@
 //! The typed config, against the text that servers really write and take.
 
-use zk_client::{Client, EnsembleConfig, ErrorKind, Member, Reconfig, Role};
+use zk_client::{Client, EnsembleConfig, ErrorKind, Member, MemberRole, Reconfig};
 use zk_tests::{Ensemble, Port};
 
 use crate::rig::*;
@@ -29,7 +29,7 @@ fn every_form_of_member_and_a_hierarchical_quorum_make_the_round_trip() {
             assert_eq!(finish(changed).unwrap().path(), EnsembleConfig::PATH);
             assert_eq!((grown.member(9), grown.members.len()), (Some(&absent[1]), 3));
             let wildcard = grown.member(8).unwrap();
-            assert_eq!((wildcard.role, wildcard.addresses.len()), (Role::Observer, 2));
+            assert_eq!((wildcard.role, wildcard.addresses.len()), (MemberRole::Observer, 2));
             assert_eq!(wildcard.client_addresses()[0].literal(), Some(ports[6].addr()));
             let stale = Reconfig::new().leave(8).if_version(first.version);
             assert_eq!(finish(admin.reconfig(&stale)).unwrap_err().kind(), ErrorKind::BadVersion);
@@ -49,9 +49,10 @@ fn a_running_server_joins_becomes_an_observer_and_leaves() {
     let admins = ADAPTERS.map(|adapter| admin(adapter, ensemble.hosts()));
     let id = ensemble.start_joiner();
     let mut member: Member = ensemble.config_line(id).parse().unwrap();
-    for (admin, role, mode) in
-        [(&admins[0], Role::Participant, "follower"), (&admins[1], Role::Observer, "observer")]
-    {
+    for (admin, role, mode) in [
+        (&admins[0], MemberRole::Participant, "follower"),
+        (&admins[1], MemberRole::Observer, "observer"),
+    ] {
         member.role = role;
         let config = apply(admin, &Reconfig::new().join(member.clone()));
         assert_eq!(config.member(member.id), Some(&member));

@@ -26,7 +26,7 @@ pub struct Member {
     /// Where the other servers reach it.
     pub addresses: Vec<PeerAddress>,
     /// Whether it votes.
-    pub role: Role,
+    pub role: MemberRole,
     /// Where it listens for clients, which may be a wildcard such as `0.0.0.0`. `None` if only its
     /// own `zoo.cfg` says. To connect, use [`client_addresses`](Self::client_addresses).
     pub client: Option<Host>,
@@ -94,7 +94,7 @@ impl fmt::Display for PeerAddress {
 
 /// Whether a [`Member`] votes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub enum Role {
+pub enum MemberRole {
     /// It votes, and may lead.
     #[default]
     Participant,
@@ -102,7 +102,7 @@ pub enum Role {
     Observer,
 }
 
-impl fmt::Display for Role {
+impl fmt::Display for MemberRole {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {
             Self::Participant => "participant",
@@ -139,11 +139,11 @@ fn parse_member(entry: &str) -> Result<Member, String> {
     Ok(Member { id, addresses, role: stated.unwrap_or_default(), client, secure_client })
 }
 
-fn parse_peer(text: &str) -> Result<(PeerAddress, Option<Role>), String> {
+fn parse_peer(text: &str) -> Result<(PeerAddress, Option<MemberRole>), String> {
     let (front, last) = text.rsplit_once(':').ok_or(FORM)?;
     let (text, role) = match &*last.trim().to_ascii_lowercase() {
-        "participant" => (front, Some(Role::Participant)),
-        "observer" => (front, Some(Role::Observer)),
+        "participant" => (front, Some(MemberRole::Participant)),
+        "observer" => (front, Some(MemberRole::Observer)),
         word if word.starts_with(char::is_alphabetic) => {
             return Err("the role must be `participant` or `observer`".into());
         }

@@ -5,5 +5,5 @@ mod member;
 mod reconfig;
 
 pub use config::{ConfigVersion, EnsembleConfig};
-pub use member::{Member, PeerAddress, Role};
+pub use member::{Member, MemberRole, PeerAddress};
 pub use reconfig::Reconfig;

@@ -1,7 +1,7 @@
 //! The text of an ensemble's config, and the requests that change it.
 
 use zk_proto::{
-    ConfigVersion, EnsembleConfig, ErrorKind, Host, Member, Reconfig, Request, Role, Token,
+    ConfigVersion, EnsembleConfig, ErrorKind, Host, Member, MemberRole, Reconfig, Request, Token,
 };
 
 use crate::support::Peer;
@@ -42,7 +42,7 @@ fn each_part_has_its_field() {
     assert_eq!((config.version, config.member(3)), (Some(ConfigVersion(0x1_0000_000a)), None));
     assert_eq!(
         (observer.role, &observer.client),
-        (Role::Observer, &"clients.zk2:2182".parse().ok())
+        (MemberRole::Observer, &"clients.zk2:2182".parse().ok())
     );
     assert_eq!((&*address.quorum.to_string(), address.election_port), ("zk2:2888", 3888));
 }
