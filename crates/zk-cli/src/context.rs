@@ -10,10 +10,11 @@ use zk_recipes::Retry;
 use zk_tokio::{Client, ErrorKind, Tokio, Wait, validate_path};
 
 use crate::{
+    background::Background,
     failure::{Exit, Failure, Result},
     input::Source,
     options::Options,
-    output::Output,
+    output::{Output, note},
     path, signals,
 };
 
@@ -22,13 +23,23 @@ pub(crate) struct Context {
     pub(crate) out: Output,
     /// The shell's working directory. Elsewhere there is none.
     pub(crate) cwd: Option<String>,
+    /// Whether a person types the commands.
+    pub(crate) is_interactive: bool,
+    pub(crate) background: Background,
     /// Whether to go on under a new session after an expiry. Set it before the first use.
     pub(crate) renews: bool,
 }
 
 impl Context {
     pub(crate) fn new(options: Options) -> Self {
-        Self { out: Output::new(options.json), options, cwd: None, renews: false }
+        Self {
+            out: Output::new(options.json),
+            options,
+            cwd: None,
+            is_interactive: false,
+            background: Background::default(),
+            renews: false,
+        }
     }
 
     /// Runs `work`, and closes the session however that ends.
@@ -112,10 +123,13 @@ impl Context {
         self.path(typed.as_deref().or(self.cwd.as_deref()).unwrap_or("/"))
     }
 
-    /// A path to write. Outside the shell it must be exact, so that `/app/$UNSET` is not `/app`.
+    /// A path to write. In any script its slashes must be exact, so that `/app/$UNSET` is not `/app`.
     pub(crate) fn target(&self, typed: &str) -> Result<String> {
+        let lacks_a_name = typed.contains("//") || (typed.ends_with('/') && typed != "/");
         let path = match &self.cwd {
-            Some(cwd) if !typed.is_empty() => path::navigate(cwd, typed),
+            Some(_) if typed.is_empty() => String::new(),
+            Some(cwd) if self.is_interactive || !lacks_a_name => path::navigate(cwd, typed),
+            Some(cwd) if !typed.starts_with('/') => path::join(cwd, typed),
             _ => typed.to_owned(),
         };
         Ok(validate_path(&path).map(|()| path)?)
@@ -147,9 +161,15 @@ impl Context {
         *signals::session() = Some(client.clone());
         client.connected().await?;
         // The previous `zk` of a script may have written through a server that is ahead of this one.
-        match Retry::default().idempotent(&client, || client.sync("/")).await {
-            Err(error) if error.kind() != ErrorKind::ReadOnly => Err(error.into()),
-            _ => Ok(client),
+        if let Err(error) = Retry::default().idempotent(&client, || client.sync("/")).await
+            && error.kind() != ErrorKind::ReadOnly
+        {
+            return Err(error.into());
         }
+        // Errors would otherwise blame the command's own path. The command may also create it.
+        if client.root() != "/" && matches!(client.exists("/").await, Ok(None)) {
+            note(format_args!("the chroot {:?} does not exist", client.root()));
+        }
+        Ok(client)
     }
 }

@@ -73,7 +73,9 @@ pub(crate) fn read_file(path: &Path) -> Result<Vec<Login>> {
     // Its name is left out, since it may by mistake be the credential itself.
     const NAME: &str = "the credentials file";
     let mut logins = Vec::new();
-    for (number, line) in Source::open_as(path, NAME.into())?.limited(LARGEST_FILE)?.lines() {
+    for (number, line) in
+        Source::open_as(path, NAME.into())?.limited(LARGEST_FILE)?.lines(LARGEST_FILE)
+    {
         let locate = |failure: Failure| failure.at(format_args!("{NAME}, line {number}"));
         let line = line.map_err(|error| locate(Failure::usage(error)))?;
         if !line.trim().is_empty() && !line.trim_start().starts_with('#') {

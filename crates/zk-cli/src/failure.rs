@@ -4,8 +4,6 @@ use std::fmt::Display;
 
 use zk_tokio::ErrorKind;
 
-use crate::output::note;
-
 pub(crate) type Result<T = (), E = Failure> = std::result::Result<T, E>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,9 +52,7 @@ impl Failure {
         Self { message: self.message.map(|message| format!("{message}; {advice}")), ..self }
     }
 
-    /// Prints the message, and gives the exit code.
-    pub(crate) fn report(&self) -> u8 {
-        self.message.iter().for_each(note);
+    pub(crate) fn code(&self) -> u8 {
         match self.exit {
             Exit::Done => 0,
             Exit::Refused => 1,
@@ -77,6 +73,11 @@ impl From<zk_tokio::Error> for Failure {
             ConnectFailed | NotSent | SessionExpired | Closed => Exit::CannotConnect,
             NoAuth | AuthFailed => Exit::NotAuthorised,
             OutcomeUnknown | Malformed => Exit::OutcomeUnknown,
+            // Our own checks of an ACL come before there is a path. A server gives no reason.
+            InvalidAcl if error.path().is_some() => {
+                let advice = "`auth` needs a login, and other schemes must be known to the server";
+                return Self::refused(error).advise(advice);
+            }
             _ => Exit::Refused,
         };
         Self::new(exit, error)

@@ -2,7 +2,8 @@
 
 use std::{
     fs::File,
-    io::{self, BufRead, BufReader, Read},
+    io::{self, BufRead, BufReader, IsTerminal, Read},
+    iter,
     path::Path,
 };
 
@@ -10,7 +11,10 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde::de::DeserializeOwned;
 use serde_json::{Deserializer, error::Category};
 
-use crate::failure::{Exit, Failure, Result};
+use crate::{
+    failure::{Exit, Failure, Result},
+    output::note,
+};
 
 /// A file, or standard input for `-`.
 pub(crate) struct Source {
@@ -27,7 +31,10 @@ impl Source {
 
     pub(crate) fn open_as(path: &Path, name: String) -> Result<Self> {
         if path == Path::new("-") {
-            return Ok(Self { name, size: None, reader: Box::new(io::stdin()) });
+            if io::stdin().is_terminal() {
+                note("reading standard input; Ctrl-D ends it");
+            }
+            return Ok(Self { name, size: None, reader: Box::new(UntilEnd(Some(io::stdin()))) });
         }
         let file = File::open(path).map_err(|error| Failure::usage(error).at(&name))?;
         let size = file.metadata().ok().filter(|found| found.is_file()).map(|found| found.len());
@@ -55,8 +62,18 @@ impl Source {
     }
 
     /// Its lines with their numbers, whichever of the three line ends it has.
-    pub(crate) fn lines(self) -> impl Iterator<Item = (u64, io::Result<String>)> {
-        let lines = self.text().lines().flat_map(|line| match line {
+    pub(crate) fn lines(self, longest: u64) -> impl Iterator<Item = (u64, io::Result<String>)> {
+        let mut text = self.text();
+        let lines = iter::from_fn(move || {
+            let mut limited = (&mut text).take(longest);
+            let line = (&mut limited).lines().next()?;
+            Some(if limited.limit() == 0 {
+                Err(io::Error::other(too_large(longest)))
+            } else {
+                line
+            })
+        });
+        let lines = lines.flat_map(|line| match line {
             Ok(line) => line.split('\r').map(|part| Ok(part.to_owned())).collect(),
             Err(error) => vec![Err(error)],
         });
@@ -175,6 +192,17 @@ impl Read for Counted {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.inner.read(buffer)?;
         self.line += buffer[..count].iter().filter(|&&byte| byte == b'\n').count() as u64;
+        Ok(count)
+    }
+}
+
+/// A terminal goes on after Ctrl-D, so each layer that looked for the end would need another.
+struct UntilEnd(Option<io::Stdin>);
+
+impl Read for UntilEnd {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.0.as_mut().map_or(Ok(0), |stdin| stdin.read(buffer))?;
+        self.0.take_if(|_| count == 0 && !buffer.is_empty());
         Ok(count)
     }
 }

@@ -1,9 +1,10 @@
 //! `zk`, a command line for ZooKeeper. `docs/cli.md` is its manual.
 
-#![deny(unsafe_code)]
+#![forbid(unsafe_code)]
 
 mod archive;
 mod args;
+mod background;
 mod bulk;
 mod commands;
 mod context;
@@ -32,8 +33,8 @@ use crate::{
 };
 
 fn main() -> ExitCode {
-    let outcome = Cli::read(env::args_os()).and_then(run);
-    ExitCode::from(outcome.map_or_else(|failure| failure.report(), |()| 0))
+    let outcome = Cli::read(env::args_os()).and_then(run).inspect_err(output::report);
+    ExitCode::from(outcome.map_or_else(|failure| failure.code(), |()| 0))
 }
 
 fn run(Cli { options, program }: Cli) -> Result {

@@ -2,7 +2,10 @@
 
 use std::{path::PathBuf, time::Duration};
 
-use clap::Args;
+use clap::{
+    Args,
+    builder::{OsStringValueParser, TypedValueParser},
+};
 use zk_tokio::{Config, FirstConnect, Tls};
 
 use crate::{
@@ -42,6 +45,7 @@ pub(crate) struct Options {
     auth: Option<String>,
     /// A file of such credentials, one a line
     #[arg(long, global = true, value_name = "FILE", env = "ZK_AUTH_FILE")]
+    #[arg(value_parser = file("ZK_AUTH_FILE"))]
     auth_file: Option<PathBuf>,
     /// Log in with Kerberos, from the ticket cache or KRB5_CLIENT_KTNAME
     #[arg(long, global = true)]
@@ -51,12 +55,15 @@ pub(crate) struct Options {
     kerberos_service: String,
     /// Use TLS, and trust the authorities in this PEM file
     #[arg(long, global = true, value_name = "FILE", env = "ZK_TLS_CA")]
+    #[arg(value_parser = file("ZK_TLS_CA"))]
     tls_ca: Option<PathBuf>,
     /// The client's certificate chain, as PEM
     #[arg(long, global = true, value_name = "FILE", env = "ZK_TLS_CERT")]
+    #[arg(value_parser = file("ZK_TLS_CERT"))]
     tls_cert: Option<PathBuf>,
     /// Its key, unless that is in the same file
     #[arg(long, global = true, value_name = "FILE", env = "ZK_TLS_KEY", hide_env_values = true)]
+    #[arg(value_parser = file("ZK_TLS_KEY"))]
     tls_key: Option<PathBuf>,
     /// The name to verify in place of each server's own
     #[arg(long, global = true, value_name = "NAME")]
@@ -112,6 +119,14 @@ impl Options {
         }
         Ok(Some(self.tls_server_name.iter().fold(tls, Tls::server_name)))
     }
+}
+
+/// An empty variable does not count as unset, since a script's slip would then turn TLS off.
+fn file(variable: &'static str) -> impl TypedValueParser<Value = PathBuf> {
+    OsStringValueParser::new().try_map(move |name| match name.is_empty() {
+        true => Err(format!("it names no file; is {variable} set but empty?")),
+        false => Ok(PathBuf::from(name)),
+    })
 }
 
 /// A time with its unit, such as `500ms` or `1m30s`.

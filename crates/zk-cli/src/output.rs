@@ -124,6 +124,11 @@ pub(crate) fn note(message: impl Display) {
     let _nobody_to_tell = stderr.write_all(text.as_bytes());
 }
 
+/// Prints a failure's message, if it has one.
+pub(crate) fn report(failure: &Failure) {
+    failure.message.iter().for_each(note);
+}
+
 /// `1 node`, or `2 nodes`.
 pub(crate) fn nodes(count: u64) -> String {
     format!("{count} node{}", if count == 1 { "" } else { "s" })

@@ -3,20 +3,22 @@
 //! They are handled on a thread of their own, since a command may be blocked in a read or a write.
 
 use std::{
-    fs::File,
-    mem, ptr,
-    sync::{Mutex, MutexGuard, PoisonError},
+    fs::{self, File},
+    io,
+    sync::{
+        Arc, Mutex, MutexGuard, PoisonError,
+        atomic::{AtomicBool, Ordering},
+    },
     thread,
 };
 
-use nix::{
-    libc,
-    sys::{
-        signal::{SigHandler, Signal},
-        termios::{SetArg, Termios, tcgetattr, tcsetattr},
-    },
+use nix::sys::{
+    signal::Signal,
+    termios::{SetArg, Termios, tcgetattr, tcsetattr},
 };
-use signal_hook::{iterator::Signals, low_level::emulate_default_handler};
+use signal_hook::{
+    flag::register_conditional_default, iterator::Signals, low_level::emulate_default_handler,
+};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use zk_tokio::{Client, Wait};
 
@@ -33,7 +35,7 @@ static CLAIMS: Mutex<Vec<(&[Signal], UnboundedSender<Signal>)>> = Mutex::new(Vec
 static TERMINAL: Mutex<Option<(File, Termios)>> = Mutex::new(None);
 
 pub(crate) fn install() -> Result {
-    let wanted = HANDLED.iter().filter(|&&signal| signal != Signal::SIGHUP || !is_ignored(signal));
+    let wanted = HANDLED.iter().filter(|&&signal| signal != Signal::SIGHUP || is_heeded(signal));
     let mut signals =
         Signals::new(wanted.map(|&signal| signal as i32)).map_err(Failure::refused)?;
     thread::spawn(move || signals.forever().flat_map(Signal::try_from).for_each(dispatch));
@@ -84,34 +86,38 @@ fn dispatch(signal: Signal) {
     let _ = emulate_default_handler(signal as i32);
 }
 
-/// Ignores a signal until dropped.
-pub(crate) struct Ignored(Signal, SigHandler);
+/// Keeps job control from suspending this process, until dropped.
+pub(crate) struct Awake(Arc<AtomicBool>);
 
-#[expect(unsafe_code, reason = "no safe call sets a signal's disposition")]
-impl Ignored {
-    pub(crate) fn new(signal: Signal) -> nix::Result<Self> {
-        // SAFETY: ignoring runs no handler.
-        Ok(Self(signal, unsafe { nix::sys::signal::signal(signal, SigHandler::SigIgn) }?))
+impl Awake {
+    pub(crate) fn new() -> io::Result<Self> {
+        static MAY_SUSPEND: Mutex<Option<Arc<AtomicBool>>> = Mutex::new(None);
+        let mut known = lock(&MAY_SUSPEND);
+        let is_first = known.is_none();
+        let may_suspend = known.get_or_insert_default();
+        if is_first {
+            for signal in [Signal::SIGTSTP, Signal::SIGTTIN, Signal::SIGTTOU] {
+                register_conditional_default(signal as i32, may_suspend.clone())?;
+            }
+        }
+        may_suspend.store(false, Ordering::SeqCst);
+        Ok(Self(may_suspend.clone()))
     }
 }
 
-#[expect(unsafe_code, reason = "no safe call sets a signal's disposition")]
-impl Drop for Ignored {
+impl Drop for Awake {
     fn drop(&mut self) {
-        // SAFETY: it was the disposition before.
-        let _ = unsafe { nix::sys::signal::signal(self.0, self.1) };
+        self.0.store(true, Ordering::SeqCst);
     }
 }
 
-/// As after `nohup`, whose choice a handler would undo.
-#[expect(unsafe_code, reason = "no safe call reads a signal's disposition")]
-fn is_ignored(signal: Signal) -> bool {
-    // SAFETY: all zeroes are a valid `sigaction`, and a null action changes nothing.
-    unsafe {
-        let mut present: libc::sigaction = mem::zeroed();
-        libc::sigaction(signal as i32, ptr::null(), &mut present) == 0
-            && present.sa_sigaction == libc::SIG_IGN
-    }
+/// Whether it is surely not ignored, as it is after `nohup`, whose choice a handler would undo.
+/// Only Linux tells that without an unsafe call.
+fn is_heeded(signal: Signal) -> bool {
+    let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let mask = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
+    let ignored = mask.and_then(|mask| u128::from_str_radix(mask.trim(), 16).ok());
+    ignored.is_some_and(|ignored| ignored & (1 << (signal as i32 - 1)) == 0)
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -123,3 +123,16 @@ fn a_file_past_a_limit_is_refused_without_being_read() {
     let endless = VERSION_1.replace("root", &"x".repeat(9000));
     zk.feed("import /t --max-request 1024", endless).fails(1, "line 2: it is too large");
 }
+
+#[test]
+fn what_was_written_to_an_unfinished_node_is_not_overwritten() {
+    let zk = Zk::new();
+    zk.ok("create /source theirs world:anyone:r");
+    zk.ok("export /source >export");
+    let unfinished = "--acl world:anyone:cdrwa,world:anyone:";
+    zk.feed("shell", format!("create /t {unfinished}\nset /t mine\ncreate /u {unfinished}")).ok();
+    zk.fails("import /t -f export", 1, "exists with other data");
+    zk.run("import /t -f export --skip-existing").says(0, "1 skipped");
+    zk.run("import /u -f export").says(0, "1 updated");
+    assert_eq!(zk.ok("get /t") + &zk.ok("get /u"), "minetheirs");
+}

@@ -123,3 +123,12 @@ fn config_and_status_describe_an_ensemble() {
         }
     }
 }
+
+#[test]
+fn a_missing_chroot_or_an_empty_variable_is_named() {
+    let zk = Zk::new();
+    zk.fails("--server $ZK_HOSTS/typo create /a", 1, "/typo\" does not exist");
+    for variable in ["ZK_AUTH_FILE", "ZK_TLS_CA", "ZK_TLS_CERT", "ZK_TLS_KEY"] {
+        zk.with(variable, "").fails("ls", 2, &format!("is {variable} set but empty?"));
+    }
+}

@@ -107,6 +107,8 @@ fn signals_are_forwarded_and_the_lock_is_kept_until_the_command_ends() {
         holder.process().signal(signal);
         assert_eq!(holder.receive(), signal);
     }
+    // None of these suspends it, or TERM would not be forwarded.
+    ["TSTP", "TTIN", "TTOU"].into_iter().for_each(|signal| holder.process().signal(signal));
     zk.fails("lock /l --try -- true", 1, "taken");
     holder.process().signal("TERM");
     assert_eq!(holder.finish().code(), Some(9));

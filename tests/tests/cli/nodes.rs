@@ -192,3 +192,8 @@ fn a_bad_multi_is_refused_with_its_line() {
     zk.feed("multi --max-request 1024", good.repeat(1000)).fails(1, "the limit is 16384 bytes");
     assert_eq!(zk.ok("ls /"), "");
 }
+
+#[test]
+fn an_acl_that_the_server_refuses_is_explained() {
+    Zk::new().fails("create /a --acl auth::cdrwa", 1, "`auth` needs a login");
+}

@@ -54,3 +54,30 @@ fn close_ends_the_session_and_the_next_command_opens_another() {
     let output = Zk::new().feed("shell", "create -e /e\nclose\nls\ncreate -e /e\nconnect\nls").ok();
     assert_eq!(output, "/e\n/e\n");
 }
+
+#[test]
+fn an_unset_variable_in_a_script_does_not_make_a_path_its_parent() {
+    let zk = Zk::new();
+    zk.ok("create -p /app/keep");
+    for script in ["deleteall /app/", "deleteall app/", "rm /app//keep", "cd app/\nset keep/ x"] {
+        zk.feed("shell", script).fails(2, "invalid path");
+    }
+    assert_eq!(zk.feed("shell", "ls app/\ncreate -s app/").ok(), "keep\n/app/0000000001\n");
+}
+
+#[test]
+fn a_script_tells_of_an_expiry() {
+    let (zk, proxy) = Zk::new().proxied();
+    proxy.record();
+    let mut shell = zk.start("shell --timeout 90s");
+    assert_eq!(shell.ask("create -e /mine"), "/mine");
+    expire_session_behind(&proxy);
+    proxy.heal();
+    assert_eq!(shell.ask("count /"), "0");
+    assert!(shell.finish().success() && shell.stderr().contains("the session has expired"));
+}
+
+#[test]
+fn a_line_without_end_is_refused() {
+    Zk::new().fails("shell --max-request 1024 </dev/zero", 2, "line 1: it is too large");
+}

@@ -208,3 +208,21 @@ fn a_command_under_a_lock_can_use_the_terminal_but_not_be_suspended() {
     terminal.await_text("bye bob");
     terminal.enter("create /after", "zk />");
 }
+
+#[test]
+fn the_shell_can_be_suspended_again_after_a_lock() {
+    let terminal = Terminal::with_shell(&Zk::new());
+    terminal.enter("lock /l/ -- true", "zk />");
+    terminal.press("C-z");
+    terminal.await_text("Stopped");
+    terminal.enter("fg", "zk />");
+    terminal.enter("quit", "sh>");
+}
+
+#[test]
+fn a_command_that_waits_for_the_keyboard_says_so() {
+    let terminal = Terminal::open(&Zk::new());
+    terminal.enter("zk import /a", "zk: reading standard input; Ctrl-D ends it");
+    terminal.press("C-d");
+    terminal.await_text("it is empty");
+}

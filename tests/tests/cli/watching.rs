@@ -75,3 +75,29 @@ fn a_read_with_a_watch_waits_for_one_event() {
     expect(&mut get, &[("changed", "/a")]);
     assert!(get.finish().success());
 }
+
+#[test]
+fn add_watch_is_recursive_unless_told_otherwise() {
+    let zk = Zk::new();
+    let (mut deep, mut flat) = (zk.start("addWatch /"), zk.start("addWatch -m PERSISTENT /"));
+    [&mut flat, &mut deep].into_iter().for_each(|watch| expect(watch, &[("ready", "")]));
+    zk.ok("create /a");
+    expect(&mut deep, &[("created", "/a")]);
+    expect(&mut flat, &[("children", "/")]);
+}
+
+#[test]
+fn in_the_shell_watches_go_on_until_they_are_removed() {
+    let zk = Zk::new();
+    let mut shell = zk.start("shell");
+    assert_eq!(shell.ask("addWatch a"), r#"{"event":"ready"}"#);
+    assert_eq!(shell.ask("addWatch b"), r#"{"event":"ready"}"#);
+    zk.ok("create -p /a/x old");
+    expect(&mut shell, &[("created", "/a"), ("created", "/a/x")]);
+    assert_eq!(shell.ask("get -w a/x\nremovewatches a\nremovewatches a/x\npwd"), "old");
+    assert_eq!(shell.receive(), "/");
+    zk.feed("shell", "set /a/x new\ncreate /b").ok();
+    expect(&mut shell, &[("created", "/b")]);
+    assert!(shell.finish().success() && shell.receive_rest().is_empty());
+    zk.feed("shell", "removewatches /a").fails(1, "it is not watched");
+}

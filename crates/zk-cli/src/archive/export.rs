@@ -8,7 +8,7 @@ use crate::{
     bulk::{Tour, Visit, pipeline},
     context::Context,
     failure::{Failure, Result},
-    output::{nodes, note},
+    output::{nodes, note, report},
     path,
 };
 
@@ -68,7 +68,7 @@ impl Export {
             }
         }
         match tour.finish() {
-            Err(failure) if self.skip_unreadable => _ = failure.report(),
+            Err(failure) if self.skip_unreadable => report(&failure),
             Err(failure) => {
                 let advice = "the file has no end marker, so import will refuse it. Give \
                               credentials, or --skip-unreadable";

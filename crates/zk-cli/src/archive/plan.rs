@@ -160,6 +160,9 @@ impl Planner<'_> {
         let same_data = same_data || (is_blank_root && self.policy.existing != Existing::Overwrite);
         let is_ours =
             acl.len() > 1 && acl.contains(&UNFINISHED) && !entry.acl.contains(&UNFINISHED);
+        // The mark gives no right to data that somebody has written since. A very large node is
+        // created blank, and then filled.
+        let is_resumable = is_ours && (same_data || (stat.version, stat.data_length) == (0, 0));
         let same_acl = !is_ours && (!self.policy.compares_acls || is_same_acl(acl, &entry.acl));
         let conflict = match (same_data, same_acl) {
             // What is restored onto it would go with its owner's session.
@@ -168,7 +171,7 @@ impl Planner<'_> {
                 tally.unchanged += 1;
                 return Work::default();
             }
-            _ if is_ours || self.policy.existing == Existing::Overwrite => {
+            _ if is_resumable || self.policy.existing == Existing::Overwrite => {
                 tally.updated += 1;
                 let set_data = (!same_data).then_some(stat.version);
                 return Work { create: false, set_data, set_acl: !same_acl };

@@ -51,7 +51,7 @@ impl Config {
         } else {
             config.to_string().lines().try_for_each(|line| cx.out.line(line))?;
         }
-        watch::once(cx, watch).await
+        watch::once(cx, "/zookeeper/config", watch).await
     }
 }
 

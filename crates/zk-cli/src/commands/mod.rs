@@ -38,6 +38,8 @@ pub(crate) enum Command {
     #[command(visible_alias = "setAcl")]
     Setacl(acl::SetAcl),
     Watch(watch::Watch),
+    #[command(name = "addWatch", alias = "addwatch")]
+    AddWatch(watch::AddWatch),
     Lock(lock::Lock),
     Export(archive::Export),
     Import(archive::Import),
@@ -67,6 +69,7 @@ impl Command {
             Self::Getacl(command) => command.run(cx).await,
             Self::Setacl(command) => command.run(cx).await,
             Self::Watch(command) => command.run(cx).await,
+            Self::AddWatch(command) => command.run(cx).await,
             Self::Lock(command) => command.run(cx).await,
             Self::Export(command) => command.run(cx).await,
             Self::Import(command) => command.run(cx).await,

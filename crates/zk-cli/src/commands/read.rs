@@ -8,7 +8,9 @@ use super::{stat, survey, watch};
 use crate::{
     context::Context,
     failure::{Exit, Failure, Result},
-    json, path,
+    json,
+    output::report,
+    path,
 };
 
 /// Print a node's data, exactly
@@ -45,7 +47,7 @@ impl Get {
                 stat::print(&mut cx.out, &path, node.stat)?;
             }
         }
-        watch::once(cx, watch).await
+        watch::once(cx, &path, watch).await
     }
 }
 
@@ -85,7 +87,7 @@ impl Ls {
             let found = cx.ask(|zk| zk.exists(&path)).await?;
             stat::print(&mut cx.out, &path, found.ok_or_else(|| no_node(&path))?)?;
         }
-        watch::once(cx, watch).await
+        watch::once(cx, &path, watch).await
     }
 }
 
@@ -107,10 +109,10 @@ impl Stat {
         };
         match found {
             Some(found) => stat::print(&mut cx.out, &path, found)?,
-            None if self.watch => _ = no_node(&path).advise("watching for it").report(),
+            None if self.watch => report(&no_node(&path).advise("watching for it")),
             None => return Err(no_node(&path)),
         }
-        watch::once(cx, watch).await
+        watch::once(cx, &path, watch).await
     }
 }
 

@@ -1,12 +1,12 @@
 //! Reporting changes, as JSON lines that are flushed one by one.
 
-use std::{convert::Infallible, thread};
+use std::convert::Infallible;
 
-use clap::Args;
+use clap::{Args, ValueEnum};
 use serde::Serialize;
 use serde_json::json;
 use zk_recipes::Latest;
-use zk_tokio::{Client, EventKind, State, Wait, WatchEvent, WatchMode, WatchUpdate};
+use zk_tokio::{Client, EventKind, PersistentWatch, State, WatchEvent, WatchMode, WatchUpdate};
 
 use crate::{
     context::Context,
@@ -27,26 +27,61 @@ pub(crate) struct Watch {
 impl Watch {
     pub(super) async fn run(self, cx: &mut Context) -> Result {
         let path = cx.path(&self.path)?;
-        let mode = if self.recursive { WatchMode::Recursive } else { WatchMode::Persistent };
-        cx.renews = true;
-        // Servers accept a watch on a node that may not be read, and then keep silent about it.
-        if let Err(failure) = cx.ask(|zk| zk.get_data(&path)).await
-            && failure.exit != Exit::Refused
-        {
-            return Err(failure);
-        }
-        let mut watch = cx.ask(|zk| zk.add_watch(&path, mode)).await?;
+        let mut watch = arm(cx, &path, self.recursive).await?;
         until_stopped(&cx.client().await?, async {
-            emit(&mut cx.out, json!({ "event": "ready" }))?;
             loop {
-                match watch.recv().await? {
-                    WatchUpdate::Event(event) => emit(&mut cx.out, describe(&event))?,
-                    WatchUpdate::Gap => emit(&mut cx.out, json!({ "event": "gap" }))?,
-                }
+                emit_update(&mut cx.out, watch.recv().await?)?;
             }
         })
         .await
     }
+}
+
+/// zkCli's form of `watch`, which in the shell goes on until `removewatches`
+#[derive(Args)]
+pub(crate) struct AddWatch {
+    path: String,
+    /// Whether to cover all below the node too
+    #[arg(short, value_enum, ignore_case = true, default_value_t = Mode::PersistentRecursive)]
+    mode: Mode,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+#[value(rename_all = "SCREAMING_SNAKE_CASE")]
+enum Mode {
+    Persistent,
+    PersistentRecursive,
+}
+
+impl AddWatch {
+    pub(super) async fn run(self, cx: &mut Context) -> Result {
+        let recursive = self.mode == Mode::PersistentRecursive;
+        if !cx.in_shell() {
+            return Watch { path: self.path, recursive }.run(cx).await;
+        }
+        let path = cx.path(&self.path)?;
+        let mut watch = arm(cx, &path, recursive).await?;
+        cx.background.start(&path, async move {
+            let mut out = Output::new(true);
+            while emit_update(&mut out, watch.recv().await?).is_ok() {}
+            Ok(())
+        });
+        Ok(())
+    }
+}
+
+async fn arm(cx: &mut Context, path: &str, recursive: bool) -> Result<PersistentWatch> {
+    let mode = if recursive { WatchMode::Recursive } else { WatchMode::Persistent };
+    cx.renews = true;
+    // Servers accept a watch on a node that may not be read, and then keep silent about it.
+    if let Err(failure) = cx.ask(|zk| zk.get_data(path)).await
+        && failure.exit != Exit::Refused
+    {
+        return Err(failure);
+    }
+    let watch = cx.ask(|zk| zk.add_watch(path, mode)).await?;
+    emit(&mut cx.out, json!({ "event": "ready" }))?;
+    Ok(watch)
 }
 
 pub(super) async fn follow(cx: &mut Context, path: &str) -> Result {
@@ -73,15 +108,12 @@ pub(super) fn armed<T>((found, watch): (T, zk_tokio::Watch)) -> (T, Option<zk_to
 }
 
 /// Reports a one-shot watch's event. The shell goes on meanwhile, as zkCli does.
-pub(super) async fn once(cx: &mut Context, watch: Option<zk_tokio::Watch>) -> Result {
+pub(super) async fn once(cx: &mut Context, path: &str, watch: Option<zk_tokio::Watch>) -> Result {
     let Some(watch) = watch else { return Ok(()) };
     cx.out.flush()?;
     if cx.in_shell() {
-        // Not a task, since a blocked write would hold up the session's thread.
-        thread::spawn(|| match watch.wait() {
-            Ok(event) => _ = emit(&mut Output::new(true), describe(&event)),
-            Err(error) if error.kind() == zk_tokio::ErrorKind::Closed => {}
-            Err(error) => note(format_args!("a watch has ended: {error}")),
+        cx.background.start(path, async {
+            watch.await.map(|event| _ = emit(&mut Output::new(true), describe(&event)))
         });
         return Ok(());
     }
@@ -120,6 +152,13 @@ fn describe(event: &WatchEvent) -> impl Serialize {
         EventKind::ChildrenChanged => "children",
     };
     json!({ "event": name, "path": event.path() })
+}
+
+fn emit_update(out: &mut Output, update: WatchUpdate) -> Result {
+    match update {
+        WatchUpdate::Event(event) => emit(out, describe(&event)),
+        WatchUpdate::Gap => emit(out, json!({ "event": "gap" })),
+    }
 }
 
 fn emit(out: &mut Output, object: impl Serialize) -> Result {

@@ -5,7 +5,7 @@ use std::{fs::File, io, os::unix::process::CommandExt, process::Command, thread,
 use nix::{
     errno::Errno,
     sys::{
-        signal::{Signal, killpg},
+        signal::{SigSet, SigmaskHow, Signal, killpg},
         wait::{WaitPidFlag, WaitStatus, waitpid},
     },
     unistd::{Pid, getpgrp, tcgetpgrp, tcsetpgrp},
@@ -17,7 +17,7 @@ use tokio::{
 
 use crate::{
     failure::{Exit, Failure, Result},
-    signals::Ignored,
+    signals::Awake,
 };
 
 /// For a command that cannot be waited for, as when it has left its group.
@@ -31,7 +31,7 @@ pub(super) struct Group {
     statuses: UnboundedReceiver<WaitStatus>,
     terminal: Option<File>,
     /// If we were suspended, the command would run on while the lock ran out.
-    _job_control: [nix::Result<Ignored>; 2],
+    _awake: Awake,
 }
 
 impl Group {
@@ -39,6 +39,7 @@ impl Group {
         // Orphans come to us, so that none lingers in the group as a zombie that nobody reaps.
         #[cfg(target_os = "linux")]
         let _ = nix::sys::prctl::set_child_subreaper(true);
+        let _awake = Awake::new().map_err(Failure::refused)?;
         let child = command.process_group(0).spawn().map_err(|error| {
             // As a shell has it.
             let code = if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 };
@@ -55,8 +56,7 @@ impl Group {
                 }
             }
         });
-        let _job_control = [Signal::SIGTSTP, Signal::SIGTTOU].map(Ignored::new);
-        Ok(Self { id, statuses, terminal: File::open("/dev/tty").ok(), _job_control })
+        Ok(Self { id, statuses, terminal: File::open("/dev/tty").ok(), _awake })
     }
 
     pub(super) fn id(&self) -> Pid {
@@ -100,7 +100,6 @@ impl Group {
     pub(super) async fn kill(self) {
         self.signal(Signal::SIGKILL);
         let _ = timeout(KILL_TIMEOUT, self.emptied()).await;
-        self.pass_terminal(self.id, getpgrp());
     }
 
     fn signal(&self, signal: Signal) {
@@ -110,8 +109,37 @@ impl Group {
     /// Whether `to` has the terminal afterwards.
     fn pass_terminal(&self, from: Pid, to: Pid) -> bool {
         self.terminal.as_ref().is_some_and(|terminal| match tcgetpgrp(terminal) {
-            Ok(owner) if owner == from => tcsetpgrp(terminal, to).is_ok(),
+            Ok(owner) if owner == from => give(terminal, to).is_ok(),
             owner => owner == Ok(to),
         })
+    }
+}
+
+/// However its supervision ends, as by a Ctrl-C in the shell just as it starts.
+impl Drop for Group {
+    fn drop(&mut self) {
+        self.signal(Signal::SIGKILL);
+        self.pass_terminal(self.id, getpgrp());
+    }
+}
+
+/// From the background this is allowed only while TTOU is blocked.
+fn give(terminal: &File, to: Pid) -> nix::Result<()> {
+    let mask = SigSet::from(Signal::SIGTTOU).thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
+    let given = tcsetpgrp(terminal, to);
+    mask.thread_set_mask().and(given)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_dropped_group_is_killed() {
+        let (output, held_open) = io::pipe().unwrap();
+        let mut command = Command::new("sh");
+        command.args(["-c", "sleep 60; echo survived"]).stdout(held_open);
+        drop(Group::start(command).unwrap());
+        assert_eq!(io::read_to_string(output).unwrap(), "");
     }
 }

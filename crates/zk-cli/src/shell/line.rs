@@ -7,8 +7,10 @@ use super::words;
 use crate::{
     commands::Command,
     context::Context,
-    failure::{Exit, Result},
-    json, usage,
+    failure::{Exit, Failure, Result},
+    json,
+    output::note,
+    signals, usage,
 };
 
 /// Paths may be relative. Quote a word that holds spaces. Ctrl-C stops a command, Ctrl-D the shell.
@@ -36,6 +38,8 @@ enum Action {
     /// List this session's ephemeral nodes
     #[command(visible_alias = "getEphemerals")]
     Ephemerals { prefix: Option<String> },
+    /// End the watches that -w and addWatch have left on a node
+    Removewatches { path: String },
     /// Close the session, and open another
     Connect { hosts: Option<String> },
     /// Close the session; the next command opens another
@@ -67,6 +71,18 @@ pub(super) async fn run(cx: &mut Context, text: &str) -> Result<Flow> {
     outcome.and_then(|flow| flushed.map(|()| flow))
 }
 
+/// Tells if the session has been replaced since the `previous` look.
+pub(super) fn tell_of_expiry(previous: &mut Option<u64>) {
+    let generation = signals::session().as_ref().map(|client| client.status().generation);
+    if previous.is_some() && generation > *previous {
+        note(
+            "the session has expired, with its ephemeral nodes and one-time watches; a new one \
+             replaces it",
+        );
+    }
+    *previous = generation;
+}
+
 async fn act(cx: &mut Context, action: Action) -> Result<Flow> {
     match action {
         Action::Command(command) => command.run(cx).await?,
@@ -86,6 +102,12 @@ async fn act(cx: &mut Context, action: Action) -> Result<Flow> {
             let mut paths = cx.ask(|zk| zk.get_ephemerals(&prefix)).await?;
             paths.sort();
             paths.iter().try_for_each(|path| cx.out.item(path, json::node(path)))?;
+        }
+        Action::Removewatches { path } => {
+            let path = cx.path(&path)?;
+            if !cx.background.stop(&path) {
+                return Err(Failure::refused(format!("{path:?}: it is not watched")));
+            }
         }
         Action::Connect { hosts } => {
             if let Some(hosts) = hosts {

@@ -21,21 +21,25 @@ use crate::{
     input::Source,
 };
 
+/// Room for the largest data, and the rest of its command.
+const LINE_BYTES_PER_REQUEST_BYTE: u64 = 2;
+
 pub(crate) fn run(cx: &mut Context, runtime: &Handle) -> Result {
     (cx.cwd, cx.renews) = (Some("/".into()), true);
     runtime.block_on(cx.client())?;
-    if io::stdin().is_terminal() {
-        prompt::converse(cx, runtime)
-    } else {
-        follow_script(cx, runtime)
-    }
+    cx.is_interactive = io::stdin().is_terminal();
+    if cx.is_interactive { prompt::converse(cx, runtime) } else { follow_script(cx, runtime) }
 }
 
 /// It stops at the first failure, as what follows a failed `cd` would hit the wrong nodes.
 fn follow_script(cx: &mut Context, runtime: &Handle) -> Result {
-    for (number, line) in Source::open(Path::new("-"))?.lines() {
+    let longest_line = cx.options.max_request() as u64 * LINE_BYTES_PER_REQUEST_BYTE;
+    let mut session = None;
+    line::tell_of_expiry(&mut session);
+    for (number, line) in Source::open(Path::new("-"))?.lines(longest_line) {
         let flow =
             line.map_err(Failure::usage).and_then(|line| runtime.block_on(line::run(cx, &line)));
+        line::tell_of_expiry(&mut session);
         match flow {
             Ok(Flow::Quit) => break,
             Ok(Flow::Next | Flow::ShowHistory) => {}

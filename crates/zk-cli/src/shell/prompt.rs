@@ -14,7 +14,7 @@ use crate::{
     context::Context,
     escape,
     failure::{Failure, Result},
-    output::note,
+    output::{note, report},
     signals,
 };
 
@@ -32,7 +32,8 @@ pub(super) fn converse(cx: &mut Context, runtime: &Handle) -> Result {
     let mut session = None;
     loop {
         let cwd = cx.path_or_here(None)?;
-        let prompt = format!("zk{} {}> ", condition(&mut session), escape::line(&cwd));
+        line::tell_of_expiry(&mut session);
+        let prompt = format!("zk{} {}> ", condition(), escape::line(&cwd));
         editor.set_helper(Some(Completion { runtime: runtime.clone(), cwd }));
         let text = match editor.readline(&prompt) {
             Ok(text) => text,
@@ -56,7 +57,7 @@ pub(super) fn converse(cx: &mut Context, runtime: &Handle) -> Result {
                     editor.history().iter().try_for_each(|line| cx.out.line(line))?;
                 }
                 Err(failure) => {
-                    failure.report();
+                    report(&failure);
                     break;
                 }
             }
@@ -79,17 +80,9 @@ async fn run_until_interrupted(cx: &mut Context, text: &str) -> Result<Flow> {
     }
 }
 
-/// What the prompt says of the session. It also tells of an expiry since the `previous` prompt.
-fn condition(previous: &mut Option<u64>) -> &'static str {
-    let status = signals::session().as_ref().map(|client| client.status());
-    let generation = status.as_ref().map(|status| status.generation);
-    if previous.is_some() && generation > *previous {
-        note(
-            "the session has expired, with its ephemeral nodes and watches; a new one replaces it",
-        );
-    }
-    *previous = generation;
-    match status.map(|status| status.state) {
+/// What the prompt says of the session.
+fn condition() -> &'static str {
+    match signals::session().as_ref().map(|client| client.status().state) {
         Some(State::Connected) => "",
         Some(State::ReadOnly) => " (read-only)",
         _ => " (not connected)",
