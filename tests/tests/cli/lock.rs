@@ -133,3 +133,9 @@ fn an_interrupted_waiter_leaves_no_node() {
     waiter.finish();
     assert_eq!((contenders(), waiter.receive_rest().len()), (1, 0));
 }
+
+#[test]
+fn a_command_in_a_script_does_not_eat_the_script() {
+    let script = format!("lock /l -- cat\n{}create /after\n", "# padding\n".repeat(5000));
+    assert!(Zk::new().feed("shell", script).ok() == "/after\n");
+}

@@ -1,6 +1,10 @@
 //! Taking the lock, and giving it back.
 
-use std::{ffi::OsString, process::Command, time::Duration};
+use std::{
+    ffi::OsString,
+    process::{Command, Stdio},
+    time::Duration,
+};
 
 use clap::Args;
 use tokio::time::timeout;
@@ -56,6 +60,10 @@ impl Lock {
         command
             .env("ZK_FENCING_TOKEN", guard.token().to_string())
             .env("ZK_LOCK_NODE", guard.path());
+        if cx.in_shell() && !cx.is_interactive {
+            // It would eat the script, and could leave a part of a line to be run.
+            command.stdin(Stdio::null());
+        }
         let outcome = supervise(command, &guard, client.status().timeout, warden).await;
         let _ = timeout(RELEASE_TIMEOUT, guard.release()).await;
         outcome
