@@ -177,12 +177,5 @@ pub(crate) fn objects(lines: &str) -> Vec<Value> {
 
 /// Ends, as an expiry does, the session that a recording proxy saw last.
 pub(crate) fn expire_session_behind(proxy: &Proxy) {
-    let mut frames = proxy.frames().into_iter();
-    let is_grant = |frame: &zk_tests::Frame| {
-        frame.is_handshake() && frame.direction == zk_tests::Direction::ToClient
-    };
-    let grant = frames.rfind(is_grant).unwrap();
-    proxy.sever();
-    // After the frame's length: the version, the timeout, the id, and the password's length.
-    Server::shared().end_session(grant.long_at(8).unwrap(), &grant.bytes[24..40]);
+    proxy.sever_and_end_session(Server::shared());
 }
