@@ -1,6 +1,8 @@
 //! Taking paths apart and putting them together.
 
-use zk_client::{Error, ErrorKind, Result, validate_path};
+use std::sync::Arc;
+
+use zk_client::{Client, Error, ErrorKind, Result, validate_path};
 
 /// The path of a child.
 pub(crate) fn join(parent: &str, name: &str) -> String {
@@ -22,6 +24,16 @@ pub(crate) fn child(parent: &str, name: &str) -> Result<String> {
 /// own name when it is used, and `""` does not pass for the root.
 pub(crate) fn subdirectory(path: &str, name: &str) -> String {
     zk_client::validate_path(path).map_or_else(|_| path.into(), |()| join(path, name))
+}
+
+/// Tells one client's use of a node from any other in this process, for as long as the client lives:
+/// the address of its runtime, and the path on the server.
+pub(crate) fn local_name(client: &Client, path: &str) -> (usize, String) {
+    let on_server = match path {
+        "/" => client.root().to_owned(),
+        _ => join(client.root(), path.trim_start_matches('/')),
+    };
+    (Arc::as_ptr(client.runtime()).addr(), on_server)
 }
 
 /// The parent's path. The root is its own parent.

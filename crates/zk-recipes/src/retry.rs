@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use zk_client::{BoxFuture, Client, ErrorKind, Result, Runtime};
+use zk_client::{BoxFuture, Client, Error, ErrorKind, Result, Runtime};
 
 /// Repeats a request with a growing, jittered pause. The client never does so by itself, as only
 /// the caller knows whether a request may run twice.
@@ -110,6 +110,34 @@ where
     F: Future<Output = Result<T>>,
 {
     Retry::ENDLESS.idempotent(client, request).await
+}
+
+/// Counts the lost connections in a row that one write has met. A server hangs up on a request over
+/// its limit, so sending that for ever would break the connection for all who share it.
+#[derive(Debug, Default)]
+pub(crate) struct Losses(u32);
+
+impl Losses {
+    const TOLERATED: u32 = 4;
+    /// No usable server has a lower limit, so a smaller write is always sent again.
+    const SUSPECT_BYTES: usize = 1 << 10;
+
+    pub(crate) fn add(&mut self) {
+        self.0 = self.0.saturating_add(1);
+    }
+
+    /// Fails if a write of so many bytes should not be sent again.
+    pub(crate) fn check(&self, path: &str, bytes: usize) -> Result<()> {
+        if self.0 <= Self::TOLERATED || bytes < Self::SUSPECT_BYTES {
+            return Ok(());
+        }
+        let detail = format!(
+            "the connection was lost {} times in a row on writing {bytes} bytes; if the server's \
+             jute.maxbuffer is lower than that, set max_request_frame to match it",
+            self.0
+        );
+        Err(Error::new(ErrorKind::RequestTooLarge).with_path(path).with_detail(detail))
+    }
 }
 
 /// Whether the same request may well succeed later in the same session.

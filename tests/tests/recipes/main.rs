@@ -3,4 +3,5 @@
 mod coordination;
 mod data;
 mod foreign;
+mod mishaps;
 mod site;

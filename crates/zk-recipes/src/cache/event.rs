@@ -54,6 +54,12 @@ pub enum CacheEvent {
         /// The server's refusal.
         error: Error,
     },
+    /// A node that was [unreadable](Self::Unreadable) has been deleted, or is about to be
+    /// [created](Self::Created) in the cache.
+    NoLongerUnreadable {
+        /// Its path.
+        path: String,
+    },
     /// The first walk is complete, and the cache is [in sync](CacheState::InSync). Comes once.
     Loaded,
     /// The cache has become [stale](CacheState::Stale).

@@ -103,8 +103,8 @@ impl Snapshot {
         true
     }
 
-    /// Takes an entry out with all below it, and shows each node to `removed`, children first.
-    pub(super) fn remove(&mut self, path: &str, mut removed: impl FnMut(String, &Node)) {
+    /// Takes an entry out with all below it, and shows each to `removed`, children first.
+    pub(super) fn remove(&mut self, path: &str, mut removed: impl FnMut(String, &Result<Node>)) {
         // Looking first saves copying branches that a snapshot shares.
         let names = self.branch(path).and_then(|_| names_below(&self.root_path, path));
         let Some(mut names) = names else { return };
@@ -116,10 +116,8 @@ impl Snapshot {
         };
         let entries: Vec<_> = entries_from(path, cut.as_deref()).collect();
         for (path, entry) in entries.into_iter().rev() {
-            if let Ok(node) = entry {
-                self.len -= 1;
-                removed(path, node);
-            }
+            self.len -= usize::from(entry.is_ok());
+            removed(path, entry);
         }
     }
 

@@ -88,7 +88,10 @@ impl Store {
 
     pub(super) fn remove(&mut self, path: &str) {
         self.tree.remove(path, |path, old| {
-            self.subscribers.tell(CacheEvent::Deleted { path, old: old.clone() });
+            self.subscribers.tell(match old {
+                Ok(old) => CacheEvent::Deleted { path, old: old.clone() },
+                Err(_) => CacheEvent::NoLongerUnreadable { path },
+            });
         });
     }
 

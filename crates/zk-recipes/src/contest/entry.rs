@@ -7,9 +7,10 @@ use super::name::{Contender, Marker, check_sequence};
 use crate::{
     error::{Result, found, unless},
     hold::{Footprint, Guard, Hold, Nodes, Tenure, Trace},
-    path::{join, name_of},
+    path::{join, name_of, parent},
+    retry::Losses,
     steady::Steady,
-    tree::{Parents, ensure_path},
+    tree::{Parents, create_in_containers, ensure_path},
     uuid::uuid,
 };
 
@@ -22,6 +23,8 @@ pub(crate) struct Contest {
     pub(crate) id: String,
     /// Whether to make a second node, in kazoo's style. No single name queues rightly for both.
     pub(crate) paired: bool,
+    /// Whether the directory's parent is the recipe's own too.
+    pub(crate) is_nested: bool,
 }
 
 /// The nodes of a contender's latest attempt. Replacing it removes those of the one before.
@@ -36,7 +39,14 @@ pub(crate) struct Ticket {
 
 impl Contest {
     pub(crate) fn new(client: &Client, directory: String, marker: Marker) -> Self {
-        Self { client: client.clone(), directory, marker, id: String::new(), paired: false }
+        Self {
+            client: client.clone(),
+            directory,
+            marker,
+            id: String::new(),
+            paired: false,
+            is_nested: false,
+        }
     }
 
     /// Joins at the back. `None` if the node was gone again at once.
@@ -90,8 +100,17 @@ impl Contest {
         let steady = Steady::new(session);
         let create = |stem| Op::create_with(stem, &self.id, CreateMode::EphemeralSequential);
         let creates: Vec<_> = self.stems(prefix).map(create).collect();
+        // A semaphore's two directories lie in a third.
+        let depth = if self.is_nested { 2 } else { 1 };
+        let directories = &[&self.directory, parent(&self.directory)][..depth];
+        let mut losses = Losses::default();
         loop {
-            match steady.once(|client| client.multi(&creates)).await {
+            let made = match self.paired {
+                // kazoo makes its directory only once, and fails if a container has been swept.
+                true => steady.once(|client| client.multi(&creates)).await,
+                false => create_in_containers(session, directories, &creates).await,
+            };
+            match made {
                 Ok(made) => {
                     return Ok(made
                         .iter()
@@ -99,10 +118,8 @@ impl Contest {
                         .map(Into::into)
                         .collect());
                 }
-                Err(error) if error.kind() == ErrorKind::NoNode => {
-                    // kazoo makes its directory only once, and fails if a container has been swept.
-                    let kind = if self.paired { Parents::Persistent } else { Parents::Container };
-                    ensure_path(session, &self.directory, kind).await?;
+                Err(error) if error.kind() == ErrorKind::NoNode && self.paired => {
+                    ensure_path(session, &self.directory, Parents::Persistent).await?;
                 }
                 Err(error) if error.kind() == ErrorKind::OutcomeUnknown => {
                     let mut paths = Nodes::find(&steady, &self.directory, prefix).await?;
@@ -112,6 +129,8 @@ impl Contest {
                     }
                     // Half of a pair is left only if someone has deleted the other.
                     Nodes::At(paths).erase(&steady).await?;
+                    losses.add();
+                    losses.check(&self.directory, self.id.len() * creates.len())?;
                 }
                 Err(error) => return Err(error.into()),
             }

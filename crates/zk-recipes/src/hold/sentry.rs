@@ -17,6 +17,7 @@ pub enum Hold {
     /// The session is certainly alive, and its node has not been seen to go.
     Held,
     /// The connection is lost or has gone quiet, so another holder may soon start: stop working.
+    /// Someone's write to the holder's node brings this too, for one round trip.
     /// This ends as [`Held`](Self::Held) or as [`Lost`](Self::Lost).
     InDoubt,
     /// The session is over, or the node was deleted or given up. Final.
@@ -29,9 +30,6 @@ pub(super) struct Sentry(Watched<View>);
 #[derive(Debug)]
 struct View {
     watches: Vec<Watch>,
-    /// The connection on which a watch was used up, until it is set again. Anyone may write to a
-    /// holder's node: that is how Curator asks for a lock back.
-    blind_since: Option<u64>,
     lost: bool,
 }
 
@@ -44,7 +42,7 @@ impl Sentry {
     ) -> zk_client::Result<Option<(Arc<Self>, Stat)>> {
         let steady = Steady::new(session);
         let Some((stat, watches)) = look(&steady, paths).await? else { return Ok(None) };
-        let sentry = Arc::new(Self(Watched::new(View { watches, blind_since: None, lost: false })));
+        let sentry = Arc::new(Self(Watched::new(View { watches, lost: false })));
         let (duty, paths) = (Duty(sentry.clone()), paths.to_vec());
         session.runtime().spawn(Box::pin(async move {
             while duty.0.outlast_change(&steady, &paths).await.is_some() {}
@@ -55,11 +53,14 @@ impl Sentry {
 
     /// What the nodes say, leaving the session aside. It reads the watches itself, so that it is
     /// never behind a reply or a reconnect that the caller has already seen.
-    pub(super) fn verdict(&self, session: &Client) -> Hold {
+    pub(super) fn verdict(&self) -> Hold {
         let view = self.0.lock();
-        if view.lost || view.watches.iter().filter_map(Watch::try_recv).any(|end| is_loss(&end)) {
+        let endings = || view.watches.iter().filter_map(Watch::try_recv);
+        if view.lost || endings().any(|ending| is_loss(&ending)) {
             Hold::Lost
-        } else if view.blind_since.is_some_and(|since| since != session.status().connections) {
+        } else if endings().next().is_some() {
+            // Anyone may use a watch up by writing to the node, as Curator does to ask for a lock
+            // back. A deletion goes unseen until it is set again.
             Hold::InDoubt
         } else {
             Hold::Held
@@ -88,10 +89,10 @@ impl Sentry {
         if is_loss(&ending.await) {
             return None;
         }
-        let connection = steady.client().ok()?.status().connections;
-        self.0.change(|view| view.blind_since = Some(connection));
+        // Wakes those who wait for doubt.
+        self.0.change(|_| ());
         let (_, watches) = look(steady, paths).await.ok()??;
-        self.0.change(|view| (view.watches, view.blind_since) = (watches, None));
+        self.0.change(|view| view.watches = watches);
         Some(())
     }
 }

@@ -163,7 +163,7 @@ impl Tenure {
     fn assess(&self) -> (Hold, Option<Instant>) {
         // The clock is read last, so that a pause in here cannot make an old lease look good.
         let lease = self.session.lease();
-        match (self.sentry.verdict(&self.session), lease) {
+        match (self.sentry.verdict(), lease) {
             (Hold::Lost, _) => (Hold::Lost, None),
             (Hold::Held, Some(end)) if self.session.runtime().now() < end => (Hold::Held, lease),
             _ => (Hold::InDoubt, None),

@@ -88,10 +88,13 @@ enum Limit {
 
 impl Permits {
     fn new(client: &Client, path: &str, limit: Limit) -> Self {
-        let gate = Contest::new(client, subdirectory(path, "locks"), Marker::Lock);
+        let contest = |name, marker| Contest {
+            is_nested: true,
+            ..Contest::new(client, subdirectory(path, name), marker)
+        };
         Self {
-            gate,
-            leases: Contest::new(client, subdirectory(path, "leases"), Marker::Lease),
+            gate: contest("locks", Marker::Lock),
+            leases: contest("leases", Marker::Lease),
             limit,
         }
     }

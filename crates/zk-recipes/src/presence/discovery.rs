@@ -1,18 +1,17 @@
 //! Finding the instances of a service, in the layout of Curator's `ServiceDiscovery`.
 
-use std::ops::Deref;
-
 use zk_client::{Client, Data};
 
 use super::{
     instance::{Instance, ServiceType},
     registration::Registration,
     roster::{Roster, RosterWatch},
+    standing::Presence,
 };
 use crate::{
     error::{Result, found, require},
     path::child,
-    retry::persist,
+    retry::{Retry, persist},
     sessions::Sessions,
     tree::{Parents, update_or_create},
     uuid::uuid,
@@ -75,7 +74,7 @@ impl Discovery {
                     .map(|()| instance.to_json())
             })
         };
-        persist(&self.client, write).await?;
+        Retry::default().idempotent(&self.client, write).await?;
         Ok(())
     }
 
@@ -115,7 +114,7 @@ impl Roster<Instance> {
     }
 }
 
-/// A registered instance. It dereferences to the [`Registration`] of its node.
+/// A registered instance. Its node is kept as a [`Registration`] is, and holds nothing but JSON.
 #[derive(Debug)]
 #[must_use = "dropping a registration removes the instance"]
 pub struct ServiceRegistration {
@@ -125,6 +124,31 @@ pub struct ServiceRegistration {
 }
 
 impl ServiceRegistration {
+    /// The node's path.
+    pub fn path(&self) -> &str {
+        self.node.path()
+    }
+
+    /// Whether the node is in place.
+    pub fn presence(&self) -> Presence {
+        self.node.presence()
+    }
+
+    /// See [`Registration::changed_from`].
+    pub async fn changed_from(&self, seen: &Presence) -> Presence {
+        self.node.changed_from(seen).await
+    }
+
+    /// See [`Registration::registered`].
+    pub async fn registered(&self) -> Result<()> {
+        self.node.registered().await
+    }
+
+    /// See [`Registration::registered_once_free`].
+    pub async fn registered_once_free(&self) -> Result<()> {
+        self.node.registered_once_free().await
+    }
+
     /// Replaces the instance's description, as [`Registration::set_data`] does. Its name, id and
     /// type must stay.
     pub async fn update(&self, instance: &Instance) -> Result<()> {
@@ -137,14 +161,6 @@ impl ServiceRegistration {
     /// Removes the instance, as [`Registration::close`] does.
     pub fn close(self) -> impl Future<Output = Result<()>> + Send {
         self.node.close()
-    }
-}
-
-impl Deref for ServiceRegistration {
-    type Target = Registration;
-
-    fn deref(&self) -> &Registration {
-        &self.node
     }
 }
 

@@ -13,6 +13,7 @@ use super::{
 };
 use crate::{
     error::{ends_session, found},
+    retry::Losses,
     sessions::{Sessions, wait_out},
     tree::{Parents, create_with_parents},
     watched::Watched,
@@ -35,6 +36,7 @@ pub(super) struct Keeper {
     /// The sessions under which a create was sent, newest first.
     creators: VecDeque<SessionId>,
     claim: Claim,
+    losses: Losses,
 }
 
 /// Which node of the current session is this registration's. The owner alone does not tell, as
@@ -79,6 +81,7 @@ impl Keeper {
             data_in_doubt: false,
             creators: VecDeque::new(),
             claim: Claim::None,
+            losses: Losses::default(),
         }
     }
 
@@ -145,9 +148,14 @@ impl Keeper {
         let needs_data = self.data_in_doubt || self.standing.lock().wanted.is_some();
         if matches!(whose, Whose::Ours) && needs_data {
             let write = self.next_write();
-            let set = self.sessions.current().set_data_if(&self.path, &write.data, stat.version);
-            return self.settle(write, set.await.map(drop)).map(|()| None);
+            let set = async {
+                self.losses.check(&self.path, write.data.len())?;
+                self.sessions.current().set_data_if(&self.path, &write.data, stat.version).await
+            };
+            let outcome = set.await.map(drop);
+            return self.settle(write, outcome).map(|()| None);
         }
+        self.losses = Losses::default();
         Ok(Some((watch, whose)))
     }
 
@@ -172,8 +180,11 @@ impl Keeper {
         }
         let (client, write, mode) =
             (self.sessions.current(), self.next_write(), CreateMode::Ephemeral);
-        let outcome =
-            create_with_parents(client, &self.path, &write.data, mode, self.parents).await;
+        let create = async {
+            self.losses.check(&self.path, write.data.len())?;
+            create_with_parents(client, &self.path, &write.data, mode, self.parents).await
+        };
+        let outcome = create.await;
         if let Ok(_) | Err(ErrorKind::OutcomeUnknown) = outcome.as_ref().map_err(Error::kind) {
             self.claim = Claim::Next;
         }
@@ -200,10 +211,14 @@ impl Keeper {
                 RequestTooLarge | NoAuth | QuotaExceeded if write.request.is_some() => Some(error),
                 kind => {
                     self.data_in_doubt |= kind == OutcomeUnknown && write.request.is_some();
+                    if kind == OutcomeUnknown {
+                        self.losses.add();
+                    }
                     return Err(error);
                 }
             },
         };
+        self.losses = Losses::default();
         self.data_in_doubt &= refusal.is_some();
         let Some(request) = write.request else { return Ok(()) };
         self.standing.change(|standing| {

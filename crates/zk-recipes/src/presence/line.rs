@@ -11,10 +11,9 @@ use std::{
 use zk_client::Client;
 
 use super::standing::Standing;
-use crate::{path::join, watched::Watched};
+use crate::{path::local_name, watched::Watched};
 
 type Line = Vec<Arc<Watched<Standing>>>;
-/// A client, by the address of its runtime, and a path on the server.
 type Name = (usize, String);
 
 /// One registration's place in its line. It must not outlive the client.
@@ -25,8 +24,7 @@ pub(super) struct Place {
 
 impl Place {
     pub(super) fn take(client: &Client, path: &str, standing: &Arc<Watched<Standing>>) -> Self {
-        let on_server = join(client.root(), path.trim_start_matches('/'));
-        let name = (Arc::as_ptr(client.runtime()).addr(), on_server);
+        let name = local_name(client, path);
         lines().entry(name.clone()).or_default().push(standing.clone());
         Self { name, standing: standing.clone() }
     }

@@ -1,7 +1,8 @@
 //! The children of one node, read once or followed.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, future::pending};
 
+use futures_lite::future::or;
 use zk_client::{Client, Data, ErrorKind, Node};
 
 use crate::{
@@ -74,11 +75,14 @@ impl<T: 'static> RosterWatch<T> {
         let cache = TreeCache::builder(path).max_depth(1).max_queued_events(0).start(client);
         let (snapshot, state, events) = cache.subscribe_with_state();
         let first = Some((snapshot, state));
-        Self(Endless::new(Watcher { path: path.to_owned(), parse, first, events }))
+        let (client, path) = (client.clone(), path.to_owned());
+        Self(Endless::new(Watcher { client, cache, path, parse, first, events }))
     }
 }
 
 struct Watcher<T> {
+    client: Client,
+    cache: TreeCache,
     path: String,
     parse: Parse<T>,
     first: Option<(Snapshot, CacheState)>,
@@ -90,9 +94,10 @@ impl<T: 'static> Source for Watcher<T> {
 
     async fn next(&mut self) -> Result<Roster<T>> {
         loop {
+            let departures = forget_unreadable(&self.client, &self.cache, &self.path);
             let (snapshot, state) = match self.first.take() {
                 Some(first) => first,
-                None => match self.events.recv().await? {
+                None => match or(self.events.recv(), departures).await? {
                     CacheEvent::Lagged { snapshot, state } => (snapshot, state),
                     _ => continue,
                 },
@@ -102,6 +107,28 @@ impl<T: 'static> Source for Watcher<T> {
                     Roster::parse(&self.path, snapshot.child_entries(&self.path), self.parse);
                 return Ok(Roster { is_stale: state == CacheState::Stale, ..roster });
             }
+        }
+    }
+}
+
+/// Only ever fails. Servers hide an unreadable member's deletion from the cache's watch, but not from
+/// one on the list of children.
+async fn forget_unreadable<T>(client: &Client, cache: &TreeCache, path: &str) -> Result<T> {
+    let mut sessions = Sessions::new(client);
+    loop {
+        let unreadable: Vec<_> = {
+            let snapshot = cache.snapshot();
+            let entries = snapshot.child_entries(path).filter(|(_, entry)| entry.is_err());
+            entries.map(|(name, _)| name.to_owned()).collect()
+        };
+        if unreadable.is_empty() {
+            return pending().await;
+        }
+        match found(sessions.repeat(|client| client.watch_children(path)).await)? {
+            Some((names, watch)) if unreadable.iter().all(|name| names.contains(name)) => {
+                sessions.outlast(watch).await?;
+            }
+            _ => cache.reload().await?,
         }
     }
 }

@@ -17,7 +17,9 @@ use crate::{
 };
 
 /// An item of a [`Queue`](crate::Queue) that we have claimed. Dropping it gives it back, in the
-/// background.
+/// background; [`release`](Self::release) waits for that.
+///
+/// It offers no fenced multi, since the next taker's claim has the same name and would pass a check.
 #[derive(Debug)]
 #[must_use = "an item that is not consumed goes back into the queue"]
 pub struct Delivery {
@@ -121,7 +123,7 @@ struct Claim {
 }
 
 impl Claim {
-    /// Makes the claim, unless there is one or the item is gone.
+    /// Makes the claim, unless there is one or the item is gone or may not be read.
     async fn stake(&self, steady: &Steady, entry: &str) -> zk_client::Result<bool> {
         let create = Op::create_with(&self.path, &self.signature, CreateMode::Ephemeral);
         let ops = [Op::check_exists(entry), create];
@@ -131,6 +133,10 @@ impl Claim {
             };
             match error.kind() {
                 ErrorKind::NodeExists | ErrorKind::NoNode => return Ok(false),
+                ErrorKind::NoAuth if error.op_index() == Some(0) => {
+                    tracing::warn!(%error, "passing over an item that may not be read");
+                    return Ok(false);
+                }
                 ErrorKind::OutcomeUnknown if self.is_ours(steady).await? => return Ok(true),
                 ErrorKind::OutcomeUnknown => {}
                 _ => return Err(error),

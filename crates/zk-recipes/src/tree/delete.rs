@@ -22,7 +22,7 @@ const PASSES: usize = 16;
 /// It is not atomic, but rides out lost connections and other clients' deletes, and can be run again
 /// after an error. It stops at a node that it may not delete, and with
 /// [`NotEmpty`](ErrorKind::NotEmpty) if others create nodes without end. The server's own `/` and
-/// `/zookeeper` are refused before anything is deleted.
+/// all in `/zookeeper` are refused before anything is deleted. A chroot is emptied, but stays.
 ///
 /// ```
 /// # async fn example(client: zk_client::Client) -> zk_client::Result<()> {
@@ -42,7 +42,7 @@ pub async fn delete_tree_with_progress(
 ) -> Result<u64> {
     validate_path(root)?;
     let on_server = join(client.root(), &root[1..]);
-    let is_the_servers = matches!(on_server.trim_end_matches('/'), "" | "/zookeeper");
+    let is_the_servers = matches!(on_server.split('/').nth(1), Some("" | "zookeeper"));
     require(!is_the_servers, root, "the server's own nodes cannot be deleted")?;
     // A lagging server would list too little, or call the root missing.
     persist(client, || client.sync(root)).await?;
@@ -91,6 +91,9 @@ impl<P: FnMut(u64)> Deleter<'_, P> {
     }
 
     async fn delete(&mut self, entry: WalkEntry) -> Result<()> {
+        if entry.path == "/" {
+            return entry.node.map(drop);
+        }
         self.bytes += self.client.root().len() + entry.path.len();
         let Err(unlisted) = entry.node else {
             self.batch.push(Op::delete(entry.path));

@@ -6,6 +6,7 @@ mod reader;
 mod update;
 mod walk;
 
+pub(crate) use create::create_in_containers;
 pub use create::{Parents, create_with_parents, ensure_path};
 pub use delete::{delete_tree, delete_tree_with_progress};
 pub use reader::read_many;

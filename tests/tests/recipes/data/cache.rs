@@ -24,6 +24,7 @@ fn next(events: &mut CacheEvents) -> String {
         }
         CacheEvent::Deleted { path, old } => format!("-{path}={}", text(&old.data)),
         CacheEvent::Unreadable { path, error } => format!("{path}: {:?}", error.kind()),
+        CacheEvent::NoLongerUnreadable { path } => format!("{path}: no longer"),
         signal => format!("{signal:?}"),
     }
 }
@@ -116,9 +117,12 @@ fn a_node_that_may_not_be_read_is_reported_on_every_release() {
         client.set_acl("/secret", Acl::OPEN).done().unwrap();
         client.set_acl("/open", UNREADABLE.acl.unwrap()).done().unwrap();
         cache.reload().done().unwrap();
-        let mut seen = [(); 4].map(|()| next(&mut events));
+        let mut seen = [(); 5].map(|()| next(&mut events));
         seen.sort();
-        assert_eq!(seen, ["+/secret/x=", "+/secret=", "-/open=", "/open: NoAuth"]);
+        assert_eq!(
+            seen,
+            ["+/secret/x=", "+/secret=", "-/open=", "/open: NoAuth", "/secret: no longer"]
+        );
 
         let error = TreeCache::start(&client, "/open").loaded().done().unwrap_err();
         assert_eq!(error.client_kind(), Some(ErrorKind::NoAuth));

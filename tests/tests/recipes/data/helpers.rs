@@ -110,7 +110,7 @@ fn a_deletion_names_what_stops_it_and_refuses_the_servers_own_nodes() {
     // A server of its own, since a mistake here would delete every other test's nodes.
     let server = zk_sim::Server::start().unwrap();
     let client = crate::site::connect(server.hosts());
-    for path in ["/", "/zookeeper"] {
+    for path in ["/", "/zookeeper", "/zookeeper/quota"] {
         assert_eq!(delete_tree(&client, path).done().unwrap_err().kind(), ErrorKind::BadArguments);
     }
 }

@@ -7,7 +7,7 @@ use zk_recipes::{Barrier, DoubleBarrier, Result};
 use zk_sim::{model::Change, simulation::World};
 
 use super::{WORKERS, run_workers};
-use crate::stage::{despite_faults, rest, under_all_faults};
+use crate::stage::{actor, despite_faults, rest, under_all_faults};
 
 const BARRIER: &str = "/barriers/a";
 
@@ -78,12 +78,31 @@ fn a_double_barrier_is_entered_by_all_and_left_by_all() {
             assert!(take_part(&world, &client, "/rounds/last", Duration::MAX).await.unwrap());
         })
         .await;
-        let is_round = |path: &str| path.matches('/').count() == 2;
         world
-            .eventually("no flag is left", |it| it.tree().descendants("/rounds").all(is_round))
+            .eventually("no round is left", |it| it.tree().descendants("/rounds").count() == 0)
             .await;
     });
     report.assert_reached(&["cancelled", "completed", "timed out"]);
+}
+
+#[test]
+fn a_member_that_tries_again_never_passes_a_double_barrier_alone() {
+    under_all_faults(300, async |world| {
+        let (process, client) = actor(&world, "alone").await;
+        let within = world.clone();
+        let trying = process.spawn(async move {
+            while !within.is_healed() {
+                let barrier = DoubleBarrier::new(&client, "/round", 2);
+                let entered = barrier.enter_within(within.session_timeout() / 4);
+                let entered = within.cancellable(entered).await.and_then(despite_faults);
+                assert!(entered.flatten().is_none());
+                within.sleep(Duration::from_millis(1)).await;
+            }
+            within.assert_released(&client).await;
+        });
+        world.faulty_phase().await;
+        trying.await;
+    });
 }
 
 async fn take_part(world: &World, client: &Client, path: &str, timeout: Duration) -> Result<bool> {

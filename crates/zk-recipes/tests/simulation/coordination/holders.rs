@@ -67,23 +67,31 @@ impl Holders {
 
 /// Writes the token to the resource without a look at the state, as a paused holder would.
 pub(super) async fn write_fenced(world: &World, tenure: &Tenure) {
-    match tenure.multi(&[Op::set_data(RESOURCE, tenure.token().to_be_bytes())]).await {
+    let value = [tenure.token().to_be_bytes(), (world.elapsed().as_nanos() as u64).to_be_bytes()];
+    let value = value.concat();
+    match tenure.multi(&[Op::set_data(RESOURCE, &value)]).await {
         Ok(results) => assert_eq!(results.len(), 1),
-        Err(Error::Lost { .. }) => world.mark("fenced off"),
+        Err(Error::Lost { .. }) => {
+            assert!(!world.model(|model| written(model).contains(&value)), "a lost holder wrote");
+            world.mark("fenced off");
+        }
         Err(error) => assert!(error.client_kind().is_some_and(ErrorKind::is_connection_loss)),
     }
 }
 
 /// Holds under every fault, an early expiry too.
 pub(super) fn assert_fenced_writes_are_in_order(model: &Ensemble) {
+    let values = written(model);
+    assert!(!values.is_empty() && values.is_sorted(), "the resource got {values:?}");
+}
+
+fn written(model: &Ensemble) -> Vec<Vec<u8>> {
     let changes = model.history().iter().flat_map(|transaction| &transaction.changes);
-    let tokens: Vec<_> = changes
-        .filter_map(|change| match change {
-            Change::DataSet { path, data } if &**path == RESOURCE => data.clone(),
-            _ => None,
-        })
-        .collect();
-    assert!(!tokens.is_empty() && tokens.is_sorted(), "the resource got {tokens:?}");
+    let values = changes.filter_map(|change| match change {
+        Change::DataSet { path, data } if &**path == RESOURCE => data.as_deref().map(Vec::from),
+        _ => None,
+    });
+    values.collect()
 }
 
 /// Holds on for a while, and rides out a doubt.

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use zk_client::{Client, ErrorKind};
 use zk_recipes::{Counter, Error, Guard, Mutex, RwLock, Semaphore};
+use zk_sim::model::{Ensemble, Lifetime};
 use zk_sim::simulation::{Task, World};
 
 use super::{
@@ -147,4 +148,13 @@ async fn contend<F>(
         }
     })
     .await;
+    let is_gone =
+        |model: &Ensemble| ["/locks/a", "/permits"].iter().all(|it| model.tree().get(it).is_none());
+    if !world.model(|model| was_made_for_kazoo(model)) {
+        world.eventually("the directory is swept", is_gone).await;
+    }
+}
+
+fn was_made_for_kazoo(model: &Ensemble) -> bool {
+    model.tree().get("/locks/a").is_some_and(|node| node.lifetime() == Lifetime::Persistent)
 }

@@ -3,19 +3,17 @@
 use std::time::Duration;
 
 use futures_lite::future::or;
-use zk_client::{Children, Client, CreateMode, ErrorKind, EventKind, validate_path};
+use zk_client::{Children, Client, CreateMode, ErrorKind, EventKind, Op, validate_path};
 
+use super::membership::{Interest, Membership, READY};
 use crate::{
     error::{Result, found, unless},
-    hold::{Footprint, Trace},
+    hold::Footprint,
     path::{join, name_of, parent},
     steady::{Steady, within},
-    tree::{Parents, ensure_path},
+    tree::create_in_containers,
     uuid::uuid,
 };
-
-/// The persistent child that tells the members that all have come.
-const READY: &str = "ready";
 
 /// Lets a number of members start together and finish together. Curator's
 /// `DistributedDoubleBarrier` and kazoo's `DoubleBarrier` can share it.
@@ -51,21 +49,43 @@ impl DoubleBarrier {
     ///
     /// An expiry fails it even if the client renews its session, as the round may be over by then.
     pub async fn enter(&self) -> Result<Entrant> {
+        Ok(self.arrive(true).await?.expect("only the impatient are turned away"))
+    }
+
+    /// Like [`enter`](Self::enter), for `timeout` at most, connected or not. Zero enters if all the
+    /// others have come.
+    pub async fn enter_within(&self, timeout: Duration) -> Result<Option<Entrant>> {
+        if timeout.is_zero() {
+            return self.arrive(false).await;
+        }
+        within(&self.client, timeout, self.enter()).await
+    }
+
+    async fn arrive(&self, patient: bool) -> Result<Option<Entrant>> {
         validate_path(&self.path)?;
         let path = join(&self.path, &uuid(&self.client));
-        let footprint = Footprint::new(&self.client, Membership { path: path.clone() });
-        let session = footprint.session();
+        let interest = Interest::default();
+        let membership = Membership::new(&self.client, &path, &interest);
+        let mut footprint = Footprint::new(&self.client, membership);
+        let session = &footprint.session().clone();
         let steady = Steady::new(session);
+        for node in Membership::abandoned(session, &self.path) {
+            found(steady.repeat(|client| client.delete(&node)).await)?;
+        }
         // Before our node counts, since kazoo deletes the flag as soon as it starts to leave.
         let flag = join(&self.path, READY);
         let (mut ready, mut raised) = steady.repeat(|client| client.watch_exists(&flag)).await?;
-        self.create(session, &path, CreateMode::Ephemeral).await?;
+        self.create_member(session, &path).await?;
         while ready.is_none() {
             let mut statuses = session.watch_status();
             let children = steady.repeat(|client| client.get_children(&self.path)).await?;
             if children.len() >= self.members {
-                self.create(session, &flag, CreateMode::Persistent).await?;
+                let created = steady.repeat(|client| client.create(&flag, "")).await;
+                unless(ErrorKind::NodeExists, created)?;
                 break;
+            }
+            if !patient {
+                return footprint.erase().await.map(|()| None);
             }
             // A flag that comes and goes during a disconnect fires nothing, so count again then.
             statuses.recv().await;
@@ -83,22 +103,16 @@ impl DoubleBarrier {
                 break;
             }
         }
-        Ok(Entrant { path, footprint })
+        Ok(Some(Entrant { path, _interest: interest, footprint }))
     }
 
-    /// Like [`enter`](Self::enter), for `timeout` at most, connected or not.
-    pub async fn enter_within(&self, timeout: Duration) -> Result<Option<Entrant>> {
-        within(&self.client, timeout, self.enter()).await
-    }
-
-    async fn create(&self, session: &Client, path: &str, mode: CreateMode) -> Result<()> {
-        let steady = Steady::new(session);
+    async fn create_member(&self, session: &Client, path: &str) -> Result<()> {
+        let create = [Op::create_with(path, "", CreateMode::Ephemeral)];
         loop {
-            let created = steady.repeat(|client| client.create_with(path, "", mode)).await;
-            if found(unless(ErrorKind::NodeExists, created))?.is_some() {
-                return Ok(());
+            match create_in_containers(session, &[&self.path], &create).await {
+                Err(error) if error.kind() == ErrorKind::OutcomeUnknown => {}
+                created => return Ok(unless(ErrorKind::NodeExists, created).map(drop)?),
             }
-            ensure_path(session, &self.path, Parents::Persistent).await?;
         }
     }
 }
@@ -108,6 +122,7 @@ impl DoubleBarrier {
 #[must_use = "dropping an entrant leaves the barrier"]
 pub struct Entrant {
     path: String,
+    _interest: Interest,
     footprint: Footprint<Membership>,
 }
 
@@ -139,24 +154,6 @@ impl Entrant {
     pub async fn leave_within(self, timeout: Duration) -> Result<bool> {
         let client = self.footprint.session().clone();
         Ok(within(&client, timeout, self.leave()).await?.is_some())
-    }
-}
-
-/// A member's node, and the flag if it was the last.
-#[derive(Debug)]
-struct Membership {
-    path: String,
-}
-
-impl Trace for Membership {
-    async fn erase(&self, steady: &Steady) -> zk_client::Result<()> {
-        let directory = parent(&self.path);
-        found(steady.repeat(|client| client.delete(&self.path)).await)?;
-        let children = found(steady.repeat(|client| client.get_children(directory)).await)?;
-        if children.is_some_and(|children| children.iter().eq([READY])) {
-            found(steady.repeat(|client| client.delete(&join(directory, READY))).await)?;
-        }
-        Ok(())
     }
 }
 
