@@ -1,4 +1,4 @@
-//! The program against its own `zk serve`, which needs nothing but Rust. The tests against real
+//! The program against its own `zk serve`, which needs no Java. The tests against real
 //! servers are in the workspace's `tests` package.
 
 use std::{

@@ -54,7 +54,7 @@ impl Runner {
             tokio::select! {
                 biased;
                 _ = term.in_doubt() => {}
-                Err(error) = self.issue_invoices(&term) => if !is_interruption(&error) {
+                Err(error) = self.issue_invoices(&term) => if !error.is_interruption() {
                     return Err(error);
                 },
             }
@@ -73,13 +73,6 @@ impl Runner {
             sleep(Duration::from_millis(200)).await;
         }
     }
-}
-
-/// Whether the work only lost its connection, session or term, and can go on when next elected.
-fn is_interruption(error: &zk_recipes::Error) -> bool {
-    use zk_tokio::ErrorKind::{NotSent, OutcomeUnknown, SessionExpired};
-    matches!(error, zk_recipes::Error::Lost { .. })
-        || matches!(error.client_kind(), Some(NotSent | OutcomeUnknown | SessionExpired))
 }
 
 /// Runs two runners, ends the leader's session, and lets it try a write under its old term.

@@ -79,6 +79,14 @@ impl Error {
             _ => None,
         }
     }
+
+    /// Whether the work only lost its connection, its session or what it held, so that it can go
+    /// on once it holds that again. A write that was cut short may have been applied.
+    pub fn is_interruption(&self) -> bool {
+        let passes =
+            |kind: ErrorKind| kind.is_connection_loss() || kind == ErrorKind::SessionExpired;
+        matches!(self, Self::Lost { .. }) || self.client_kind().is_some_and(passes)
+    }
 }
 
 /// Makes a missing node a value in place of an error.
@@ -111,4 +119,19 @@ pub(crate) fn require(holds: bool, path: &str, otherwise: &'static str) -> zk_cl
 
 fn describe_owner(owner: Option<SessionId>) -> String {
     owner.map_or_else(|| "a persistent node".to_owned(), |id| format!("a node of session {id}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_lost_connection_session_or_hold_is_an_interruption() {
+        use ErrorKind::*;
+        let interrupts = |kind| Error::Client(zk_client::Error::new(kind)).is_interruption();
+        assert_eq!([NotSent, OutcomeUnknown, SessionExpired].map(interrupts), [true; 3]);
+        assert_eq!([NoAuth, BadVersion, AuthFailed, Closed].map(interrupts), [false; 4]);
+        assert!(Error::Lost { path: "/a".into() }.is_interruption());
+        assert!(!Error::FeedGone { path: "/a".into() }.is_interruption());
+    }
 }

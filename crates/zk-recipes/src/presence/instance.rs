@@ -125,6 +125,12 @@ pub enum ServiceType {
 }
 
 /// JSON that is kept to the letter, with its field order and any Java type tags.
+///
+/// ```
+/// let json = zk_recipes::RawJson::new(&[1, 2])?;
+/// assert_eq!((json.as_str(), json.to_value::<Vec<u8>>()?), ("[1,2]", vec![1, 2]));
+/// # Ok::<(), serde_json::Error>(())
+/// ```
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct RawJson(Box<RawValue>);

@@ -152,6 +152,16 @@ fn a_reader_waits_only_for_the_writers_before_it() {
 }
 
 #[test]
+fn a_writer_that_only_tries_yields_to_a_reader() {
+    let site = Site::new();
+    let lock = RwLock::new(&site.client, &site.path);
+    let reader = lock.read().done().unwrap();
+    assert!(lock.try_write().done().unwrap().is_none());
+    reader.release().done().unwrap();
+    assert!(lock.try_write().done().unwrap().is_some_and(|writer| writer.is_held()));
+}
+
+#[test]
 fn a_downgrade_keeps_its_place_and_token_even_if_its_reply_is_lost() {
     let (site, (proxy, client)) = (Site::new(), proxied());
     let writer = RwLock::new(&client, &site.path).write().done().unwrap();

@@ -151,6 +151,20 @@ fn a_slow_subscriber_gets_a_snapshot_in_place_of_what_it_missed() {
 }
 
 #[test]
+fn a_subscriber_also_lags_by_bytes() {
+    let site = Site::persistent();
+    let cache = TreeCache::builder(&site.path).max_queued_bytes(50_000).start(&site.client);
+    cache.loaded().done().unwrap();
+    let (_, mut events) = cache.subscribe();
+    for name in ["a", "b", "c"] {
+        site.client.create(&format!("{}/{name}", site.path), vec![0; 40_000]).done().unwrap();
+    }
+    cache.sync().done().unwrap();
+    let Ok(CacheEvent::Lagged { snapshot, .. }) = events.recv().done() else { panic!() };
+    assert_eq!(snapshot.len(), 4);
+}
+
+#[test]
 fn a_dropped_cache_releases_its_watch_and_an_ended_one_stays_readable() {
     let (site, (_proxy, client)) = (Site::persistent(), proxied());
     drop(loaded(&site, &client));
