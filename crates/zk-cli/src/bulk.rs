@@ -17,11 +17,16 @@ pub(crate) const BATCH_BYTES: usize = 4 << 20;
 
 /// A walk that passes `/zookeeper` by, unless it starts there, and names what it cannot read.
 pub(crate) struct Tour {
-    walk: Walk,
+    walk: Source,
     passes_servers_own: bool,
     progress: ProgressBar,
     unread: u64,
     exit: Exit,
+}
+
+enum Source {
+    Nodes(Walk),
+    Paths(Walk<()>),
 }
 
 pub(crate) struct Visit {
@@ -33,31 +38,54 @@ pub(crate) struct Visit {
 impl Tour {
     pub(crate) fn new(client: &Client, root: &str, progress: ProgressBar) -> Self {
         let passes_servers_own = path::join(client.root(), root) == "/";
-        Self { walk: walk(client, root), passes_servers_own, progress, unread: 0, exit: Exit::Done }
+        Self {
+            walk: Source::Nodes(walk(client, root)),
+            passes_servers_own,
+            progress,
+            unread: 0,
+            exit: Exit::Done,
+        }
     }
 
     pub(crate) fn max_depth(self, depth: Option<usize>) -> Self {
-        Self { walk: self.walk.max_depth(depth.unwrap_or(usize::MAX)), ..self }
+        let depth = depth.unwrap_or(usize::MAX);
+        let walk = match self.walk {
+            Source::Nodes(walk) => Source::Nodes(walk.max_depth(depth)),
+            Source::Paths(walk) => Source::Paths(walk.max_depth(depth)),
+        };
+        Self { walk, ..self }
     }
 
     /// Leaves every node blank, unless its data or stat is `needed`.
     pub(crate) fn read_nodes(self, needed: bool) -> Self {
-        Self { walk: if needed { self.walk } else { self.walk.paths_only() }, ..self }
+        match self.walk {
+            Source::Nodes(walk) if !needed => {
+                Self { walk: Source::Paths(walk.paths_only()), ..self }
+            }
+            _ => self,
+        }
     }
 
     pub(crate) async fn next(&mut self) -> Result<Option<Visit>> {
-        while let Some(entry) = self.walk.recv().await? {
-            if self.passes_servers_own && path::is_within("/zookeeper", &entry.path) {
+        loop {
+            let entry = match &mut self.walk {
+                Source::Nodes(walk) => walk.recv().await?.map(|it| (it.path, it.depth, it.node)),
+                Source::Paths(walk) => walk
+                    .recv()
+                    .await?
+                    .map(|it| (it.path, it.depth, it.node.map(|()| Node::default()))),
+            };
+            let Some((path, depth, node)) = entry else { return Ok(None) };
+            if self.passes_servers_own && path::is_within("/zookeeper", &path) {
                 continue;
             }
             self.progress.inc(1);
-            match entry.node {
-                Ok(node) => return Ok(Some(Visit { path: entry.path, depth: entry.depth, node })),
-                Err(error) if entry.depth == 0 => return Err(error.into()),
+            match node {
+                Ok(node) => return Ok(Some(Visit { path, depth, node })),
+                Err(error) if depth == 0 => return Err(error.into()),
                 Err(error) => self.leave_out(error),
             }
         }
-        Ok(None)
     }
 
     /// The next nodes. After the last it is empty.

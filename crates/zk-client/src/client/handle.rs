@@ -105,6 +105,8 @@ impl Client {
     }
 
     /// The runtime that the client runs on, for libraries that need time or tasks.
+    ///
+    /// All handles and views of one client give the same `Arc`, and no other client does.
     pub fn runtime(&self) -> &Arc<dyn Runtime> {
         &self.shared().runtime
     }

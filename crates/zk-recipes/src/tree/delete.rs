@@ -73,7 +73,7 @@ struct Deleter<'a, P> {
 impl<P: FnMut(u64)> Deleter<'_, P> {
     async fn pass(&mut self, root: &str) -> Result<()> {
         let mut walk = walk(self.client, root).paths_only();
-        let mut ancestors: Vec<WalkEntry> = Vec::new();
+        let mut ancestors: Vec<WalkEntry<()>> = Vec::new();
         loop {
             let next = match walk.recv().await {
                 Err(error) if error.kind() == ErrorKind::NoNode => None,
@@ -90,9 +90,9 @@ impl<P: FnMut(u64)> Deleter<'_, P> {
         }
     }
 
-    async fn delete(&mut self, entry: WalkEntry) -> Result<()> {
+    async fn delete(&mut self, entry: WalkEntry<()>) -> Result<()> {
         if entry.path == "/" {
-            return entry.node.map(drop);
+            return entry.node;
         }
         self.bytes += self.client.root().len() + entry.path.len();
         let Err(unlisted) = entry.node else {

@@ -42,25 +42,26 @@ pub fn walk(client: &Client, root: &str) -> Walk {
         finished: Vec::new(),
         max_depth: usize::MAX,
         reads_data: true,
+        present: |node| node,
     }
 }
 
 /// A node that a [`Walk`] came to.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct WalkEntry {
+pub struct WalkEntry<T = Node> {
     /// Its full path.
     pub path: String,
     /// How far it lies below the root of the walk, which has depth 0.
     pub depth: usize,
     /// Its data and stat, or why it cannot be read or listed. The walk then goes on without its
     /// children.
-    pub node: Result<Node>,
+    pub node: Result<T>,
 }
 
 /// The stream that [`walk`] gives. An error ends it: the root is missing, or the session is over.
 #[must_use = "a walk reads nothing until it is polled"]
-pub struct Walk {
+pub struct Walk<T = Node> {
     reader: Reader,
     stack: Vec<Step>,
     /// The steps of the current round that have not been passed yet, in order.
@@ -69,6 +70,8 @@ pub struct Walk {
     finished: Vec<Step>,
     max_depth: usize,
     reads_data: bool,
+    /// Keeps the blank nodes of a walk that reads no data from its user.
+    present: fn(Node) -> T,
 }
 
 type Asked = bool;
@@ -90,28 +93,35 @@ enum Stage {
 }
 
 impl Walk {
+    /// Only lists, and so transfers no data. An entry then says only whether it could be listed.
+    pub fn paths_only(self) -> Walk<()> {
+        let Self { reader, stack, round, finished, max_depth, .. } = self;
+        Walk { reader, stack, round, finished, max_depth, reads_data: false, present: drop }
+    }
+}
+
+impl<T> Walk<T> {
     /// Goes no deeper than this. At 0 there is only the root.
     pub fn max_depth(self, max_depth: usize) -> Self {
         Self { max_depth, ..self }
     }
 
     /// The next node, or `None` after the last. Cancel safe.
-    pub async fn recv(&mut self) -> Result<Option<WalkEntry>> {
+    pub async fn recv(&mut self) -> Result<Option<WalkEntry<T>>> {
         poll_fn(|cx| Pin::new(&mut *self).poll_next(cx)).await.transpose()
     }
 
-    /// Only lists, and so transfers no data. Each entry's [`Node`] is a blank, whose stat is zero.
-    pub fn paths_only(self) -> Self {
-        Self { reads_data: false, ..self }
-    }
-
-    fn poll_entry(&mut self, cx: &mut Context<'_>) -> Poll<Result<Option<WalkEntry>>> {
+    fn poll_entry(&mut self, cx: &mut Context<'_>) -> Poll<Result<Option<WalkEntry<T>>>> {
         loop {
             ready!(self.poll_round(cx))?;
             match self.stack.pop() {
                 None => return Poll::Ready(Ok(None)),
                 Some(Step { path, depth, stage: Stage::Ready(node) }) => {
-                    return Poll::Ready(Ok(Some(WalkEntry { path, depth, node })));
+                    return Poll::Ready(Ok(Some(WalkEntry {
+                        path,
+                        depth,
+                        node: node.map(self.present),
+                    })));
                 }
                 Some(step) => {
                     self.stack.push(step);
@@ -205,8 +215,8 @@ impl Walk {
     }
 }
 
-impl Stream for Walk {
-    type Item = Result<WalkEntry>;
+impl<T> Stream for Walk<T> {
+    type Item = Result<WalkEntry<T>>;
 
     fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Self::Item>> {
         let entry = ready!(self.poll_entry(cx));
@@ -219,7 +229,7 @@ impl Stream for Walk {
     }
 }
 
-impl fmt::Debug for Walk {
+impl<T> fmt::Debug for Walk<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Walk").finish_non_exhaustive()
     }

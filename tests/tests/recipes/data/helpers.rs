@@ -16,7 +16,7 @@ fn numbered(count: usize) -> Vec<String> {
     (0..count).map(|number| format!("/{number:04}")).collect()
 }
 
-fn paths(walk: Walk) -> Vec<String> {
+fn paths<T>(walk: Walk<T>) -> Vec<String> {
     walk.map(|entry| entry.unwrap().path).collect().done()
 }
 
@@ -78,9 +78,11 @@ fn a_walk_is_sorted_keeps_to_its_depth_and_goes_past_what_it_may_not_read() {
     site.plant(&["/b", "/a-b", "/a", "/a/x", "/b/hidden"]);
     let client = site.rooted(&site.client);
     client.set_acl("/b", UNREADABLE.acl.unwrap()).done().unwrap();
-    for start in [|walk| walk, Walk::paths_only] {
-        assert_eq!(paths(start(walk(&client, "/"))), ["/", "/a", "/a/x", "/a-b", "/b"]);
-        assert_eq!(paths(start(walk(&client, "/")).max_depth(1)), ["/", "/a", "/a-b", "/b"]);
+    for (depth, expected) in
+        [(9, &["/", "/a", "/a/x", "/a-b", "/b"][..]), (1, &["/", "/a", "/a-b", "/b"])]
+    {
+        assert_eq!(paths(walk(&client, "/").max_depth(depth)), expected);
+        assert_eq!(paths(walk(&client, "/").paths_only().max_depth(depth)), expected);
     }
     let last = walk(&client, "/").last().done().unwrap().unwrap();
     assert_eq!((last.depth, last.node.unwrap_err().kind()), (1, ErrorKind::NoAuth));
