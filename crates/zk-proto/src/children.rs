@@ -11,6 +11,9 @@ pub struct Children {
     /// UTF-8 check covers all the names.
     text: String,
     len: usize,
+    /// The length of every name, if they are all alike, as numbered or generated ones are. Going
+    /// from one name to the next then need not wait for its length to be loaded.
+    common_size: Option<usize>,
 }
 
 const PREFIX: usize = 4;
@@ -29,7 +32,7 @@ impl Children {
 
     /// The names.
     pub fn iter(&self) -> ChildNames<'_> {
-        ChildNames { rest: &self.text, len: self.len }
+        ChildNames { rest: &self.text, len: self.len, common_size: self.common_size }
     }
 
     /// Whether a child has this name. Looks through all of them.
@@ -46,6 +49,11 @@ impl Children {
 
     /// Takes `len` length-prefixed strings off the front of `wire`.
     pub(crate) fn from_wire(wire: &mut &[u8], len: usize) -> Option<Self> {
+        if let Some((size, all)) = names_of_one_size(wire, len) {
+            let text = String::from_utf8(wire.split_off(..all)?.to_vec()).ok()?;
+            return Some(Self { text, len, common_size: Some(size) });
+        }
+
         let mut rest = *wire;
         let mut any_long = false;
         for _ in 0..len {
@@ -64,8 +72,17 @@ impl Children {
             *prefix = [21, 14, 7, 0].map(|shift| (size >> shift) as u8 & 0x7f);
             unconverted = &mut tail[size..];
         }
-        Some(Self { text: String::from_utf8(bytes).ok()?, len })
+        Some(Self { text: String::from_utf8(bytes).ok()?, len, common_size: None })
     }
+}
+
+/// If `wire` starts with `len` short strings of one size: that size, and the bytes that all take.
+fn names_of_one_size(wire: &[u8], len: usize) -> Option<(usize, usize)> {
+    let prefix = wire.first_chunk::<PREFIX>()?;
+    let size = Some(u32::from_be_bytes(*prefix) as usize).filter(|&size| size <= 127)?;
+    let all = wire.get(..len.checked_mul(PREFIX + size)?)?;
+    let alike = all.chunks_exact(PREFIX + size).all(|name| name.first_chunk() == Some(prefix));
+    alike.then_some((size, all.len()))
 }
 
 /// The order does not count.
@@ -107,6 +124,7 @@ impl IntoIterator for Children {
 pub struct ChildNames<'a> {
     rest: &'a str,
     len: usize,
+    common_size: Option<usize>,
 }
 
 impl<'a> Iterator for ChildNames<'a> {
@@ -115,7 +133,8 @@ impl<'a> Iterator for ChildNames<'a> {
     #[inline]
     fn next(&mut self) -> Option<&'a str> {
         let digits = self.rest.as_bytes().first_chunk::<PREFIX>()?;
-        let size = digits.iter().fold(0, |size, &digit| size << 7 | usize::from(digit));
+        let own_size = || digits.iter().fold(0, |size, &digit| size << 7 | usize::from(digit));
+        let size = self.common_size.unwrap_or_else(own_size);
         let (name, rest) = self.rest[PREFIX..].split_at(size);
         self.rest = rest;
         self.len -= 1;

@@ -18,7 +18,7 @@ const LONGEST_PING_INTERVAL: Duration = Duration::from_secs(10);
 /// Below this, even a healthy server on a busy machine could never be reached.
 const SHORTEST_ATTEMPT: Duration = Duration::from_millis(100);
 /// Keeps a dead server's clients from all arriving at the next in the same instant.
-const FAILOVER_JITTER: Duration = Duration::from_millis(4);
+const FAILOVER_JITTER: Duration = Duration::from_millis(2);
 /// An election takes a few hundred milliseconds, so the first rounds come quickly.
 const FIRST_BACKOFF: Duration = Duration::from_millis(25);
 /// So many connections in a row may die young before that counts as a failing server.

@@ -65,6 +65,21 @@ proptest! {
     }
 
     #[test]
+    fn child_names_that_are_all_or_nearly_all_of_one_length_come_back_too(
+        size in select(&[1, 16, 127, 128][..]),
+        count in 0..6_usize,
+        longer in 0..12_usize,
+    ) {
+        let name = |n: usize| n.to_string().repeat(size + usize::from(n == longer));
+        let names: Vec<_> = (0..count).map(name).collect();
+        let names: Vec<_> = names.iter().map(String::as_str).collect();
+        let reply = [body::strings(&names), body::stat()].concat();
+        let decoded = Response::decode(OpCode::GetChildren2, &reply.into());
+        let Ok(Response::Children(children, Some(_))) = decoded else { panic!() };
+        prop_assert_eq!((children.len(), Vec::from_iter(&children)), (count, names));
+    }
+
+    #[test]
     fn data_comes_back_exactly_and_only_large_data_shares_its_buffer(
         len in option::of(prop_oneof![0..3_usize, 4094..4098_usize]),
     ) {
