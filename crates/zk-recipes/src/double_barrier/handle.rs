@@ -131,7 +131,9 @@ impl Entrant {
     pub async fn leave(mut self) -> Result<()> {
         let steady = Steady::new(self.footprint.session());
         let (directory, own) = (parent(&self.path), name_of(&self.path));
-        while let Some(children) = found(steady.repeat(|it| it.get_children(directory)).await)? {
+        // We may have entered on a notification, and since moved to a server that lags behind it.
+        let mut listing = steady.read_synced(|client| client.get_children(directory)).await;
+        while let Some(children) = found(listing)? {
             // The lowest stays to the end, and so each departure wakes one member at most.
             let awaited = match members(&children)[..] {
                 [] => break,
@@ -145,6 +147,7 @@ impl Entrant {
                 }
             };
             steady.changed(&join(directory, awaited)).await?;
+            listing = steady.repeat(|client| client.get_children(directory)).await;
         }
         self.footprint.erase().await
     }

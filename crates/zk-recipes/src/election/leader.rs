@@ -81,11 +81,16 @@ impl Source for Lookout {
             }
             let (leader, watch) = self.look().await?;
             self.watch = Some(watch);
-            if self.reported.as_ref() != Some(&leader) {
+            if self.reported.as_ref().map(term) != Some(term(&leader)) {
                 return Ok(self.reported.insert(leader).clone());
             }
         }
     }
+}
+
+/// Not the path: a contender that is visible to kazoo has two nodes, which may go one by one.
+fn term(leader: &Option<Participant>) -> Option<(i64, &str)> {
+    leader.as_ref().map(|leader| (leader.token, &*leader.id))
 }
 
 impl Lookout {

@@ -2,9 +2,13 @@
 
 use std::time::Duration;
 
+use futures_lite::StreamExt;
 use zk_client::Client;
 use zk_recipes::{Barrier, DoubleBarrier, Result};
-use zk_sim::{model::Change, simulation::World};
+use zk_sim::{
+    model::{Change, ServerState},
+    simulation::{Simulation, World},
+};
 
 use super::{WORKERS, run_workers};
 use crate::stage::{actor, despite_faults, rest, under_all_faults};
@@ -102,6 +106,30 @@ fn a_member_that_tries_again_never_passes_a_double_barrier_alone() {
         });
         world.faulty_phase().await;
         trying.await;
+    });
+}
+
+#[test]
+fn a_member_that_moves_to_a_lagging_server_still_waits_for_the_others_to_leave() {
+    Simulation::new().seeds(30).only(&[]).run(async |world| {
+        let timeout = world.session_timeout();
+        let (process, first) = actor(&world, "first").await;
+        let barrier = DoubleBarrier::new(&first, "/round", 2);
+        let entering = process.spawn(async move { barrier.enter().await.unwrap() });
+        world.sleep(timeout / 20).await;
+
+        let home = world.model(|model| model.owner_of(first.session_id().unwrap().0)).unwrap();
+        world.model(|model| {
+            let others = (0..model.servers()).filter(|&server| server != home);
+            others.for_each(|server| model.set_lag(server, timeout / 8));
+        });
+        let (_, second) = actor(&world, "second").await;
+        let _stays = DoubleBarrier::new(&second, "/round", 2).enter().await.unwrap();
+
+        let entrant = entering.await;
+        world.model(|model| model.set_state(home, ServerState::Down));
+        first.watch_status().skip(1).next().await;
+        assert!(!entrant.leave_within(timeout / 2).await.unwrap());
     });
 }
 

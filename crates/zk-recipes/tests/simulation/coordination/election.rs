@@ -1,9 +1,9 @@
 //! The election under all faults.
 
 use futures_lite::future::or;
-use zk_client::Client;
+use zk_client::{Client, CreateMode, Op};
 use zk_recipes::{Candidate, Election, Participant, Role};
-use zk_sim::simulation::World;
+use zk_sim::simulation::{Simulation, World};
 
 use super::{
     holders::{Holders, assert_fenced_writes_are_in_order, hold_on, write_fenced},
@@ -31,6 +31,27 @@ fn an_election_never_has_two_leaders_and_its_observer_catches_up() {
         world.model(|model| assert_fenced_writes_are_in_order(model));
     });
     report.assert_reached(&["resigned", "left", "held again", "lost", "fenced off"]);
+}
+
+#[test]
+fn a_leader_whose_two_nodes_go_one_by_one_is_reported_once() {
+    Simulation::new().seeds(1).only(&[]).run(async |world| {
+        let (_, client) = actor(&world, "observer").await;
+        let node = |stem| Op::create_with(stem, "w", CreateMode::EphemeralSequential);
+        let pair = [Op::create("/e", ""), node("/e/_c_1-latch-"), node("/e/_c_1-__lock__")];
+        let made = client.multi(&pair).await.unwrap();
+        let mut leaders = Election::latch(&client, "/e").watch();
+        assert!(leaders.recv().await.unwrap().is_some());
+
+        client.delete(made[1].created_path().unwrap()).await.unwrap();
+        let silence = async {
+            world.sleep(world.session_timeout()).await;
+            None
+        };
+        assert_eq!(or(async { Some(leaders.recv().await) }, silence).await, None);
+        client.delete(made[2].created_path().unwrap()).await.unwrap();
+        assert_eq!(leaders.recv().await, Ok(None));
+    });
 }
 
 async fn observe(world: World, client: Client, seen: Seen) {

@@ -22,6 +22,11 @@ impl Ensemble {
         if self.config.keep_history { self.log.kept() } else { &[] }
     }
 
+    /// How many servers there are. They are numbered from 0.
+    pub fn servers(&self) -> usize {
+        self.servers.len()
+    }
+
     /// The zxid of the newest transaction.
     pub fn last_zxid(&self) -> i64 {
         self.log.last_zxid()
