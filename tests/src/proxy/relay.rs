@@ -58,7 +58,10 @@ impl Relay {
             let mut frame =
                 Frame { link, direction, index, xid: None, opcode: None, bytes: bytes.into() };
             frame.xid = frame.int_at(0).filter(|_| framed && index > 0);
-            let cut = self.board.lock().inspect(&mut frame);
+            let cut = match &mut *self.board.lock() {
+                state if state.is_too_late(&frame) => continue,
+                state => state.inspect(&mut frame),
+            };
             if cut == Some(Fault::CutBefore) || queue.send(frame.bytes).is_err() || cut.is_some() {
                 return;
             }

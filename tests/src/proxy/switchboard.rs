@@ -33,6 +33,8 @@ pub(super) struct Link {
     /// The opcodes of requests, by xid, until they are answered.
     opcodes: HashMap<i32, i32>,
     doomed_reply: Option<i32>,
+    /// The direction of a last frame, which is on its way. Its answer must not slip past the cut.
+    ending: Option<Direction>,
     pub(super) closed_by_client: bool,
 }
 
@@ -88,15 +90,31 @@ impl State {
         match rule.fault {
             Fault::LoseReply => link.doomed_reply = link.doomed_reply.or(frame.xid),
             Fault::BlackHole => self.black_holes[frame.direction as usize] = true,
-            Fault::CutBefore | Fault::CutAfter => return Some(rule.fault),
+            Fault::CutBefore => return Some(rule.fault),
+            Fault::CutAfter => {
+                link.ending = Some(frame.direction);
+                return Some(rule.fault);
+            }
         }
         None
+    }
+
+    /// Whether the frame comes after a cut that is under way in the other direction.
+    pub(super) fn is_too_late(&self, frame: &Frame) -> bool {
+        let ending = self.links.get(&frame.link).and_then(|link| link.ending);
+        ending.is_some_and(|direction| direction != frame.direction)
     }
 }
 
 impl Link {
     pub(super) fn new(sockets: [Arc<TcpStream>; 2]) -> Self {
-        Self { sockets, opcodes: HashMap::new(), doomed_reply: None, closed_by_client: false }
+        Self {
+            sockets,
+            opcodes: HashMap::new(),
+            doomed_reply: None,
+            ending: None,
+            closed_by_client: false,
+        }
     }
 
     fn opcode_of(&mut self, frame: &Frame) -> Option<i32> {

@@ -102,7 +102,8 @@ impl Zk {
 
     /// Starts it with these arguments, which are quoted as for `sh`.
     pub(crate) fn start(&self, args: &str) -> Peer {
-        Peer::spawn(&mut self.sh(&format!("exec zk {args}")))
+        // Under `nohup` the tests would hand down an ignored HUP, which `zk` respects.
+        Peer::spawn(&mut self.sh(&format!("exec env --default-signal zk {args}")))
     }
 
     pub(crate) fn feed(&self, args: &str, input: impl AsRef<[u8]>) -> Outcome {

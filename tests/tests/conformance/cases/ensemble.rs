@@ -26,7 +26,9 @@ fn watches_and_credentials_move_to_another_server(t: &Fixture) {
     let (_, missing) = client.watch_exists("/new").ok();
 
     let first = ensemble.holder_of(client.session_id().unwrap().0);
-    ensemble.ids().into_iter().for_each(|id| ensemble.proxy(id).sever());
+    // All refuse before any cuts. A stray handshake could be served late, and take the session.
+    ensemble.ids().into_iter().for_each(|id| ensemble.proxy(id).refuse());
+    ensemble.proxy(first).cut();
     state_of(&client, State::Disconnected);
     writer.set_data("/", "").ok();
     writer.create("/new", "").ok();
