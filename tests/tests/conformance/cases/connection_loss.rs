@@ -59,8 +59,10 @@ fn each_read_of_a_lost_batch_fails_under_its_own_path(t: &Fixture) {
 
 fn requests_made_while_disconnected_wait_through_failed_attempts(t: &Fixture) {
     let (create, read) = t.offline(&t.client, || {
-        for fault in [Fault::CutBefore, Fault::CutAfter] {
-            t.proxy.on(Frame::is_handshake, fault);
+        // Not after the request: served late, it would close the connection that follows it.
+        for direction in [Direction::ToServer, Direction::ToClient] {
+            let is_hit = move |frame: &Frame| frame.is_handshake() && frame.direction == direction;
+            t.proxy.on(is_hit, Fault::CutBefore);
         }
         (t.client.create("/a", "waited"), t.client.get_data("/a"))
     });
