@@ -2,7 +2,7 @@
 
 #![no_main]
 
-#[path = "../../crates/zk-sim/tests/simulation/scenario/mod.rs"]
+#[path = "../../zk-sim/tests/simulation/scenario/mod.rs"]
 mod scenario;
 
 use zk_sim::simulation::Simulation;

@@ -42,8 +42,8 @@ struct Migrating;
 struct Requests;
 
 #[doc = include_str!("../../README.md")]
-#[doc = include_str!("../../crates/zk-recipes/README.md")]
-#[doc = include_str!("../../crates/zk-sim/README.md")]
-#[doc = include_str!("../../crates/zk-smol/README.md")]
-#[doc = include_str!("../../crates/zk-tokio/README.md")]
+#[doc = include_str!("../../zk-recipes/README.md")]
+#[doc = include_str!("../../zk-sim/README.md")]
+#[doc = include_str!("../../zk-smol/README.md")]
+#[doc = include_str!("../../zk-tokio/README.md")]
 struct Readmes;

@@ -26,7 +26,7 @@ fn the_packaged_crates_run_the_quickstart_and_install_zk() {
     // Not verified here, because the very files are built below.
     run_tool(cargo(checkout()).args(["package", "--locked", "--allow-dirty", "--no-verify"]));
     let folder = |name: &str| unpacked.join(format!("{name}-{VERSION}"));
-    for name in LIBRARIES.into_iter().chain(["zk-cli"]) {
+    for name in LIBRARIES.into_iter().chain(["zookeeper-cli"]) {
         let archive = target_dir().join(format!("package/{name}-{VERSION}.crate"));
         run_tool(Command::new("tar").arg("xzf").arg(archive).current_dir(&unpacked));
         for file in ["README.md", "LICENSE-MIT", "LICENSE-APACHE"] {
@@ -42,17 +42,15 @@ fn the_packaged_crates_run_the_quickstart_and_install_zk() {
         .unwrap();
 
     run_quickstarts(&unpacked, &format!("version = {VERSION:?}"), folder);
-    install_and_run_zk(&unpacked, &["--path", folder("zk-cli").to_str().unwrap()]);
+    install_and_run_zk(&unpacked, &["--path", folder("zookeeper-cli").to_str().unwrap()]);
 }
 
 #[test]
 fn a_git_url_runs_the_quickstart_and_installs_zk() {
     let _turn = TURN.lock();
     let (outside, url) = (scratch_dir(), format!("file://{}", checkout().display()));
-    run_quickstarts(&outside, &format!("git = {url:?}"), |name| {
-        checkout().join("crates").join(name)
-    });
-    install_and_run_zk(&outside, &["--git", &url, "zk-cli"]);
+    run_quickstarts(&outside, &format!("git = {url:?}"), |name| checkout().join(name));
+    install_and_run_zk(&outside, &["--git", &url, "zookeeper-cli"]);
 }
 
 /// Makes a project in `parent` that takes our crates from `source`, and runs both quickstarts in it.

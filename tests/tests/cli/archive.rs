@@ -6,7 +6,7 @@ use zk_tests::{Release, Server};
 
 use crate::rig::*;
 
-const VERSION_1: &str = include_str!("../../../crates/zk-cli/tests/fixtures/export-v1.jsonl");
+const VERSION_1: &str = include_str!("../../../zk-cli/tests/fixtures/export-v1.jsonl");
 
 #[test]
 fn a_version_1_file_is_restored_exactly_on_each_release() {

@@ -18,7 +18,7 @@ pub(crate) static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| {
     // A run of everything has built it already, and only the same selection finds that build.
     let selection: &[_] = match cfg!(feature = "security") {
         true => &["--workspace", "--all-features", "--test", "without_java"],
-        false => &["--package", "zk-cli"],
+        false => &["--package", "zookeeper-cli"],
     };
     let mut cargo = Command::new(env!("CARGO"));
     // Build scripts watch some of what Cargo sets for a test, and would run again.

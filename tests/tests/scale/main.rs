@@ -4,7 +4,7 @@
 //! `SCALE_PERCENT` scales all sizes; 100 is the full run.
 
 #[expect(dead_code, reason = "only creates are sent here")]
-#[path = "../../../crates/zk-sim/tests/model/frames.rs"]
+#[path = "../../../zk-sim/tests/model/frames.rs"]
 mod frames;
 mod measure;
 

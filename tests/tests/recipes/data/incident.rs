@@ -1,6 +1,6 @@
 //! The example's incident, on every release.
 
-#[path = "../../../../crates/zk-recipes/examples/incident/approaches.rs"]
+#[path = "../../../../zk-recipes/examples/incident/approaches.rs"]
 mod approaches;
 
 use tokio::time::timeout;
