@@ -15,6 +15,7 @@
 //! ```
 #![forbid(unsafe_code)]
 
+pub mod adapters;
 mod admin;
 mod certificates;
 mod docs;

@@ -1,9 +1,8 @@
 //! What the tests share.
 
 use zk_client::{Client, Config, Credential, FirstConnect, Result, State, Status};
+pub(crate) use zk_tests::adapters::{ADAPTERS, Adapter, finish};
 use zk_tests::{PATIENCE, Release, SUPER_USER, Setup, wait_for};
-
-pub(crate) use crate::adapters::{ADAPTERS, Adapter, finish};
 
 /// No outage that a test waits out is long enough to end such a session.
 pub(crate) fn config(hosts: impl ToString) -> Config {

@@ -3,15 +3,13 @@
 //!
 //! `SCALE_PERCENT` scales all sizes; 100 is the full run.
 
-#[expect(dead_code, reason = "only creates are sent here")]
-#[path = "../../../zk-sim/tests/model/frames.rs"]
-mod frames;
 mod measure;
 
 use std::sync::LazyLock;
 use std::time::Duration;
 
 use zk_sim::model::Ensemble;
+use zk_test_support::frames;
 use zk_tests::{Proxy, Server, Setup};
 use zk_tokio::{Client, Config, EventKind, Op};
 

@@ -1,8 +1,6 @@
 //! TLS, SASL and ACLs against real servers, through both adapters.
 
 mod acls;
-#[path = "../common/adapters.rs"]
-mod adapters;
 mod digest_md5;
 mod failover;
 mod kerberos;
@@ -13,3 +11,5 @@ mod rig;
 mod secrets;
 mod tls;
 mod tls_failures;
+
+use zk_tests::adapters;

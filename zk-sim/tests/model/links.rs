@@ -1,4 +1,5 @@
-use crate::frames::Op;
+use zk_test_support::frames::Op;
+
 use crate::rig::{Rig, create, new_session};
 
 #[test]

@@ -1,8 +1,8 @@
 use std::time::Duration;
 
 use zk_sim::model::{ServerConfig, ServerState};
+use zk_test_support::frames::Op;
 
-use crate::frames::Op;
 use crate::rig::{Rig, create, exists};
 
 #[test]

@@ -2,8 +2,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use zk_sim::model::{Ensemble, LinkId, Output, ServerConfig};
-
-use crate::frames::{Field, Op, Reply, Ticket};
+use zk_test_support::frames::{Field, Op, Reply, Ticket};
 
 pub(crate) const TIMEOUT_MILLIS: i32 = 1000;
 

@@ -1,6 +1,6 @@
 use zk_sim::model::{Change, ServerState};
+use zk_test_support::frames::{Op, Ticket};
 
-use crate::frames::{Op, Ticket};
 use crate::rig::{Rig, create};
 
 #[test]

@@ -1,6 +1,6 @@
 use zk_sim::model::ServerConfig;
+use zk_test_support::frames::Op;
 
-use crate::frames::Op;
 use crate::rig::{Rig, create, delete, text};
 
 #[test]

@@ -6,5 +6,4 @@ mod feed;
 mod follow;
 mod group;
 mod helpers;
-mod incident;
 mod registration;

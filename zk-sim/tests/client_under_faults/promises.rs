@@ -3,8 +3,7 @@
 use std::collections::BTreeSet;
 
 use zk_sim::simulation::Simulation;
-
-use crate::scenario::scenario;
+use zk_test_support::scenario;
 
 /// The branches that are too rare to take on trust.
 const MARKS: &[&str] = &[

@@ -1,8 +1,7 @@
 //! Random steps on so few paths that watches, versions and ACLs keep meeting.
 
 use fastrand::Rng;
-
-use crate::frames::{Data, Grant, Op};
+use zk_test_support::frames::{Data, Grant, Op};
 
 pub(crate) const CLIENTS: usize = 3;
 

@@ -1,6 +1,7 @@
-use std::collections::BTreeSet;
+//! No published crate pulls in an async runtime that its user did not choose.
 
-use crate::cargo;
+use std::collections::BTreeSet;
+use std::process::Command;
 
 const TOKIO: [&str; 3] = ["tokio", "tokio-util", "mio"];
 const SMOL: [&str; 6] = ["smol", "async-executor", "async-io", "async-net", "blocking", "polling"];
@@ -25,7 +26,8 @@ fn the_other_libraries_pull_in_no_runtime() {
 /// The parts of either runtime that a package depends on, with all its features.
 fn runtime_crates_of(package: &str) -> BTreeSet<&'static str> {
     let options = ["--all-features", "--edges=no-dev", "--prefix=none"];
-    let output = cargo("tree", package).args(options).output().unwrap();
+    let mut cargo = Command::new(env!("CARGO"));
+    let output = cargo.args(["tree", "--package", package]).args(options).output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     let tree = String::from_utf8(output.stdout).unwrap();
     let is_listed = |name: &&str| tree.lines().any(|line| line.split(' ').next() == Some(name));

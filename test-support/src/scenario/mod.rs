@@ -21,7 +21,8 @@ use zk_sim::simulation::World;
 use actor::{PATHS, credential};
 use truth::Stage;
 
-pub(crate) async fn scenario(world: World) {
+/// Runs several clients under faults, and panics if one of them breaks a promise.
+pub async fn scenario(world: World) {
     let stage = Arc::new(Stage::new(&world));
     set_up(&stage).await;
     let lives: Vec<_> = (0..2 + world.below(2))

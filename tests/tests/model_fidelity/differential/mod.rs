@@ -10,11 +10,11 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use zk_sim::{ServerConfig, Version};
+use zk_test_support::frames::Field;
 use zk_tests::{Release, Server, Setup, size_from_env};
 
 use self::script::Script;
 use self::side::{Seen, Side};
-use crate::frames::Field;
 
 const PING_XID: i32 = -2;
 const STEPS: usize = 200;

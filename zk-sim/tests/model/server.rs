@@ -3,8 +3,8 @@ use std::net::TcpStream;
 use std::time::Duration;
 
 use zk_sim::{Server, ServerConfig};
+use zk_test_support::frames::{Op, Reply, Ticket, read_frame};
 
-use crate::frames::{Op, Reply, Ticket, read_frame};
 use crate::rig::{create, exists, text};
 
 #[test]

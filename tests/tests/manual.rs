@@ -17,7 +17,7 @@ fn every_relative_link_and_anchor_resolves() {
 
 #[test]
 fn every_page_with_rust_is_compiled() {
-    let (root, listed) = (root(), include_str!("../../src/docs.rs"));
+    let (root, listed) = (root(), include_str!("../src/docs.rs"));
     let has_rust = |page: &PathBuf| fs::read_to_string(page).unwrap().contains("```rust");
     for page in pages_below(root).into_iter().filter(has_rust) {
         let page = page.strip_prefix(root).unwrap().display();

@@ -1,6 +1,8 @@
+//! The examples that show a feature and then exit.
+
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
-use zk_tests::{Ensemble, Peer};
+use zk_tests::{Ensemble, Peer, Release, Server};
 
 use crate::{IN_MEMORY, assert_has, example_command};
 
@@ -50,6 +52,20 @@ fn the_incident_example_runs_in_memory_and_on_an_ensemble() {
         assert_eq!(output.contains(IN_MEMORY), hosts.is_none());
         let answers = ["persistent watch: 270 of 270", "270 of 270 values, in order at 45 clients"];
         assert_has(&output, &answers);
+    }
+}
+
+#[test]
+fn each_answer_to_the_incident_accounts_for_all_270_updates() {
+    for &release in Release::all() {
+        let server = Server::shared_on(release);
+        let hosts = server.hosts() + &server.subtree("incident");
+        let output = Run::start("zk-recipes", "incident", Some(&hosts)).output_to_the_end();
+        let count_after = |text| word_after(&output, text).parse::<usize>().expect(&output);
+        assert!((45..=270).contains(&count_after("one-shot watch:")), "{output}");
+        assert_eq!(count_after("persistent watch:"), 270);
+        assert_eq!(count_after("follow:") + count_after("values and"), 270);
+        assert_has(&output, &["270 of 270 values, in order at 45 clients"]);
     }
 }
 

@@ -1,26 +1,19 @@
-//! The crates as a user gets them from Cargo: their examples, dependencies and manual.
+//! The examples of the published crates, run through Cargo as a user runs them.
 
-mod dependencies;
-mod examples;
-mod manual;
 mod programs;
+mod tours;
 
 use std::process::Command;
 
 const IN_MEMORY: &str = "runs against an in-memory server";
 
-fn cargo(subcommand: &str, package: &str) -> Command {
-    let mut cargo = Command::new(env!("CARGO"));
-    cargo.args([subcommand, "--quiet", "--package", package]);
-    cargo
-}
-
 /// Builds an example, which may take longer than a peer is waited for, and gives the command that
 /// runs it.
 fn example_command(package: &str, example: &str) -> Command {
     let command = |subcommand| {
-        let mut command = cargo(subcommand, package);
-        command.args(["--example", example]).env_remove("ZK_HOSTS");
+        let mut command = Command::new(env!("CARGO"));
+        command.args([subcommand, "--quiet", "--package", package, "--example", example]);
+        command.env_remove("ZK_HOSTS");
         // Only `provision` needs it, but one selection for all saves a second build.
         command.args((package == "zk-recipes").then_some("--features=zk-tokio/tls"));
         command

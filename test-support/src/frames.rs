@@ -1,10 +1,11 @@
-//! Raw requests and replies, with none of a client's care. The differential test shares this file.
+//! Raw requests and replies. Nothing is validated, so a test can send what no client would.
+#![expect(missing_docs, reason = "variants and fields have the names that the protocol gives them")]
 
 use std::io::{self, Read};
 
 /// A request.
 #[derive(Clone, Debug)]
-pub(crate) enum Op {
+pub enum Op {
     Create {
         opcode: i32,
         path: String,
@@ -90,22 +91,22 @@ pub(crate) enum Op {
     Bare(i32),
 }
 
-pub(crate) type Data = Option<Vec<u8>>;
+pub type Data = Option<Vec<u8>>;
 /// Permissions, scheme and id.
-pub(crate) type Grant = (i32, &'static str, &'static str);
+pub type Grant = (i32, &'static str, &'static str);
 
 /// A reply or, with xid -1, a notification.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Reply {
-    pub(crate) xid: i32,
-    pub(crate) zxid: i64,
-    pub(crate) error: i32,
-    pub(crate) body: Vec<Field>,
+pub struct Reply {
+    pub xid: i32,
+    pub zxid: i64,
+    pub error: i32,
+    pub body: Vec<Field>,
 }
 
 /// A value in a reply. The items of a list whose order means nothing are sorted.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Field {
+pub enum Field {
     Int(i32),
     Zxid(i64),
     Time(i64),
@@ -117,19 +118,19 @@ pub(crate) enum Field {
 
 /// What a client holds of a session. The default asks for a new one.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Ticket {
-    pub(crate) timeout: i32,
-    pub(crate) session: i64,
-    pub(crate) password: [u8; 16],
+pub struct Ticket {
+    pub timeout: i32,
+    pub session: i64,
+    pub password: [u8; 16],
 }
 
 impl Ticket {
-    pub(crate) fn request(&self, last_zxid: i64) -> Vec<u8> {
+    pub fn request(&self, last_zxid: i64) -> Vec<u8> {
         let out = Out::default().int(0).long(last_zxid).int(self.timeout).long(self.session);
         out.buffer(Some(&self.password)).flag(false).frame()
     }
 
-    pub(crate) fn decode(frame: &[u8]) -> Self {
+    pub fn decode(frame: &[u8]) -> Self {
         assert_eq!(frame.len(), 37, "the length of a connect response");
         let mut body = In(&frame[4..]);
         let (timeout, session, _length) = (body.int(), body.long(), body.int());
@@ -138,13 +139,13 @@ impl Ticket {
 }
 
 impl Op {
-    pub(crate) fn frame(&self, xid: i32) -> Vec<u8> {
+    pub fn frame(&self, xid: i32) -> Vec<u8> {
         let (opcode, body) = self.encode();
         Out::default().int(xid).int(opcode).raw(&body.0).frame()
     }
 
     /// Decodes the answer to this request, or a notification that came before it.
-    pub(crate) fn decode(&self, frame: &[u8]) -> Reply {
+    pub fn decode(&self, frame: &[u8]) -> Reply {
         let mut frame = In(frame);
         let (xid, zxid, error) = (frame.int(), frame.long(), frame.int());
         let mut body = match (xid, error) {
@@ -201,7 +202,7 @@ impl Op {
 }
 
 /// The next frame without its length, or `None` if the server has closed the connection.
-pub(crate) fn read_frame(from: &mut impl Read) -> Option<Vec<u8>> {
+pub fn read_frame(from: &mut impl Read) -> Option<Vec<u8>> {
     let mut length = [0; 4];
     match from.read_exact(&mut length).map_err(|error| error.kind()) {
         Err(io::ErrorKind::UnexpectedEof | io::ErrorKind::ConnectionReset) => return None,

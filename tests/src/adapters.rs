@@ -4,20 +4,25 @@ use std::sync::LazyLock;
 use std::thread;
 
 use zk_smol::{Client, Config, Result, Smol, Wait};
-use zk_tests::PATIENCE;
 use zk_tokio::Tokio;
 
+use crate::wait::PATIENCE;
+
+/// The runtime that runs a client's driver.
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Adapter {
+pub enum Adapter {
+    /// `zk-tokio`.
     Tokio,
+    /// `zk-smol`.
     Smol,
 }
 
-pub(crate) const ADAPTERS: [Adapter; 2] = [Adapter::Tokio, Adapter::Smol];
+/// Both adapters, for a test to loop over.
+pub const ADAPTERS: [Adapter; 2] = [Adapter::Tokio, Adapter::Smol];
 
 impl Adapter {
-    /// Each adapter runs all its drivers on one thread.
-    pub(crate) fn start(self, config: Config) -> Result<Client> {
+    /// Starts a client without waiting for a session. Each adapter runs all its drivers on one thread.
+    pub fn start(self, config: Config) -> Result<Client> {
         static TOKIO: LazyLock<Tokio> = LazyLock::new(|| {
             let runtime =
                 tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
@@ -31,20 +36,22 @@ impl Adapter {
         }
     }
 
-    pub(crate) fn try_connect(self, config: Config) -> Result<Client> {
+    /// Starts a client, and waits until it has a session or has given up.
+    pub fn try_connect(self, config: Config) -> Result<Client> {
         let client = self.start(config)?;
         finish(client.connected()).map(|()| client)
     }
 
+    /// Like [`try_connect`](Self::try_connect), but panics on an error.
     #[track_caller]
-    pub(crate) fn connect(self, config: Config) -> Client {
+    pub fn connect(self, config: Config) -> Client {
         self.try_connect(config).unwrap()
     }
 }
 
 /// Like `wait`, but a hang fails the test.
 #[track_caller]
-pub(crate) fn finish<T>(future: impl Future<Output = T>) -> T {
+pub fn finish<T>(future: impl Future<Output = T>) -> T {
     let timeout = async {
         smol::Timer::after(PATIENCE).await;
         None

@@ -3,10 +3,10 @@
 use std::io::Write;
 use std::net::{SocketAddr, TcpStream};
 
+use zk_test_support::frames::{Field, Op, Reply, Ticket, read_frame};
 use zk_tests::{PATIENCE, four_letter_word};
 
 use super::script::{CLIENTS, Step};
-use crate::frames::{Field, Op, Reply, Ticket, read_frame};
 
 const TIMEOUT_MILLIS: i32 = 500_000;
 

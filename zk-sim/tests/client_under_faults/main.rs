@@ -1,0 +1,5 @@
+//! The client in the simulator, under seeded faults.
+
+mod promises;
+mod regressions;
+mod restore;
