@@ -10,7 +10,7 @@ pub enum Op {
         opcode: i32,
         path: String,
         data: Data,
-        acl: Vec<Grant>,
+        acl: Vec<AclEntry>,
         flags: i32,
         ttl: i64,
     },
@@ -25,7 +25,7 @@ pub enum Op {
     },
     SetAcl {
         path: String,
-        acl: Vec<Grant>,
+        acl: Vec<AclEntry>,
         version: i32,
     },
     Check {
@@ -93,7 +93,7 @@ pub enum Op {
 
 pub type Data = Option<Vec<u8>>;
 /// Permissions, scheme and id.
-pub type Grant = (i32, &'static str, &'static str);
+pub type AclEntry = (i32, &'static str, &'static str);
 
 /// A reply or, with xid -1, a notification.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -113,26 +113,26 @@ pub enum Field {
     Session(i64),
     Text(Option<String>),
     List(Vec<Vec<Field>>),
-    Surplus(Vec<u8>),
+    TrailingBytes(Vec<u8>),
 }
 
-/// What a client holds of a session. The default asks for a new one.
+/// The fields that a connect request and its response share. The default asks for a new session.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Ticket {
+pub struct Handshake {
     pub timeout: i32,
     pub session: i64,
     pub password: [u8; 16],
 }
 
-impl Ticket {
+impl Handshake {
     pub fn request(&self, last_zxid: i64) -> Vec<u8> {
-        let out = Out::default().int(0).long(last_zxid).int(self.timeout).long(self.session);
+        let out = Writer::default().int(0).long(last_zxid).int(self.timeout).long(self.session);
         out.buffer(Some(&self.password)).flag(false).frame()
     }
 
     pub fn decode(frame: &[u8]) -> Self {
         assert_eq!(frame.len(), 37, "the length of a connect response");
-        let mut body = In(&frame[4..]);
+        let mut body = Reader(&frame[4..]);
         let (timeout, session, _length) = (body.int(), body.long(), body.int());
         Self { timeout, session, password: body.array() }
     }
@@ -141,24 +141,24 @@ impl Ticket {
 impl Op {
     pub fn frame(&self, xid: i32) -> Vec<u8> {
         let (opcode, body) = self.encode();
-        Out::default().int(xid).int(opcode).raw(&body.0).frame()
+        Writer::default().int(xid).int(opcode).raw(&body.0).frame()
     }
 
     /// Decodes the answer to this request, or a notification that came before it.
     pub fn decode(&self, frame: &[u8]) -> Reply {
-        let mut frame = In(frame);
+        let mut frame = Reader(frame);
         let (xid, zxid, error) = (frame.int(), frame.long(), frame.int());
         let mut body = match (xid, error) {
             (-1, _) => frame.fields("iit"),
             (_, 0) => frame.result(self.encode().0),
             _ => return Reply { xid, zxid, error, body: Vec::new() },
         };
-        body.extend((!frame.0.is_empty()).then(|| Field::Surplus(frame.0.to_vec())));
+        body.extend((!frame.0.is_empty()).then(|| Field::TrailingBytes(frame.0.to_vec())));
         Reply { xid, zxid, error, body }
     }
 
-    fn encode(&self) -> (i32, Out) {
-        let at = |path: &str| Out::default().text(path);
+    fn encode(&self) -> (i32, Writer) {
+        let at = |path: &str| Writer::default().text(path);
         match self {
             Self::Create { opcode, path, data, acl, flags, ttl } => {
                 let out = at(path).buffer(data.as_deref()).acl(acl).int(*flags);
@@ -174,19 +174,19 @@ impl Op {
             Self::SetAcl { path, acl, version } => (7, at(path).acl(acl).int(*version)),
             Self::GetChildren { path, watch } => (8, at(path).flag(*watch)),
             Self::Sync { path } => (9, at(path)),
-            Self::Ping => (11, Out::default()),
+            Self::Ping => (11, Writer::default()),
             Self::GetChildren2 { path, watch } => (12, at(path).flag(*watch)),
             Self::Check { path, version } => (13, at(path).int(*version)),
-            Self::Multi(ops) => (14, Out::default().multi(ops)),
-            Self::Reconfig => (16, Out::default().int(-1).text("1").int(-1).long(-1)),
+            Self::Multi(ops) => (14, Writer::default().multi(ops)),
+            Self::Reconfig => (16, Writer::default().int(-1).text("1").int(-1).long(-1)),
             Self::CheckWatches { path, kind } => (17, at(path).int(*kind)),
             Self::RemoveWatches { path, kind } => (18, at(path).int(*kind)),
-            Self::MultiRead(ops) => (22, Out::default().multi(ops)),
+            Self::MultiRead(ops) => (22, Writer::default().multi(ops)),
             Self::Auth { scheme, credentials } => {
-                (100, Out::default().int(0).text(scheme).text(credentials))
+                (100, Writer::default().int(0).text(scheme).text(credentials))
             }
             Self::SetWatches { zxid, lists } => {
-                let out = lists.iter().fold(Out::default().long(*zxid), |out, list| {
+                let out = lists.iter().fold(Writer::default().long(*zxid), |out, list| {
                     list.iter().fold(out.int(list.len() as i32), |out, path| out.text(path))
                 });
                 (if lists.len() == 3 { 101 } else { 105 }, out)
@@ -194,9 +194,9 @@ impl Op {
             Self::GetEphemerals { prefix } => (103, at(prefix)),
             Self::CountDescendants { path } => (104, at(path)),
             Self::AddWatch { path, mode } => (106, at(path).int(*mode)),
-            Self::WhoAmI => (107, Out::default()),
-            Self::Close => (-11, Out::default()),
-            Self::Bare(opcode) => (*opcode, Out::default()),
+            Self::WhoAmI => (107, Writer::default()),
+            Self::Close => (-11, Writer::default()),
+            Self::Bare(opcode) => (*opcode, Writer::default()),
         }
     }
 }
@@ -214,9 +214,9 @@ pub fn read_frame(from: &mut impl Read) -> Option<Vec<u8>> {
 }
 
 #[derive(Default)]
-struct Out(Vec<u8>);
+struct Writer(Vec<u8>);
 
-impl Out {
+impl Writer {
     fn raw(mut self, bytes: &[u8]) -> Self {
         self.0.extend(bytes);
         self
@@ -242,7 +242,7 @@ impl Out {
         self.buffer(Some(value.as_bytes()))
     }
 
-    fn acl(self, acl: &[Grant]) -> Self {
+    fn acl(self, acl: &[AclEntry]) -> Self {
         let out = self.int(acl.len() as i32);
         acl.iter().fold(out, |out, (bits, scheme, id)| out.int(*bits).text(scheme).text(id))
     }
@@ -258,9 +258,9 @@ impl Out {
     }
 }
 
-struct In<'a>(&'a [u8]);
+struct Reader<'a>(&'a [u8]);
 
-impl In<'_> {
+impl Reader<'_> {
     fn result(&mut self, opcode: i32) -> Vec<Field> {
         match opcode {
             -1 | 104 | 106 => self.fields("i"),

@@ -1,4 +1,4 @@
-//! That the simulator notices what it claims to, and causes what it claims to.
+//! The simulator itself: it detects each kind of failure, and its faults have their stated effects.
 
 use std::future::{pending, poll_fn};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -124,23 +124,23 @@ fn a_report_names_the_faults_and_marks_that_were_never_reached() {
         world.faulty_phase().await;
         world.mark("healed");
     });
-    let complaint = |check: fn(&Report)| {
+    let first_line = |check: fn(&Report)| {
         let panic = catch_unwind(|| check(&report)).err();
         panic.map(|panic| panic.downcast_ref::<String>().unwrap().lines().next().unwrap().into())
     };
     // The environment may have chosen so few seeds that nothing is expected of them.
     let expected = |text: &str| (report.seeds() >= 20).then(|| text.to_owned());
-    assert_eq!(complaint(Report::assert_every_fault_struck), expected("never struck: [Cancel]"));
-    let marks = complaint(|report| report.assert_reached(&["healed", "other"]));
+    assert_eq!(first_line(Report::assert_every_fault_struck), expected("never struck: [Cancel]"));
+    let marks = first_line(|report| report.assert_reached(&["healed", "other"]));
     assert_eq!(marks, expected(r#"never reached: ["other"]"#));
 }
 
 #[test]
-fn a_fault_and_the_patience_can_last_for_ever() {
-    let simulation = Simulation::new().patience(Duration::MAX);
+fn a_fault_and_the_time_limit_can_last_for_ever() {
+    let simulation = Simulation::new().time_limit(Duration::MAX);
     simulation.clone().seeds(5).run(async |world| {
         world.faulty_phase().await;
-        let process = world.process("castaway");
+        let process = world.process("isolated");
         let client = process.connect(world.config()).await.unwrap();
         process.isolate(Duration::MAX);
         while client.exists("/").await.unwrap_err().kind() != ErrorKind::SessionExpired {}

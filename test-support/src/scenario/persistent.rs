@@ -5,8 +5,8 @@
 
 use zk_client::{EventKind, PersistentWatch, Result, State, Status, WatchMode, WatchUpdate};
 
-use super::actor::{Actor, Target, is_within};
-use super::truth::Happening;
+use super::history::NodeEvent;
+use super::worker::{Target, Worker, is_within};
 
 pub(super) struct Persistent {
     pub(super) watch: PersistentWatch,
@@ -14,42 +14,43 @@ pub(super) struct Persistent {
     pub(super) mode: WatchMode,
     /// The status when its request was queued.
     before: Status,
-    /// How many covered changes may lie before the current run.
+    /// Where the current run may start, as indexes into the changes that this watch covers.
     starts: Vec<usize>,
+    /// How many events have come since the last gap.
     run: usize,
-    /// The connection for which the reader has had its gap.
+    /// The client's count of connections at the last check. If it changes, a gap must have come.
     connection: u64,
-    /// Whether a gap has come since the last look while connected.
+    /// Whether a gap has come since the last check that found the client connected.
     has_new_gap: bool,
 }
 
 impl Persistent {
-    pub(super) async fn set(actor: &Actor, target: Target, before: Status) -> Result<Self> {
-        let mode = actor.world().pick(&[WatchMode::Persistent, WatchMode::Recursive]);
-        let floor = actor.client.stats().last_zxid;
+    pub(super) async fn set(worker: &Worker, target: Target, before: Status) -> Result<Self> {
+        let mode = worker.world().pick(&[WatchMode::Persistent, WatchMode::Recursive]);
+        let min_zxid = worker.client.stats().last_zxid;
         let watch = target.view.add_watch(target.name(), mode).await?;
-        actor.process.note(format_args!("{mode:?} watch on {}", target.path));
-        let connection = actor.client.status().connections;
+        worker.process.note(format_args!("{mode:?} watch on {}", target.path));
+        let connection = worker.client.status().connections;
         let starts = Vec::new();
         let mut this =
             Self { watch, target, mode, before, starts, run: 0, connection, has_new_gap: false };
-        this.begin_run(actor, floor);
+        this.begin_run(worker, min_zxid);
         Ok(this)
     }
 
-    /// Checks all that has come, and tells whether the watch goes on. A reader that has just had
-    /// an answer knows the state as of that, and must be told of every later change.
-    pub(super) fn look(&mut self, actor: &Actor, mut has_read: bool) -> bool {
+    /// Checks all queued updates, and returns whether the watch is still active. `has_read` means
+    /// that a request has just succeeded, so the watch must report every change after its reply.
+    pub(super) fn check(&mut self, worker: &Worker, mut has_read: bool) -> bool {
         let mut waiting = 0;
         while let Some(update) = self.watch.try_recv() {
             has_read &= update != Ok(WatchUpdate::Gap);
             waiting += 1;
-            if !self.take(actor, update) {
+            if !self.check_update(worker, update) {
                 return false;
             }
         }
-        let (mode, path, status) = (self.mode, self.target.path, actor.client.status());
-        let limit = actor.settings.queued_events.unwrap_or(usize::MAX - 1);
+        let (mode, path, status) = (self.mode, self.target.path, worker.client.status());
+        let limit = worker.settings.queued_events.unwrap_or(usize::MAX - 1);
         assert!(waiting <= limit + 1, "bounds: {waiting} updates were queued");
         assert!(!status.is_final, "one ending: the {mode:?} watch on {path} outlives its client");
         if status.state != State::Connected {
@@ -59,8 +60,8 @@ impl Persistent {
         let had_gap = std::mem::take(&mut self.has_new_gap);
         let moved = std::mem::replace(&mut self.connection, status.connections) != self.connection;
         assert!(had_gap || !moved, "no silent gap: the {mode:?} watch on {path} hid a reconnect");
-        let seen = actor.client.stats().last_zxid;
-        let due = self.count(actor.stage.truth().until(seen));
+        let seen = worker.client.stats().last_zxid;
+        let due = self.count(worker.shared.history().until(seen));
         self.starts.retain(|start| start + self.run >= due && (*start <= due || !has_read));
         assert!(
             !self.starts.is_empty(),
@@ -69,15 +70,15 @@ impl Persistent {
         true
     }
 
-    /// Checks one update, and tells whether the watch goes on.
-    pub(super) fn take(&mut self, actor: &Actor, update: Result<WatchUpdate>) -> bool {
-        let (mode, path, world) = (self.mode, self.target.path, actor.world());
-        actor.process.note(format_args!("{mode:?} watch on {path} gives {update:?}"));
-        let status = actor.client.status();
+    /// Checks one update, and returns whether the watch is still active.
+    pub(super) fn check_update(&mut self, worker: &Worker, update: Result<WatchUpdate>) -> bool {
+        let (mode, path, world) = (self.mode, self.target.path, worker.world());
+        worker.process.note(format_args!("{mode:?} watch on {path} gives {update:?}"));
+        let status = worker.client.status();
         match update {
             Ok(WatchUpdate::Event(event)) => {
-                let truth = actor.stage.truth();
-                let covered: Vec<_> = truth.happenings.iter().filter(|h| self.covers(h)).collect();
+                let history = worker.shared.history();
+                let covered: Vec<_> = history.events.iter().filter(|e| self.covers(e)).collect();
                 self.starts.retain(|start| {
                     covered.get(start + self.run).is_some_and(|next| {
                         next.kind == event.kind()
@@ -95,33 +96,33 @@ impl Persistent {
                 world.mark(match status {
                     _ if status.generation != self.before.generation => "a gap after a renewal",
                     _ if status.connections != self.before.connections => "a gap after a reconnect",
-                    _ if actor.settings.queued_events.is_some() => "a gap for a slow reader",
+                    _ if worker.settings.queued_events.is_some() => "a gap for a slow reader",
                     _ => panic!("true events: nothing explains a gap on {path}"),
                 });
                 self.has_new_gap = true;
-                self.begin_run(actor, 0);
+                self.begin_run(worker, 0);
             }
             Err(error) => {
                 let is_over = status.is_final || error.cause().is_none();
                 assert!(is_over, "loud expiry: a renewal ended the watch on {path}: {error:?}");
-                actor.judge_ending(&error, &self.target, &self.before);
+                worker.check_watch_error(&error, &self.target, &self.before);
                 return false;
             }
         }
         true
     }
 
-    fn begin_run(&mut self, actor: &Actor, after: i64) {
-        let truth = actor.stage.truth();
-        self.starts = (self.count(truth.until(after))..=self.count(&truth.happenings)).collect();
+    fn begin_run(&mut self, worker: &Worker, after: i64) {
+        let history = worker.shared.history();
+        self.starts = (self.count(history.until(after))..=self.count(&history.events)).collect();
         self.run = 0;
     }
 
-    fn count(&self, happenings: &[Happening]) -> usize {
-        happenings.iter().filter(|happening| self.covers(happening)).count()
+    fn count(&self, events: &[NodeEvent]) -> usize {
+        events.iter().filter(|event| self.covers(event)).count()
     }
 
-    fn covers(&self, Happening { kind, path, .. }: &Happening) -> bool {
+    fn covers(&self, NodeEvent { kind, path, .. }: &NodeEvent) -> bool {
         match self.mode {
             WatchMode::Persistent => **path == *self.target.path,
             WatchMode::Recursive => {

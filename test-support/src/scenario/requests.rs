@@ -8,8 +8,8 @@ use zk_client::{
     Stat, Status,
 };
 
-use super::actor::{Actor, PATHS, Target, is_within};
-use super::truth::Claim;
+use super::history::ReportedOutcome;
+use super::worker::{PATHS, Target, Worker, is_within};
 
 /// What a successful request says of its node. `None` is a missing node.
 #[derive(Debug)]
@@ -18,10 +18,10 @@ pub(super) enum Answer {
     Stat(Option<Stat>),
     Children(Option<Children>),
     /// The stat after null or empty data was set.
-    Blanked(Stat, Data),
+    DataCleared(Stat, Data),
     Created(String),
     Written,
-    /// Everything up to this zxid has been caught up on.
+    /// A sync, after which the server must have applied this zxid.
     Synced(i64),
     Nothing,
 }
@@ -35,60 +35,66 @@ struct Queued {
     outcome: Option<Result<Answer>>,
 }
 
-pub(super) async fn work(actor: Arc<Actor>) {
-    while actor.is_working() {
-        if actor.world().one_in(4) {
-            actor.client.ready().await;
+pub(super) async fn work(worker: Arc<Worker>) {
+    while worker.is_working() {
+        if worker.world().one_in(4) {
+            worker.client.ready().await;
         }
-        burst(&actor).await;
-        actor.world().idle().await;
+        burst(&worker).await;
+        worker.world().idle().await;
     }
 }
 
-/// Checks an answer against the log, and gives the oldest zxid from `floor` on that explains it.
-pub(super) fn locate(actor: &Actor, target: &Target, floor: i64, answer: &Answer) -> i64 {
-    let (truth, path) = (actor.stage.truth(), target.path);
-    let node_at = |zxid| truth.node_at(path, zxid).map(|node| (node.zxid, node.data.as_deref()));
+/// Checks an answer against the log. Returns the oldest zxid, from `min_zxid` on, at which the node
+/// was as the answer says.
+pub(super) fn check_answer(
+    worker: &Worker,
+    target: &Target,
+    min_zxid: i64,
+    answer: &Answer,
+) -> i64 {
+    let (history, path) = (worker.shared.history(), target.path);
+    let node_at = |zxid| history.node_at(path, zxid).map(|node| (node.zxid, node.data.as_deref()));
     let exact = |data: &'_ Data| (!data.is_null()).then(|| data.to_vec());
     let has_data = |zxid, stat: &Stat, data: &Data| {
         node_at(zxid) == Some((stat.mzxid, exact(data).as_deref()))
     };
     let explains = |zxid| match answer {
         Answer::Data(None) | Answer::Stat(None) | Answer::Children(None) => node_at(zxid).is_none(),
-        Answer::Data(Some(Node { stat, data })) | Answer::Blanked(stat, data) => {
+        Answer::Data(Some(Node { stat, data })) | Answer::DataCleared(stat, data) => {
             has_data(zxid, stat, data)
         }
         Answer::Stat(Some(stat)) => {
             stat.pzxid <= zxid && node_at(zxid).is_some_and(|(mzxid, _)| mzxid == stat.mzxid)
         }
-        Answer::Children(Some(names)) => truth.children_at(path, zxid) == Some(names.sorted()),
+        Answer::Children(Some(names)) => history.children_at(path, zxid) == Some(names.sorted()),
         _ => true,
     };
-    truth.earliest(path, floor, explains).unwrap_or_else(|| {
-        match truth.earliest(path, 0, explains) {
+    history.earliest(path, min_zxid, explains).unwrap_or_else(|| {
+        match history.earliest(path, 0, explains) {
             Some(zxid) => {
-                panic!("no older state: {path} is as of {zxid} after {floor}: {answer:?}")
+                panic!("no older state: {path} is as of {zxid} after {min_zxid}: {answer:?}")
             }
             None => panic!("exact data: {path} was never {answer:?}"),
         }
     })
 }
 
-async fn burst(actor: &Actor) {
-    let world = actor.world();
-    let before = actor.client.status();
-    let floor = actor.floor(before.generation);
+async fn burst(worker: &Worker) {
+    let world = worker.world();
+    let before = worker.client.status();
+    let min_zxid = worker.min_zxid(before.generation);
     let only_reads = world.one_in(5);
     let mut queued = Vec::new();
     for _ in 0..world.pick(&[1, 1, 2, 3, 6]) {
-        let outstanding = actor.client.stats().outstanding_requests;
-        let mut request = if only_reads { read(actor, 0) } else { any_request(actor, &before) };
-        if actor.client.stats().outstanding_requests > outstanding {
+        let outstanding = worker.client.stats().outstanding_requests;
+        let mut request = if only_reads { read(worker, 0) } else { any_request(worker, &before) };
+        if worker.client.stats().outstanding_requests > outstanding {
             queued.push(request);
         } else {
             let refusal = poll_once(request.answer.take().unwrap()).await;
-            conclude(
-                actor,
+            check_outcome(
+                worker,
                 &before,
                 0,
                 &request,
@@ -106,12 +112,14 @@ async fn burst(actor: &Actor) {
         request.outcome = world.cancellable(request.answer.take().unwrap()).await;
     }
 
-    let (mut floor, mut worst) = (floor, 0);
+    // Successes must come first, then unknown outcomes, and last the requests that were not sent.
+    let (mut min_zxid, mut worst) = (min_zxid, 0);
     for request in &queued {
         let Some(outcome) = &request.outcome else { continue };
-        floor = conclude(actor, &before, floor, request, outcome).unwrap_or(floor);
+        min_zxid = check_outcome(worker, &before, min_zxid, request, outcome).unwrap_or(min_zxid);
         let rank = match outcome.as_ref().map_err(|error| error.kind()) {
-            // A rejection is answered ahead of its turn.
+            // A server rejects a credential before it answers earlier requests, so any place is
+            // fine.
             Err(ErrorKind::AuthFailed) => worst,
             Err(ErrorKind::NotSent | ErrorKind::SessionExpired | ErrorKind::Closed) => 2,
             Err(ErrorKind::OutcomeUnknown) => 1,
@@ -120,64 +128,66 @@ async fn burst(actor: &Actor) {
         assert!(rank >= worst, "order: {outcome:?} came behind a request that was lost");
         worst = rank;
     }
-    actor.saw(before.generation, floor);
+    worker.record_seen(before.generation, min_zxid);
 }
 
-/// Gives the zxid that the outcome proves the session to have seen, if it is a success.
-fn conclude(
-    actor: &Actor,
+/// Checks a request's outcome. For a success, returns the zxid that the session must have seen.
+fn check_outcome(
+    worker: &Worker,
     before: &Status,
-    floor: i64,
+    min_zxid: i64,
     Queued { target, tag, is_multi, .. }: &Queued,
     outcome: &Result<Answer>,
 ) -> Option<i64> {
-    actor.process.note(format_args!("{} (write {tag:?}): {outcome:?}", target.path));
+    worker.process.note(format_args!("{} (write {tag:?}): {outcome:?}", target.path));
     if let Some(tag) = *tag {
-        actor.stage.truth().writes[tag].claim = match outcome.as_ref().map_err(|e| e.kind()) {
-            Ok(_) => Claim::Applied,
-            Err(ErrorKind::OutcomeUnknown | ErrorKind::ReplyTooLarge) => Claim::Unknown,
-            Err(_) => Claim::NotApplied,
+        worker.shared.history().writes[tag].reported = match outcome.as_ref().map_err(|e| e.kind())
+        {
+            Ok(_) => ReportedOutcome::Applied,
+            Err(ErrorKind::OutcomeUnknown | ErrorKind::ReplyTooLarge) => ReportedOutcome::Unknown,
+            Err(_) => ReportedOutcome::NotApplied,
         };
     }
     let answer = match outcome {
         Ok(answer) => answer,
         Err(error) => {
-            actor.judge(error, before);
+            worker.check_error(error, before);
             let is_named = error.path().is_some_and(|path| path.starts_with(target.name()));
             assert!(*is_multi || is_named, "honest errors: the path of {error:?}");
             return None;
         }
     };
     let Some(tag) = *tag else {
-        let floor = if let Answer::Synced(zxid) = answer { floor.max(*zxid) } else { floor };
-        return Some(locate(actor, target, floor, answer));
+        let min_zxid =
+            if let Answer::Synced(zxid) = answer { min_zxid.max(*zxid) } else { min_zxid };
+        return Some(check_answer(worker, target, min_zxid, answer));
     };
-    let truth = actor.stage.truth();
-    let zxid = truth.writes[tag].applied_at;
-    assert!(zxid > Some(floor), "order: write {tag} succeeded at {zxid:?}, after {floor}");
+    let history = worker.shared.history();
+    let zxid = history.writes[tag].applied_at;
+    assert!(zxid > Some(min_zxid), "order: write {tag} succeeded at {zxid:?}, after {min_zxid}");
     if let Answer::Created(path) = answer {
-        let created = &truth.after(zxid? - 1)[0];
+        let created = &history.after(zxid? - 1)[0];
         assert_eq!(path, target.relative(&created.path), "exact data: the created path");
     }
     zxid
 }
 
-fn any_request(actor: &Actor, status: &Status) -> Queued {
-    let world = actor.world();
-    let target = actor.any_target();
+fn any_request(worker: &Worker, status: &Status) -> Queued {
+    let world = worker.world();
+    let target = worker.any_target();
     let (view, name) = (&target.view, target.name());
     let answer = match world.below(40) {
-        0..=22 => return write(actor, target, status),
-        kind @ 23..=34 => return read(actor, kind % 4),
+        0..=22 => return write(worker, target, status),
+        kind @ 23..=34 => return read(worker, kind % 4),
         35 => {
             let data = world.pick(&[Data::NULL, Data::default()]);
-            mapped(view.set_data(name, &data), |stat| Answer::Blanked(stat, data))
+            mapped(view.set_data(name, &data), |stat| Answer::DataCleared(stat, data))
         }
         36 if name != "/" && target.path != PATHS[0] => {
             mapped(view.delete(name), |()| Answer::Nothing)
         }
         37 if world.one_in(2) => {
-            actor.removals.lock().unwrap().push(target.path);
+            worker.removals.lock().unwrap().push(target.path);
             mapped(view.remove_watches(name), |()| Answer::Nothing)
         }
         _ => {
@@ -188,23 +198,23 @@ fn any_request(actor: &Actor, status: &Status) -> Queued {
     Queued { target, tag: None, is_multi: false, answer: Some(answer), outcome: None }
 }
 
-fn read(actor: &Actor, kind: usize) -> Queued {
-    let target = actor.any_target();
+fn read(worker: &Worker, kind: usize) -> Queued {
+    let target = worker.any_target();
     let (view, name) = (&target.view, target.name());
     let answer: BoxFuture<_> = match kind {
         0 => {
             let call = view.get_data(name);
-            Box::pin(async { found(call.await).map(Answer::Data) })
+            Box::pin(async { missing_as_none(call.await).map(Answer::Data) })
         }
         1 => {
             let call = view.get_children(name);
-            Box::pin(async { found(call.await).map(Answer::Children) })
+            Box::pin(async { missing_as_none(call.await).map(Answer::Children) })
         }
         2 => mapped(view.exists(name), Answer::Stat),
         _ => {
             let call = view.multi_read(&[Read::children(name), Read::data(name)]);
             Box::pin(async {
-                let data = found(call.await?.remove(1))?;
+                let data = missing_as_none(call.await?.remove(1))?;
                 Ok(Answer::Data(data.and_then(ReadResult::into_node)))
             })
         }
@@ -212,24 +222,24 @@ fn read(actor: &Actor, kind: usize) -> Queued {
     Queued { target, tag: None, is_multi: kind == 3, answer: Some(answer), outcome: None }
 }
 
-fn write(actor: &Actor, target: Target, status: &Status) -> Queued {
-    let world = actor.world();
+fn write(worker: &Worker, target: Target, status: &Status) -> Queued {
+    let world = worker.world();
     // Replies are copied, sliced or given a buffer of their own, depending on their size.
     let len = if world.one_in(10) { world.pick(&[300, 300, 5_000, 40_000]) } else { 0 };
-    let (tag, data) = actor.stage.truth().tag(status.session_id, len);
+    let (tag, data) = worker.shared.history().tag(status.session_id, len);
     let (view, name) = (&target.view, target.name());
     let other = world.pick(&PATHS);
     let other = if is_within(other, view.root()) { target.relative(other) } else { name };
-    let can_go = name != "/" && target.path != PATHS[0];
-    let is_there = world.model(|model| model.tree().get(target.path).is_some());
+    let is_deletable = name != "/" && target.path != PATHS[0];
+    let exists = world.model(|model| model.tree().get(target.path).is_some());
 
     let mut ops = Vec::new();
     let answer = match world.below(8) {
-        0..=5 if can_go && !is_there => {
+        0..=5 if is_deletable && !exists => {
             let mode = world.pick(&[CreateMode::Persistent, CreateMode::Ephemeral]);
             Some(mapped(view.create_with(name, &data, mode), Answer::Created))
         }
-        0 | 1 if can_go => {
+        0 | 1 if is_deletable => {
             let then =
                 if world.one_in(2) { Op::create(name, &data) } else { Op::set_data(other, &data) };
             ops = vec![Op::delete(name), then];
@@ -250,8 +260,8 @@ fn write(actor: &Actor, target: Target, status: &Status) -> Queued {
         _ => Some(mapped(view.set_data(name, &data), |_| Answer::Written)),
     };
     let answer = answer.or_else(|| Some(mapped(view.multi(&ops), |_| Answer::Written)));
-    if actor.settings.request_frame.is_some_and(|limit| len > limit) {
-        actor.stage.truth().writes[tag].claim = Claim::NotApplied;
+    if worker.settings.request_frame.is_some_and(|limit| len > limit) {
+        worker.shared.history().writes[tag].reported = ReportedOutcome::NotApplied;
     }
     Queued { target, tag: Some(tag), is_multi: !ops.is_empty(), answer, outcome: None }
 }
@@ -263,7 +273,7 @@ fn mapped<T: 'static>(
     Box::pin(async { call.await.map(convert) })
 }
 
-pub(super) fn found<T>(result: Result<T>) -> Result<Option<T>> {
+pub(super) fn missing_as_none<T>(result: Result<T>) -> Result<Option<T>> {
     match result {
         Err(error) if error.kind() == ErrorKind::NoNode => Ok(None),
         other => other.map(Some),

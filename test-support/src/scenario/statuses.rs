@@ -7,40 +7,41 @@ use std::time::Duration;
 use zk_client::{Cause, EventStream, LinkError, SessionEvent, State, Status};
 use zk_sim::simulation::{Fault, World};
 
-use super::actor::Actor;
+use super::worker::Worker;
 
 /// The time that a process may take to notice a timer.
 pub(super) const SLACK: Duration = Duration::from_millis(10);
 
-/// Follows the stream to its end. It holds no client, so that the last handle can be dropped.
+/// Checks each change of status, and returns the final one. It holds no client, so that the last
+/// handle can be dropped.
 pub(super) async fn follow(world: World, mut events: EventStream, renews: bool) -> Status {
-    let (mut last, mut is_unbroken) = (None, false);
+    let (mut last, mut is_consecutive) = (None, false);
     while let Some(event) = events.recv().await {
         match event {
             SessionEvent::Status(status) => {
-                if let Some(last) = last.as_ref().filter(|_| is_unbroken) {
+                if let Some(last) = last.as_ref().filter(|_| is_consecutive) {
                     check_change(&world, last, &status, renews);
                 }
-                (last, is_unbroken) = (Some(status), true);
+                (last, is_consecutive) = (Some(status), true);
             }
-            SessionEvent::Gap => is_unbroken = false,
+            SessionEvent::Gap => is_consecutive = false,
             SessionEvent::Watch(_) => {}
         }
     }
     last.filter(|last| last.is_final).expect("one ending: the events ended without a final status")
 }
 
-/// What must hold after every step.
-pub(super) fn add_invariants(actor: &Arc<Actor>) {
-    let world = actor.world().clone();
-    let longest_search = world.session_timeout() * 4 / 3 + SLACK;
+/// Adds the checks that must hold after every step.
+pub(super) fn add_invariants(worker: &Arc<Worker>) {
+    let world = worker.world().clone();
+    let expiry_limit = world.session_timeout() * 4 / 3 + SLACK;
     // How much a disconnected client has received, and since when.
-    let (actor, mut silence): (Weak<Actor>, _) = (Arc::downgrade(actor), None);
+    let (worker, mut silence): (Weak<Worker>, _) = (Arc::downgrade(worker), None);
     let mut was_connected = false;
     world.invariant(move |model| {
-        let Some(actor) = actor.upgrade() else { return };
-        let (client, world) = (&actor.client, actor.world());
-        if let Some(limit) = actor.settings.outstanding {
+        let Some(worker) = worker.upgrade() else { return };
+        let (client, world) = (&worker.client, worker.world());
+        if let Some(limit) = worker.settings.outstanding {
             assert!(client.stats().outstanding_requests <= limit, "bounds: too many requests");
         }
         let Status { state, session_id, cause, .. } = client.status();
@@ -62,7 +63,7 @@ pub(super) fn add_invariants(actor: &Arc<Actor>) {
         silence.take_if(|(bytes, _)| Some(*bytes) != received);
         if let Some(bytes) = received {
             let (_, since) = *silence.get_or_insert((bytes, world.elapsed()));
-            let is_overdue = world.elapsed() > since + longest_search;
+            let is_overdue = world.elapsed() > since + expiry_limit;
             assert!(!is_overdue || world.has_struck(Fault::Pause), "loud expiry: it never came");
         }
     });

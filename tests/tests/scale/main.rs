@@ -117,7 +117,7 @@ fn the_model_holds_a_large_tree() {
         meter.measure(async {
             let mut model = Ensemble::new(zk_sim::ServerConfig::default());
             let link = model.connect(0).unwrap();
-            model.receive(link, &frames::Ticket::default().request(0));
+            model.receive(link, &frames::Handshake::default().request(0));
             for n in 0..size {
                 let (path, acl) = (child(n), vec![(31, "world", "anyone")]);
                 let create =

@@ -40,7 +40,7 @@ impl Acl {
     }
 }
 
-/// Who a link has proved to be.
+/// The identities that a link has authenticated as.
 #[derive(Debug, Default)]
 pub(super) struct Identities {
     digests: Vec<String>,

@@ -23,7 +23,7 @@ pub(super) struct Link {
     pub(super) session: Option<i64>,
     pub(super) identities: Identities,
     pub(super) unread: Vec<u8>,
-    /// The client has gone, which the server notices after the unread bytes.
+    /// Whether the client has closed the link. The server handles the unread bytes first.
     pub(super) ended: bool,
 }
 

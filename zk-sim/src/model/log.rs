@@ -82,13 +82,13 @@ impl Change {
 /// What removes a node, apart from a delete.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Lifetime {
-    /// Nothing.
+    /// Only a delete removes it.
     Persistent,
-    /// The end of the session with this id.
+    /// It is removed when the session with this id ends.
     Ephemeral(i64),
-    /// The loss of its last child.
+    /// It is removed after its last child is deleted.
     Container,
-    /// Being childless and unmodified for this long.
+    /// It is removed once it has no children and was not modified for this long.
     Ttl(Duration),
 }
 
@@ -116,7 +116,8 @@ impl Log {
         self.kept.push(transaction);
     }
 
-    /// Lets go of what is no newer than `zxid`, once that is worth moving the rest.
+    /// Drops the transactions up to `zxid`, but only once they are half of those kept, because
+    /// dropping them moves all the others.
     pub(super) fn forget_up_to(&mut self, zxid: i64) {
         let count = (zxid - self.forgotten) as usize;
         if count * 2 >= self.kept.len() {

@@ -15,20 +15,21 @@ use super::wire::{Code, Result, opcode};
 
 const MAX_TTL_MILLIS: i64 = (1 << 40) - 1;
 
-/// A transaction in the making. Each write sees those before it, while the tree stays untouched.
-pub(super) struct Draft<'a> {
+/// A transaction that is being checked. Each write sees the effects of those before it, and the
+/// tree is not changed.
+pub(super) struct PendingTransaction<'a> {
     config: &'a ServerConfig,
     tree: &'a Tree,
     session: i64,
     identities: &'a Identities,
     /// `None` marks a deleted node.
-    pending: BTreeMap<String, Option<Summary>>,
+    pending: BTreeMap<String, Option<NodeSummary>>,
     changes: Vec<Change>,
 }
 
-/// As much of a node as the checks need.
+/// The fields of a node that the checks need.
 #[derive(Clone)]
-struct Summary {
+struct NodeSummary {
     acl: Arc<[Acl]>,
     ephemeral: bool,
     version: i32,
@@ -37,7 +38,7 @@ struct Summary {
     children: i32,
 }
 
-impl<'a> Draft<'a> {
+impl<'a> PendingTransaction<'a> {
     pub(super) fn new(
         config: &'a ServerConfig,
         tree: &'a Tree,
@@ -47,7 +48,8 @@ impl<'a> Draft<'a> {
         Self { config, tree, session, identities, pending: BTreeMap::new(), changes: Vec::new() }
     }
 
-    /// One change for each write but a check, or the index and error of the first that fails.
+    /// Returns one change for each write that is not a check, or the index and error of the first
+    /// write that fails.
     pub(super) fn prepare(
         mut self,
         writes: &[Write<'_>],
@@ -90,7 +92,7 @@ impl<'a> Draft<'a> {
         // Most nodes have their parent's list; sharing it saves much of a large tree's memory.
         let acl = if *parent.acl == *acl { parent.acl.clone() } else { acl.into() };
         let ephemeral = matches!(lifetime, Lifetime::Ephemeral(_));
-        let node = Summary {
+        let node = NodeSummary {
             acl: acl.clone(),
             ephemeral,
             version: 0,
@@ -147,7 +149,7 @@ impl<'a> Draft<'a> {
         Ok(())
     }
 
-    /// Never part of a multi, so no later write has to see it.
+    /// This leaves `pending` alone: a `setACL` is never part of a multi, so no write follows it.
     fn set_acl(&mut self, path: &str, acl: &[Acl], version: i32) -> Result<()> {
         path::validate(path)?;
         let acl = self.identities.resolve(acl)?.into();
@@ -156,19 +158,19 @@ impl<'a> Draft<'a> {
         Ok(())
     }
 
-    fn permitted(&self, path: &str, permission: i32) -> Result<Summary> {
+    fn permitted(&self, path: &str, permission: i32) -> Result<NodeSummary> {
         let node = self.find(path)?;
         self.identities.check(&node.acl, permission)?;
         Ok(node)
     }
 
-    fn find(&self, path: &str) -> Result<Summary> {
+    fn find(&self, path: &str) -> Result<NodeSummary> {
         if let Some(pending) = self.pending.get(path) {
             return pending.clone().ok_or(Code::NoNode);
         }
         let node = self.tree.get(path).ok_or(Code::NoNode)?;
         let stat = node.stat();
-        Ok(Summary {
+        Ok(NodeSummary {
             acl: node.acl.clone(),
             ephemeral: stat.ephemeral_owner != 0,
             version: stat.version,
@@ -179,7 +181,7 @@ impl<'a> Draft<'a> {
     }
 }
 
-/// The parent of a path that is yet to be validated. The root counts as its own.
+/// The parent of a path that is yet to be validated. The root counts as its own parent.
 fn unchecked_parent(path: &str) -> Result<&str> {
     if !path.contains('/') || path.contains('\0') {
         return Err(Code::BadArguments);

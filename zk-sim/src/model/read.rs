@@ -7,7 +7,8 @@ use super::tree::{EventKind, Node, Tree};
 use super::watches::{WatchKind, Watches};
 use super::wire::{Code, Reader, Result, Writer, opcode};
 
-pub(super) struct Reading<'a> {
+/// What a server needs to answer one request on one link.
+pub(super) struct ReadContext<'a> {
     pub(super) version: Version,
     pub(super) tree: &'a Tree,
     pub(super) watches: &'a mut Watches,
@@ -18,7 +19,7 @@ pub(super) struct Reading<'a> {
     pub(super) replayed: Vec<Writer>,
 }
 
-impl<'a> Reading<'a> {
+impl<'a> ReadContext<'a> {
     /// Writes the body of the reply. [`Code::Unimplemented`] means that the opcode is unknown.
     pub(super) fn answer(
         &mut self,

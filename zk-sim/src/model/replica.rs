@@ -19,7 +19,7 @@ pub enum ServerState {
     Down,
 }
 
-/// One server: how far it has applied the log, and what its links wait for.
+/// One server: how far it has applied the log, and the watches of its links.
 #[derive(Debug)]
 pub(super) struct Replica {
     version: Version,
@@ -59,8 +59,8 @@ impl Replica {
         while self.next_deadline(log).is_some_and(|at| at <= now) && self.apply_next(log, links) {}
     }
 
-    /// Tells this server's links of a transaction that its tree now reflects.
-    pub(super) fn announce(
+    /// Records that this server has applied a transaction, and fires the watches that it triggers.
+    pub(super) fn notify_applied(
         &mut self,
         transaction: &Transaction,
         events: &[Event],
@@ -100,7 +100,7 @@ impl Replica {
             return false;
         };
         let effects = tree.apply(next);
-        self.announce(next, &effects.events, links);
+        self.notify_applied(next, &effects.events, links);
         true
     }
 }

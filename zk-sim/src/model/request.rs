@@ -104,7 +104,7 @@ impl<'a> Create<'a> {
         Ok(Self { data, acl, mode, sequential: matches!(flags, 2 | 3 | 6), ttl_millis })
     }
 
-    /// In a multi the flags decide what is created, where alone the opcode does.
+    /// Outside a multi the opcode decides what kind of node is created. Inside one, the flags do.
     fn opcode_in_multi(&self, sent: i32, version: Version) -> Result<i32> {
         match (self.mode, version) {
             (Some(Mode::Ttl), _) if sent == opcode::CREATE_TTL => Ok(sent),

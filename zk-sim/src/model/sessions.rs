@@ -47,14 +47,14 @@ impl Sessions {
         }
     }
 
-    /// Whether the session was live.
+    /// Returns whether the session was live.
     pub(super) fn end(&mut self, id: i64) -> bool {
         self.expiries.remove(&id);
         self.live.remove(&id).is_some()
     }
 }
 
-/// As in ZooKeeper, a function of the id: it guards against mix-ups and is no secret.
+/// As in ZooKeeper, the password is derived from the id. It catches a wrong id, and is not secret.
 pub(super) fn password(session: i64) -> [u8; 16] {
     const SCRAMBLE: i128 = 0x2545_F491_4F6C_DD1D_9E37_79B9_7F4A_7C15;
     i128::from(session).wrapping_mul(SCRAMBLE).to_be_bytes()

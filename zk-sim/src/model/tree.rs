@@ -63,7 +63,7 @@ pub struct Stat {
     pub pzxid: i64,
 }
 
-/// What applying a transaction brought about.
+/// The results of applying a transaction.
 #[derive(Default)]
 pub(super) struct Effects {
     /// For each change, the node's metadata just after it; zeros where there is no node.
@@ -74,7 +74,7 @@ pub(super) struct Effects {
 pub(super) struct Event {
     pub(super) kind: EventKind,
     pub(super) path: Arc<str>,
-    /// Only those who may read the node are told.
+    /// The node's ACL. Only links that may read the node are notified.
     pub(super) acl: Arc<[Acl]>,
 }
 
@@ -89,7 +89,7 @@ pub(super) enum EventKind {
 impl Tree {
     /// The node at `path`.
     pub fn get(&self, path: &str) -> Option<&Node> {
-        // ZooKeeper files the root under the empty path too.
+        // ZooKeeper stores the root under the empty path too.
         self.nodes.get(if path.is_empty() { path::ROOT } else { path }).map(Box::as_ref)
     }
 
@@ -155,7 +155,7 @@ impl Tree {
                     node.data = data.clone();
                     node.version = node.version.wrapping_add(1);
                     (node.mzxid, node.mtime) = (zxid, time);
-                    effects.raise(EventKind::DataChanged, path.clone(), node);
+                    effects.add_event(EventKind::DataChanged, path.clone(), node);
                 }
                 Change::AclSet { path, acl } => {
                     let node = self.node_mut(path);
@@ -171,7 +171,7 @@ impl Tree {
     }
 
     fn create(&mut self, path: &Arc<str>, node: Box<Node>, effects: &mut Effects) {
-        effects.raise(EventKind::Created, path.clone(), &node);
+        effects.add_event(EventKind::Created, path.clone(), &node);
         let parent = self.change_parent_of(path, effects);
         parent.children.insert(child_key(path));
         // ZooKeeper only ever raises the stored counter, so it sticks at the maximum.
@@ -186,7 +186,7 @@ impl Tree {
 
     fn delete(&mut self, path: &Arc<str>, zxid: i64, effects: &mut Effects) {
         let node = self.nodes.remove(path).expect("a checked delete names a node");
-        effects.raise(EventKind::Deleted, path.clone(), &node);
+        effects.add_event(EventKind::Deleted, path.clone(), &node);
         let parent = self.change_parent_of(path, effects);
         parent.children.remove(&child_key(path));
         parent.pzxid = zxid;
@@ -202,7 +202,7 @@ impl Tree {
     fn change_parent_of(&mut self, child: &str, effects: &mut Effects) -> &mut Node {
         let path = path::parent(child).expect("the root is never created or deleted");
         let parent = self.node_mut(path);
-        effects.raise(EventKind::ChildrenChanged, path.into(), parent);
+        effects.add_event(EventKind::ChildrenChanged, path.into(), parent);
         parent
     }
 
@@ -287,7 +287,7 @@ impl Stat {
 }
 
 impl Effects {
-    fn raise(&mut self, kind: EventKind, path: Arc<str>, node: &Node) {
+    fn add_event(&mut self, kind: EventKind, path: Arc<str>, node: &Node) {
         self.events.push(Event { kind, path, acl: node.acl.clone() });
     }
 }

@@ -33,7 +33,7 @@ pub enum WatchKind {
     Data,
     /// The next change to the node's list of children, or its deletion.
     Children,
-    /// All of those, again and again.
+    /// Every event of both kinds above, until the watch is removed.
     Persistent,
     /// Every creation, change and deletion of the node and its descendants.
     Recursive,
@@ -105,7 +105,7 @@ impl Watches {
         }
     }
 
-    /// The links to tell of an event, each once. Their one-shot watches are used up.
+    /// Returns the links to notify of an event, and removes the one-shot watches that it fires.
     pub(super) fn trigger(&mut self, kind: EventKind, path: &str) -> BTreeSet<LinkId> {
         let mut links = BTreeSet::new();
         if kind != EventKind::ChildrenChanged {
@@ -153,7 +153,7 @@ impl Table {
         self.by_path.entry(path).or_default().entry(link).or_default()
     }
 
-    /// Whether the link held any of `modes`.
+    /// Returns whether the link held any of `modes`.
     fn remove(&mut self, link: LinkId, path: &str, modes: Modes) -> bool {
         let Some(links) = self.by_path.get_mut(path) else { return false };
         let Some(held) = links.get_mut(&link).filter(|held| **held & modes != 0) else {
@@ -182,8 +182,8 @@ impl Table {
             links.insert(link);
         }
         if kind != EventKind::ChildrenChanged {
-            let lineage = iter::successors(Some(path), |path| path::parent(path));
-            links.extend(lineage.flat_map(|path| self.holders(path, RECURSIVE)));
+            let ancestors = iter::successors(Some(path), |path| path::parent(path));
+            links.extend(ancestors.flat_map(|path| self.holders(path, RECURSIVE)));
         }
     }
 

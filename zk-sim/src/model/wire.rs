@@ -178,7 +178,7 @@ impl Writer {
         self.int(opcode).bool(false).int(0)
     }
 
-    /// The whole result of an operation that failed, or with `None` was rolled back.
+    /// Writes the whole result of a failed operation in a multi. `None` means it was rolled back.
     pub(super) fn multi_error(&mut self, error: Option<Code>) -> &mut Self {
         let code = error.map_or(0, |code| code as i32);
         self.int(-1).bool(false).int(code).int(code)

@@ -1,4 +1,4 @@
-mod hub;
+mod shared_model;
 mod threads;
 
 use std::io;
@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 use std::time::SystemTime;
 
-use self::hub::Hub;
+use self::shared_model::SharedModel;
 use crate::model::{Ensemble, ServerConfig};
 
 /// An in-memory ZooKeeper on a loopback port. Dropping it closes every socket and ends its threads.
@@ -16,12 +16,12 @@ use crate::model::{Ensemble, ServerConfig};
 ///
 /// # Panics
 ///
-/// The methods that take a session panic if it is not live, since a test that went on without its
-/// fault would prove nothing.
+/// The methods that take a session panic if it is not live, because the test would otherwise
+/// pass without the fault that it asked for.
 #[derive(Debug)]
 pub struct Server {
     address: SocketAddr,
-    hub: Arc<Hub>,
+    shared: Arc<SharedModel>,
     threads: Vec<JoinHandle<()>>,
 }
 
@@ -50,11 +50,11 @@ impl Server {
             io::Error::new(error.kind(), format!("cannot listen on {address}: {error}"))
         })?;
         let epoch = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-        let hub = Arc::new(Hub::new(Ensemble::new(ServerConfig { epoch, ..config })));
+        let shared = Arc::new(SharedModel::new(Ensemble::new(ServerConfig { epoch, ..config })));
 
-        let mut server = Self { address: listener.local_addr()?, hub, threads: Vec::new() };
-        server.spawn("zk-sim timers", Hub::run_timers)?;
-        server.spawn("zk-sim listener", move |hub| threads::accept(&listener, hub))?;
+        let mut server = Self { address: listener.local_addr()?, shared, threads: Vec::new() };
+        server.spawn("zk-sim timers", SharedModel::run_timers)?;
+        server.spawn("zk-sim listener", move |shared| threads::accept(&listener, shared))?;
         Ok(server)
     }
 
@@ -99,7 +99,7 @@ impl Server {
         self.with_session(session.into(), Ensemble::lose_next_reply);
     }
 
-    /// Inspects or changes the model behind the server, which serves nobody meanwhile.
+    /// Inspects or changes the model behind the server, which answers no client until this returns.
     ///
     /// ```
     /// let server = zk_sim::Server::start()?;
@@ -107,7 +107,7 @@ impl Server {
     /// # std::io::Result::Ok(())
     /// ```
     pub fn model<T>(&self, action: impl FnOnce(&mut Ensemble) -> T) -> T {
-        self.hub.with_model(action)
+        self.shared.with_model(action)
     }
 
     #[track_caller]
@@ -116,17 +116,22 @@ impl Server {
         assert!(live, "session {session:#x} is not live on the server at {}", self.address);
     }
 
-    fn spawn(&mut self, name: &str, run: impl FnOnce(&Hub) + Send + 'static) -> io::Result<()> {
-        let hub = self.hub.clone();
-        self.threads.push(thread::Builder::new().name(name.into()).spawn(move || run(&hub))?);
+    fn spawn(
+        &mut self,
+        name: &str,
+        run: impl FnOnce(&SharedModel) + Send + 'static,
+    ) -> io::Result<()> {
+        let shared = self.shared.clone();
+        self.threads.push(thread::Builder::new().name(name.into()).spawn(move || run(&shared))?);
         Ok(())
     }
 }
 
 impl Drop for Server {
     fn drop(&mut self) {
-        self.hub.stop();
-        // Only a connection wakes the listener. Without one, to wait for it would be to hang.
+        self.shared.stop();
+        // The listener is blocked in `accept`, and only a connection wakes it. If connecting fails,
+        // joining its thread would hang.
         if TcpStream::connect(self.address).is_ok() {
             self.threads.drain(..).for_each(|thread| _ = thread.join());
         }

@@ -7,20 +7,20 @@ use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::Duration;
 
-use super::hub::Hub;
+use super::shared_model::SharedModel;
 use crate::model::LinkId;
 
 const BUFFER_BYTES: usize = 64 * 1024;
 /// Keeps the listener from spinning while the process is out of file descriptors.
 const PAUSE_AFTER_FAILED_ACCEPT: Duration = Duration::from_millis(10);
 
-/// Returns once the server has stopped and all its connections have ended.
-pub(super) fn accept(listener: &TcpListener, hub: &Hub) {
+/// Accepts connections until the server stops, and returns once they have all ended.
+pub(super) fn accept(listener: &TcpListener, shared: &SharedModel) {
     thread::scope(|scope| {
-        for socket in listener.incoming().take_while(|_| !hub.is_stopped()) {
+        for socket in listener.incoming().take_while(|_| !shared.is_stopped()) {
             let reader = thread::Builder::new().name("zk-sim reader".into());
             let started = socket.and_then(|socket| {
-                reader.spawn_scoped(scope, move || serve(&Arc::new(socket), hub))
+                reader.spawn_scoped(scope, move || serve(&Arc::new(socket), shared))
             });
             if started.is_err() {
                 thread::sleep(PAUSE_AFTER_FAILED_ACCEPT);
@@ -29,28 +29,28 @@ pub(super) fn accept(listener: &TcpListener, hub: &Hub) {
     });
 }
 
-/// Errors are not reported: each means that the connection is over, and the client sees that.
-fn serve(socket: &Arc<TcpStream>, hub: &Hub) {
+/// Serves one connection. An I/O error only ends it, and is not reported, since the client notices.
+fn serve(socket: &Arc<TcpStream>, shared: &SharedModel) {
     let (outbox, frames) = mpsc::channel();
-    let Some(link) = hub.attach(socket.clone(), outbox) else { return };
+    let Some(link) = shared.attach(socket.clone(), outbox) else { return };
     thread::scope(|scope| {
         let writer = thread::Builder::new().name("zk-sim writer".into());
         if writer.spawn_scoped(scope, move || write(socket, &frames)).is_ok() {
-            _ = read(socket, link, hub);
+            _ = read(socket, link, shared);
         }
-        hub.with_model(|model| model.disconnect(link));
+        shared.with_model(|model| model.disconnect(link));
     });
-    hub.detach(link);
+    shared.detach(link);
 }
 
-/// Reads on after the model has closed the link, as unread bytes would turn the close into a reset
-/// that can destroy the last reply.
-fn read(mut socket: &TcpStream, link: LinkId, hub: &Hub) -> io::Result<()> {
+/// Keeps reading after the model has closed the link. Closing a socket with unread bytes sends a
+/// TCP reset, which can discard the last reply before the client has read it.
+fn read(mut socket: &TcpStream, link: LinkId, shared: &SharedModel) -> io::Result<()> {
     let mut buffer = vec![0; BUFFER_BYTES];
     loop {
         match socket.read(&mut buffer) {
             Ok(0) => return Ok(()),
-            Ok(length) => hub.with_model(|model| model.receive(link, &buffer[..length])),
+            Ok(length) => shared.with_model(|model| model.receive(link, &buffer[..length])),
             Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
             Err(error) => return Err(error),
         }

@@ -7,16 +7,17 @@ use std::sync::{Arc, Mutex};
 use std::task::{Context, Wake, Waker};
 use std::time::Duration;
 
-use super::agenda::Event;
+use super::event_queue::Event;
 use super::fault::Fault;
 use super::state::{Shared, State, lock};
 
-/// A poll takes up to this long, so that bytes and timers can come between any two.
+/// A poll takes up to this much virtual time, so that bytes can arrive and timers can fire between
+/// any two polls.
 const LONGEST_POLL: Duration = Duration::from_micros(40);
-/// Far beyond any real scenario. A task that spins gets here in about a second.
-const MOST_STEPS: u64 = 5_000_000;
-/// Time stops here, so that it fits the clock. What lasts longer, lasts for ever.
-const END_OF_TIME: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
+/// No real scenario takes this many steps. A task that spins takes them in about a second.
+const MAX_STEPS: u64 = 5_000_000;
+/// Events after this time never happen, which keeps the clock within 64 bits of nanoseconds.
+const MAX_VIRTUAL_TIME: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
 /// The scenario is the first task.
 const SCENARIO: usize = 0;
 
@@ -24,35 +25,37 @@ type LocalFuture<'a> = Pin<Box<dyn Future<Output = ()> + 'a>>;
 
 pub(super) struct Executor<'a> {
     shared: Arc<Shared>,
-    /// `None` once finished. Numbers are not used again, so a late wake-up finds nothing.
-    tasks: Vec<Option<Running<'a>>>,
+    /// A finished task leaves `None`. Indexes are not reused, so a late wake-up polls no other
+    /// task.
+    tasks: Vec<Option<RunningTask<'a>>>,
     woken: Arc<Mutex<Vec<usize>>>,
     steps: u64,
 }
 
-struct Running<'a> {
+struct RunningTask<'a> {
     future: LocalFuture<'a>,
     /// `None` for the scenario, which no fault touches.
     process: Option<usize>,
-    is_consumer: bool,
-    held_until: Duration,
-    bell: Arc<Bell>,
+    is_application: bool,
+    slow_until: Duration,
+    wake_handle: Arc<WakeHandle>,
     waker: Waker,
 }
 
-struct Bell {
+/// The waker of one task. It puts the task on the woken list, at most once between two polls.
+struct WakeHandle {
     task: usize,
-    has_rung: AtomicBool,
+    is_woken: AtomicBool,
     woken: Arc<Mutex<Vec<usize>>>,
 }
 
-impl Wake for Bell {
+impl Wake for WakeHandle {
     fn wake(self: Arc<Self>) {
         self.wake_by_ref();
     }
 
     fn wake_by_ref(self: &Arc<Self>) {
-        if !self.has_rung.swap(true, Ordering::Relaxed) {
+        if !self.is_woken.swap(true, Ordering::Relaxed) {
             lock(&self.woken).push(self.task);
         }
     }
@@ -63,13 +66,14 @@ impl<'a> Executor<'a> {
         Self { shared, tasks: Vec::new(), woken: Arc::default(), steps: 0 }
     }
 
-    /// Runs the scenario, and then whatever it left behind. An error says what did not end.
+    /// Runs the scenario, and then the tasks that it left running. An error names what is stuck or
+    /// has leaked.
     pub(super) fn run(&mut self, scenario: LocalFuture<'a>) -> Result<(), String> {
-        let patience = self.shared.settings.patience;
+        let time_limit = self.shared.settings.time_limit;
         self.add(scenario, None, false);
         while self.tasks[SCENARIO].is_some() {
             let healed = self.shared.state().heals_at.unwrap_or_default();
-            if !self.step(healed.saturating_add(patience))? {
+            if !self.step(healed.saturating_add(time_limit))? {
                 return Err(format!("no progress: the scenario is stuck{}", self.still_running()));
             }
             let model = lock(&self.shared.model);
@@ -78,8 +82,8 @@ impl<'a> Executor<'a> {
 
         self.shared.state().note(None, format_args!("the scenario has returned"));
         drop(mem::take(&mut *lock(&self.shared.invariants)));
-        let deadline = self.shared.elapsed().saturating_add(patience);
-        while self.adopt() || self.tasks.iter().any(Option::is_some) {
+        let deadline = self.shared.elapsed().saturating_add(time_limit);
+        while self.update_tasks() || self.tasks.iter().any(Option::is_some) {
             if !self.step(deadline)? {
                 return Err(format!("leaked: tasks outlive the scenario{}", self.still_running()));
             }
@@ -93,29 +97,30 @@ impl<'a> Executor<'a> {
         }
     }
 
-    /// Drops all that a failed seed has left, since that holds the world, which holds it in turn.
+    /// Drops the tasks and invariants that a failed seed has left. They hold the `World` and it
+    /// holds them, so they would otherwise never be freed.
     pub(super) fn clear(&mut self) {
         drop(mem::take(&mut *lock(&self.shared.invariants)));
         self.tasks.clear();
-        while self.adopt() {
+        while self.update_tasks() {
             self.tasks.clear();
         }
     }
 
-    /// False if nothing is left to do before `deadline`.
+    /// Takes one step. Returns false if nothing is left to do before `deadline`.
     fn step(&mut self, deadline: Duration) -> Result<bool, String> {
         self.steps += 1;
-        if self.steps > MOST_STEPS {
-            return Err(format!("no progress: {MOST_STEPS} steps have run, so a task is spinning"));
+        if self.steps > MAX_STEPS {
+            return Err(format!("no progress: {MAX_STEPS} steps have run, so a task is spinning"));
         }
-        self.adopt();
+        self.update_tasks();
         let mut state = self.shared.state();
         state.report.steps += 1;
-        let due = state.agenda.next_due().into_iter().chain(state.model_due).min();
+        let due = state.events.next_due().into_iter().chain(state.model_due).min();
         let mut woken = lock(&self.woken);
         if woken.is_empty() || due.is_some_and(|due| due <= state.now) {
             drop(woken);
-            let Some(due) = due.filter(|due| *due <= deadline.min(END_OF_TIME)) else {
+            let Some(due) = due.filter(|due| *due <= deadline.min(MAX_VIRTUAL_TIME)) else {
                 return Ok(false);
             };
             let now = due.max(state.now);
@@ -124,15 +129,15 @@ impl<'a> Executor<'a> {
             return Ok(true);
         }
 
-        let turn = state.noise.below(woken.len());
+        let turn = state.scheduling.below(woken.len());
         let id = woken.swap_remove(turn);
         drop(woken);
         let Some(task) = &mut self.tasks[id] else { return Ok(true) };
-        task.bell.has_rung.store(false, Ordering::Relaxed);
-        let now = state.now + state.noise.up_to(LONGEST_POLL);
+        task.wake_handle.is_woken.store(false, Ordering::Relaxed);
+        let now = state.now + state.scheduling.up_to(LONGEST_POLL);
         self.shared.set_time(&mut state, due.map_or(now, |due| due.min(now)));
-        if let Some(until) = task.hold_up(&mut state) {
-            state.agenda.add(until, Event::Wake(task.waker.clone()));
+        if let Some(until) = task.suspended_until(&mut state) {
+            state.events.add(until, Event::Wake(task.waker.clone()));
             return Ok(true);
         }
         let is_traced = state.trace.is_some();
@@ -148,7 +153,7 @@ impl<'a> Executor<'a> {
 
     fn handle_due(&self, state: &mut State) {
         let model_is_due = state.model_due.is_some_and(|due| due <= state.now);
-        let event = if model_is_due { None } else { state.agenda.pop_due(state.now) };
+        let event = if model_is_due { None } else { state.events.pop_due(state.now) };
         if let Some(Event::Wake(waker)) = event {
             return waker.wake();
         }
@@ -158,7 +163,7 @@ impl<'a> Executor<'a> {
             Some(Event::Arrive { link, direction, len }) => {
                 state.arrive(model, link, direction, len)
             }
-            Some(Event::Strike) => state.strike(model),
+            Some(Event::InjectFaults) => state.inject_faults(model),
             Some(Event::Restart { server }) => state.restart(model, server),
             Some(Event::CatchUp { server }) => model.set_lag(server, Duration::ZERO),
             Some(Event::Wake(_)) | None => {}
@@ -166,8 +171,9 @@ impl<'a> Executor<'a> {
         state.collect_output(model);
     }
 
-    /// Takes in new tasks and drops those of killed processes. Tells whether there were any.
-    fn adopt(&mut self) -> bool {
+    /// Adds newly spawned tasks and drops those of killed processes. Returns false if nothing was
+    /// spawned or killed.
+    fn update_tasks(&mut self) -> bool {
         let mut state = self.shared.state();
         if state.spawned.is_empty() && !mem::take(&mut state.has_new_kills) {
             return false;
@@ -176,37 +182,44 @@ impl<'a> Executor<'a> {
         let killed: Vec<_> = state.processes.iter().map(|process| process.is_killed).collect();
         drop(state);
         for task in spawned {
-            self.add(task.future, Some(task.process), task.is_consumer);
+            self.add(task.future, Some(task.process), task.is_application);
         }
         if killed.contains(&true) {
             for task in &mut self.tasks {
                 task.take_if(|task| task.process.is_some_and(|process| killed[process]));
             }
-            // Dropping those may have spawned more.
-            self.adopt();
+            // The destructors of the dropped tasks may have spawned new ones.
+            self.update_tasks();
         }
         true
     }
 
-    fn add(&mut self, future: LocalFuture<'a>, process: Option<usize>, is_consumer: bool) {
+    fn add(&mut self, future: LocalFuture<'a>, process: Option<usize>, is_application: bool) {
         let (task, woken) = (self.tasks.len(), self.woken.clone());
-        let bell = Arc::new(Bell { task, has_rung: AtomicBool::new(false), woken });
-        let waker = Waker::from(bell.clone());
+        let wake_handle = Arc::new(WakeHandle { task, is_woken: AtomicBool::new(false), woken });
+        let waker = Waker::from(wake_handle.clone());
         waker.wake_by_ref();
-        let held_until = Duration::ZERO;
-        self.tasks.push(Some(Running { future, process, is_consumer, held_until, bell, waker }));
+        let slow_until = Duration::ZERO;
+        self.tasks.push(Some(RunningTask {
+            future,
+            process,
+            is_application,
+            slow_until,
+            wake_handle,
+            waker,
+        }));
     }
 
     fn trace_statuses(&self) {
         let state = &mut *self.shared.state();
         let Some(trace) = &mut state.trace else { return };
         let mut clients = mem::take(&mut trace.clients);
-        for (process, client, told) in &mut clients {
+        for (process, client, last_traced) in &mut clients {
             let status = client.upgrade().map(|client| client.status());
-            if let Some(status) = status.filter(|status| Some(status) != told.as_ref()) {
+            if let Some(status) = status.filter(|status| Some(status) != last_traced.as_ref()) {
                 let name = &state.processes[*process].name;
                 trace.line(state.now, name, format_args!("{:?}: {}", status.state, status.cause));
-                *told = Some(status);
+                *last_traced = Some(status);
             }
         }
         trace.clients = clients;
@@ -214,27 +227,27 @@ impl<'a> Executor<'a> {
 
     fn still_running(&self) -> String {
         let state = self.shared.state();
-        let describe = |task: &Running<'_>| {
-            let whose = if task.is_consumer { "a task" } else { "a client's or library's task" };
+        let describe = |task: &RunningTask<'_>| {
+            let whose = if task.is_application { "a task" } else { "a client's or library's task" };
             Some(format!("; {whose} of {} still runs", state.processes[task.process?].name))
         };
         self.tasks.iter().flatten().filter_map(describe).collect()
     }
 }
 
-impl Running<'_> {
-    /// Until when the task must stand still, if it must.
-    fn hold_up(&mut self, state: &mut State) -> Option<Duration> {
-        // A task that has just been held up gets its turn.
-        let was_held = !self.held_until.is_zero();
-        if self.is_consumer && !was_held && state.strikes(Fault::SlowConsumer) {
-            self.held_until = state.fault_end(1);
-            let until = self.held_until;
+impl RunningTask<'_> {
+    /// When the task may run again, if it is a slow consumer or its process is paused.
+    fn suspended_until(&mut self, state: &mut State) -> Option<Duration> {
+        // A task is not slowed twice in a row, so that it always makes progress.
+        let was_slow = !self.slow_until.is_zero();
+        if self.is_application && !was_slow && state.strikes(Fault::SlowConsumer) {
+            self.slow_until = state.fault_end(1);
+            let until = self.slow_until;
             state.note(self.process, format_args!("FAULT a task is slow until {until:?}"));
         }
-        let until = self.held_until.max(state.processes[self.process?].paused_until);
+        let until = self.slow_until.max(state.processes[self.process?].paused_until);
         if until <= state.now {
-            self.held_until = Duration::ZERO;
+            self.slow_until = Duration::ZERO;
         }
         Some(until).filter(|until| state.now < *until)
     }

@@ -1,4 +1,4 @@
-//! What can go wrong.
+//! The kinds of fault, and how often each strikes.
 
 /// A kind of fault. Each seed switches on some of them, and draws a rate for each.
 ///
@@ -63,17 +63,18 @@ impl Fault {
         Self::Cancel,
     ];
 
-    /// The rates that a seed chooses from: the fault strikes at one in so many of its chances.
-    pub(super) fn rarities(self) -> [usize; 3] {
+    /// The odds that a seed chooses from. With odds of `n`, the fault strikes at one chance in `n`.
+    pub(super) fn odds(self) -> [usize; 3] {
         match self {
-            // Chances are reads and writes.
+            // Each read or write is a chance.
             Self::ShortRead | Self::ShortWrite => [2, 8, 32],
             Self::Stall | Self::Reset => [12, 60, 300],
-            // Chances are commits, and polls.
+            // Each commit is a chance.
             Self::LostReply => [3, 10, 40],
+            // Each poll is a chance.
             Self::SlowConsumer => [10, 40, 160],
             Self::Cancel => [4, 16, 64],
-            // Chances come a few times in each session timeout.
+            // The rest get a chance a few times in each session timeout.
             Self::Lag => [2, 4, 12],
             Self::BlackHole | Self::Mute | Self::Crash | Self::Dns | Self::Pause => [5, 12, 30],
             Self::Expiry | Self::EarlyExpiry => [8, 20, 50],

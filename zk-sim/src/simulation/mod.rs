@@ -26,10 +26,10 @@
 //! });
 //! ```
 
-mod agenda;
+mod event_queue;
 mod executor;
 mod fault;
-mod nemesis;
+mod injection;
 mod network;
 mod pipe;
 mod process;

@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use super::agenda::Event;
+use super::event_queue::Event;
 use super::fault::Fault;
 use super::pipe::{Direction, Link};
 use super::state::{Shared, State, lock};
 use crate::model::{Ensemble, LinkId, Output};
 
 impl Shared {
-    /// Lends out the model at the present time, and sends off what it then has to say.
+    /// Advances the model to the current time, calls `action`, and sends the model's output.
     pub(super) fn with_model<T>(&self, action: impl FnOnce(&mut Ensemble) -> T) -> T {
         let mut model = lock(&self.model);
         model.advance(self.elapsed());
@@ -21,7 +21,7 @@ impl Shared {
 
 impl State {
     pub(super) fn latency(&mut self) -> Duration {
-        self.noise.up_to(self.longest_latency)
+        self.scheduling.up_to(self.longest_latency)
     }
 
     pub(super) fn add_link(&mut self, id: LinkId, process: usize, server: usize) -> usize {
@@ -30,7 +30,7 @@ impl State {
         self.links.len() - 1
     }
 
-    /// Puts bytes on their way, of which a fault may hold up or cut off any tail.
+    /// Sends bytes. A fault may stall or reset the link at any point within them.
     pub(super) fn send(&mut self, link: usize, direction: Direction, bytes: &[u8]) {
         if self.links[link].pipe(direction).is_ended {
             return;
@@ -52,10 +52,10 @@ impl State {
         self.transmit(link, direction, tail);
     }
 
-    /// Lets nothing more into either pipe.
+    /// Breaks a link in both directions. Bytes that were already sent still arrive.
     pub(super) fn reset(&mut self, link: usize) {
         self.note(Some(self.links[link].process), format_args!("FAULT link {link} is reset"));
-        self.links[link].was_reset = !self.noise.one_in(3);
+        self.links[link].was_reset = !self.scheduling.one_in(3);
         Direction::BOTH.into_iter().for_each(|direction| self.end(link, direction));
     }
 
@@ -75,7 +75,7 @@ impl State {
         let process = &self.processes[self.links[link].process];
         let blocked_until = process.blocked_until[direction as usize];
         if self.now < blocked_until {
-            self.agenda.add(blocked_until, Event::Arrive { link, direction, len });
+            self.events.add(blocked_until, Event::Arrive { link, direction, len });
             return;
         }
         let pipe = self.links[link].pipe(direction);
@@ -111,15 +111,17 @@ impl State {
         }
     }
 
-    /// Closes a link that its server would go on serving only as a fault.
+    /// Closes a link whose session has ended or moved to another server. The model would keep
+    /// serving reads on it, which the simulation allows only as a fault.
     pub(super) fn close_if_stale(&mut self, model: &mut Ensemble, link: usize) {
         let Link { id, server, .. } = self.links[link];
         let Some(session) = model.session_of(id) else { return };
         let is_stale = match model.owner_of(session) {
-            // Answering for a session that has ended would extend its lease.
+            // A reply would extend the client's lease on a session that has ended, and only
+            // `EarlyExpiry` may break a lease.
             None => !self.struck[Fault::EarlyExpiry as usize] && !self.strikes(Fault::EarlyExpiry),
-            // A late handshake has moved the session. Its next write would fail, however long
-            // after the healing that came.
+            // A delayed handshake has moved the session. The next write on this link would fail
+            // even long after healing, when no request may fail.
             Some(owner) => owner != server && !self.is_faulty(),
         };
         if is_stale {
@@ -152,6 +154,6 @@ impl State {
         let due = self.now + self.latency();
         let pipe = self.links[link].pipe(direction);
         pipe.last_due = pipe.last_due.max(due);
-        self.agenda.add(pipe.last_due, Event::Arrive { link, direction, len });
+        self.events.add(pipe.last_due, Event::Arrive { link, direction, len });
     }
 }

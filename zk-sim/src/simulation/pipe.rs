@@ -24,7 +24,8 @@ pub(super) struct Link {
     pub(super) process: usize,
     pub(super) server: usize,
     pub(super) pipes: [Pipe; 2],
-    /// Whether the client meets an error at the end, in place of an orderly close.
+    /// Whether the client's last read fails with a reset, instead of returning the end of the
+    /// stream.
     pub(super) was_reset: bool,
     pub(super) reader: Option<Waker>,
 }
@@ -35,7 +36,8 @@ impl Link {
     }
 }
 
-/// One direction of a link. Its end travels like one more byte.
+/// One direction of a link. The end of the stream counts as one more byte in `arrived`, so it is
+/// delayed like data and cannot overtake it.
 #[derive(Debug, Default)]
 pub(super) struct Pipe {
     /// Sent, and not yet taken by the receiver.

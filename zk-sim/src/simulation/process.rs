@@ -83,8 +83,8 @@ impl Process {
         self.world.shared.state().note(Some(*self.id), what);
     }
 
-    fn add_task(&self, future: BoxFuture<()>, is_consumer: bool) {
-        let task = NewTask { process: *self.id, is_consumer, future };
+    fn add_task(&self, future: BoxFuture<()>, is_application: bool) {
+        let task = NewTask { process: *self.id, is_application, future };
         self.world.shared.state().spawned.push(task);
     }
 }
@@ -155,7 +155,7 @@ impl Runtime for Process {
     }
 
     fn random(&self) -> u64 {
-        self.world.shared.state().noise.word()
+        self.world.shared.state().scheduling.next_u64()
     }
 }
 

@@ -1,4 +1,4 @@
-//! The source of every choice.
+//! The seeded generator behind every random choice in a simulation.
 
 use std::time::Duration;
 
@@ -15,8 +15,9 @@ impl Random {
         Self { state: seed, script: script.into_iter() }
     }
 
-    /// Ignores the script, as no fuzzer gains from steering a whole word.
-    pub(super) fn word(&mut self) -> u64 {
+    /// Ignores the script. These bits seed other generators, so steering them gains a fuzzer
+    /// nothing.
+    pub(super) fn next_u64(&mut self) -> u64 {
         self.state = self.state.wrapping_add(0x9E37_79B9_7F4A_7C15);
         let mixed = (self.state ^ (self.state >> 30)).wrapping_mul(0xBF58_476D_1CE4_E5B9);
         let mixed = (mixed ^ (mixed >> 27)).wrapping_mul(0x94D0_49BB_1331_11EB);
@@ -39,7 +40,8 @@ impl Random {
         Duration::from_nanos(((u128::from(self.fraction()) * longest.as_nanos()) >> 64) as u64)
     }
 
-    /// Spread over several orders of magnitude, since races hide at every time scale.
+    /// A duration of any order of magnitude up to `longest`. A uniform one would rarely be short
+    /// enough to hit a race between two frames.
     pub(super) fn any_scale_up_to(&mut self, longest: Duration) -> Duration {
         let divisor = self.pick(&[1, 1, 4, 32, 1024]);
         self.up_to(longest / divisor)
@@ -47,7 +49,7 @@ impl Random {
 
     /// A fraction of 2^64. A script's byte decides its leading bits.
     fn fraction(&mut self) -> u64 {
-        let word = self.word();
-        self.script.next().map_or(word, |byte| u64::from(byte) << 56 | word >> 8)
+        let bits = self.next_u64();
+        self.script.next().map_or(bits, |byte| u64::from(byte) << 56 | bits >> 8)
     }
 }

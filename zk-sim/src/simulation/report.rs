@@ -1,4 +1,4 @@
-//! What the seeds reached.
+//! Counts of the faults and marks that a run of seeds reached.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -15,7 +15,7 @@ pub struct Report {
     pub(super) faults: PerFault<u64>,
     pub(super) allowed: Vec<Fault>,
     pub(super) marks: BTreeMap<&'static str, u64>,
-    /// The environment chose the seeds, and fewer than the scenario asks for.
+    /// Whether an environment variable chose fewer seeds than the scenario asks for.
     pub(super) is_partial: bool,
 }
 

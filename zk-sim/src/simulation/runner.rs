@@ -20,7 +20,7 @@ use crate::model::Version;
 const SEEDS_VARIABLE: &str = "ZK_SIM_SEEDS";
 /// One seed, whose whole trace is printed.
 const SEED_VARIABLE: &str = "ZK_SIM_SEED";
-/// How much of its trace a failure shows unasked.
+/// How many of its trace's last lines a failure shows without `ZK_SIM_SEED`.
 const TAIL_LINES: usize = 120;
 
 /// Runs a scenario once for each seed.
@@ -45,7 +45,7 @@ impl Default for Simulation {
             faults: Fault::ALL.into(),
             version: None,
             session_timeout: Duration::from_secs(3),
-            patience: Duration::from_secs(600),
+            time_limit: Duration::from_secs(600),
         };
         Self { settings, seeds: 100 }
     }
@@ -57,7 +57,8 @@ impl Simulation {
         Self::default()
     }
 
-    /// How many seeds to run, counting from 0. Panics if that is none, which would prove nothing.
+    /// How many seeds to run, counting from 0. Panics if `count` is 0, since nothing would be
+    /// tested.
     #[track_caller]
     pub fn seeds(mut self, count: u64) -> Self {
         assert_ne!(count, 0, "a simulation needs at least one seed");
@@ -97,9 +98,15 @@ impl Simulation {
     }
 
     /// How much virtual time the scenario may take after healing; 10 minutes by default.
-    pub fn patience(mut self, limit: Duration) -> Self {
-        self.settings.patience = limit;
+    pub fn time_limit(mut self, limit: Duration) -> Self {
+        self.settings.time_limit = limit;
         self
+    }
+
+    /// The former name of [`time_limit`](Self::time_limit).
+    #[deprecated = "renamed to `time_limit`"]
+    pub fn patience(self, limit: Duration) -> Self {
+        self.time_limit(limit)
     }
 
     /// Runs the seeds in turn.
@@ -122,8 +129,10 @@ impl Simulation {
                 println!("{}", trace.text);
                 outcome.unwrap_or_else(|why| panic!("seed {seed} failed: {why}"));
             } else if let Err(why) = outcome {
-                let story = self.explain(seed, &[], &why, &scenario);
-                panic!("{story}\nseed {seed} failed: {why}\nreplay it with {SEED_VARIABLE}={seed}");
+                let explanation = self.explain(seed, &[], &why, &scenario);
+                panic!(
+                    "{explanation}\nseed {seed} failed: {why}\nreplay it with {SEED_VARIABLE}={seed}"
+                );
             }
         }
         if many.is_some() {
@@ -162,13 +171,13 @@ impl Simulation {
         let (outcome, trace) = self.replay(seed, script, scenario);
         let lines: Vec<_> = trace.lines().collect();
         let skipped = lines.len().saturating_sub(TAIL_LINES);
-        let mut story =
+        let mut explanation =
             format!("trace, from line {}:\n{}\n", skipped + 1, lines[skipped..].join("\n"));
         if outcome.as_ref().err().map(String::as_str) != Some(why) {
-            story += "This replay ended differently, so the scenario depends on more than its seed: \
+            explanation += "This replay ended differently, so the scenario depends on more than its seed: \
                       on a real clock, a thread, a hash map's order, or an earlier seed.\n";
         }
-        story
+        explanation
     }
 
     fn replay(
@@ -197,7 +206,7 @@ impl Simulation {
         let outcome = catch_unwind(AssertUnwindSafe(|| executor.run(Box::pin(scenario(world)))));
         let outcome = outcome.unwrap_or_else(|panic| Err(message_of(&*panic)));
         let trace = shared.state().trace.take();
-        // The first panic is the one to tell.
+        // Destructors may panic after a failure. Ignore that, and report the failure itself.
         _ = catch_unwind(AssertUnwindSafe(|| executor.clear()));
         *report = mem::take(&mut shared.state().report);
         report.seeds += 1;

@@ -5,22 +5,23 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use super::agenda::{Event, Slot};
+use super::event_queue::{Event, EventKey};
 use super::state::Shared;
 
-/// Leaves no wake-up behind when dropped, as a stray one could hide one that was lost.
+/// Dropping this cancels its wake-up. A stray wake-up would poll the task again, and could hide a
+/// bug in which the client fails to wake it.
 pub(super) struct Sleep {
     shared: Arc<Shared>,
     until: Duration,
-    slot: Option<Slot>,
+    key: Option<EventKey>,
 }
 
 impl Sleep {
     pub(super) fn until(shared: &Arc<Shared>, until: Duration) -> Self {
-        Self { shared: shared.clone(), until, slot: None }
+        Self { shared: shared.clone(), until, key: None }
     }
 
-    pub(super) fn lasting(shared: &Arc<Shared>, length: Duration) -> Self {
+    pub(super) fn for_duration(shared: &Arc<Shared>, length: Duration) -> Self {
         Self::until(shared, shared.elapsed().saturating_add(length))
     }
 }
@@ -33,19 +34,19 @@ impl Future for Sleep {
         if this.until <= this.shared.elapsed() {
             return Poll::Ready(());
         }
-        let agenda = &mut this.shared.state().agenda;
-        if let Some(stale) = this.slot.take_if(|slot| !agenda.wakes(*slot, cx.waker())) {
-            agenda.remove(stale);
+        let events = &mut this.shared.state().events;
+        if let Some(stale) = this.key.take_if(|key| !events.wakes(*key, cx.waker())) {
+            events.remove(stale);
         }
-        this.slot.get_or_insert_with(|| agenda.add(this.until, Event::Wake(cx.waker().clone())));
+        this.key.get_or_insert_with(|| events.add(this.until, Event::Wake(cx.waker().clone())));
         Poll::Pending
     }
 }
 
 impl Drop for Sleep {
     fn drop(&mut self) {
-        if let Some(slot) = self.slot {
-            self.shared.state().agenda.remove(slot);
+        if let Some(key) = self.key {
+            self.shared.state().events.remove(key);
         }
     }
 }

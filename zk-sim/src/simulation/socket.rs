@@ -10,7 +10,7 @@ use std::task::{Context, Poll};
 use futures_io::{AsyncRead, AsyncWrite};
 use zk_client::{Host, Transport};
 
-use super::agenda::Event;
+use super::event_queue::Event;
 use super::fault::Fault;
 use super::pipe::Direction;
 use super::sleep::Sleep;
@@ -25,22 +25,23 @@ impl State {
     pub(super) fn hosts(&self) -> String {
         match self.has_one_name {
             true => SERVICE_NAME.into(),
-            false => SERVER_NAMES[..self.moves.len()].join(","),
+            false => SERVER_NAMES[..self.address_changes.len()].join(","),
         }
     }
 }
 
 pub(super) async fn resolve(shared: Arc<Shared>, name: String) -> io::Result<Vec<SocketAddr>> {
     let latency = shared.state().latency();
-    Sleep::lasting(&shared, latency).await;
+    Sleep::for_duration(&shared, latency).await;
     let answer = {
         let state = &mut *shared.state();
         let is_broken = state.now < state.dns_is_broken_until;
-        let named = (state.moves.iter().enumerate())
+        let named = (state.address_changes.iter().enumerate())
             .filter(|(server, _)| name == SERVICE_NAME || name == SERVER_NAMES[*server]);
-        // An answer from a broken resolver is out of date.
-        let addresses =
-            named.map(|(server, moves)| address(server, moves.saturating_sub(is_broken.into())));
+        // A broken resolver gives each server's previous address.
+        let addresses = named.map(|(server, address_changes)| {
+            address(server, address_changes.saturating_sub(is_broken.into()))
+        });
         match is_broken.then(|| state.choices.below(3)) {
             Some(0) => None,
             Some(1) => Some(Err(io::Error::other("the name server failed"))),
@@ -64,9 +65,9 @@ pub(super) async fn connect(
         state.now.max(out).max(back).saturating_add(state.latency())
     };
     Sleep::until(&shared, due).await;
-    let server = (shared.state().moves.iter().enumerate())
-        .position(|(server, moves)| address(server, *moves) == to);
-    // Nobody is left at an old address to refuse.
+    let server = (shared.state().address_changes.iter().enumerate())
+        .position(|(server, address_changes)| address(server, *address_changes) == to);
+    // No host is left at a server's old address, so the attempt hangs instead of being refused.
     let Some(server) = server else { return pending().await };
     let id = shared.with_model(|model| model.connect(server));
     let mut state = shared.state();
@@ -79,8 +80,8 @@ pub(super) async fn connect(
     Ok(Box::new(Socket { shared: shared.clone(), link }))
 }
 
-fn address(server: usize, moves: u16) -> SocketAddr {
-    let [high, low] = moves.to_be_bytes();
+fn address(server: usize, address_changes: u16) -> SocketAddr {
+    let [high, low] = address_changes.to_be_bytes();
     ([10, server as u8, high, low], Host::DEFAULT_PORT).into()
 }
 
@@ -99,7 +100,7 @@ impl AsyncRead for Socket {
         let readable = state.links[self.link].pipe(Direction::ToClient).readable().len();
         let mut len = readable.min(buffer.len());
         if len > 1 && state.strikes(Fault::ShortRead) {
-            len = 1 + state.noise.below(len - 1);
+            len = 1 + state.scheduling.below(len - 1);
         }
         let link = &mut state.links[self.link];
         let pipe = link.pipe(Direction::ToClient);
@@ -129,14 +130,14 @@ impl AsyncWrite for Socket {
         }
         let mut len = bytes.len();
         if len > 1 && state.strikes(Fault::ShortWrite) {
-            if state.noise.one_in(3) {
+            if state.scheduling.one_in(3) {
                 let longest = state.session_timeout / 8;
-                let length = state.noise.any_scale_up_to(longest);
-                let until = state.within_phase(length);
-                state.agenda.add(until, Event::Wake(cx.waker().clone()));
+                let length = state.scheduling.any_scale_up_to(longest);
+                let until = state.end_within_phase(length);
+                state.events.add(until, Event::Wake(cx.waker().clone()));
                 return Poll::Pending;
             }
-            len = 1 + state.noise.below(len - 1);
+            len = 1 + state.scheduling.below(len - 1);
         }
         state.send(self.link, Direction::ToServer, &bytes[..len]);
         Poll::Ready(Ok(len))

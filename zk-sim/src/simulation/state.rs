@@ -1,4 +1,4 @@
-//! Everything that one seed's world consists of.
+//! The state of one seed's run: its clock, generators, network, processes and model.
 
 use std::fmt;
 use std::ops::RangeInclusive;
@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use zk_client::BoxFuture;
 
-use super::agenda::Agenda;
+use super::event_queue::EventQueue;
 use super::fault::{Fault, PerFault};
 use super::pipe::Link;
 use super::random::Random;
@@ -25,13 +25,13 @@ pub(super) struct Settings {
     pub(super) faults: Vec<Fault>,
     pub(super) version: Option<Version>,
     pub(super) session_timeout: Duration,
-    pub(super) patience: Duration,
+    pub(super) time_limit: Duration,
 }
 
 pub(super) type Invariant = Box<dyn FnMut(&Ensemble) + Send>;
 
-/// A simulation has one thread. The locks are there because a runtime must be `Sync`, and they are
-/// apart so that an invariant, which is given the model, can still use the rest.
+/// A simulation has one thread, and needs locks only because a `Runtime` must be `Sync`. The model
+/// has its own lock, so that an invariant can call the `World` while it borrows the model.
 pub(super) struct Shared {
     pub(super) settings: Settings,
     pub(super) version: Version,
@@ -49,13 +49,13 @@ pub(super) struct State {
     /// Decides faults and the scenario's choices. A fuzzer steers this one.
     pub(super) choices: Random,
     /// Decides task order and latencies.
-    pub(super) noise: Random,
-    pub(super) agenda: Agenda,
+    pub(super) scheduling: Random,
+    pub(super) events: EventQueue,
     /// When the model next has something to do.
     pub(super) model_due: Option<Duration>,
 
-    /// Each fault strikes at one in so many of its chances, or with 0 never.
-    pub(super) rarities: PerFault<usize>,
+    /// With odds of `n`, a fault strikes at one chance in `n`. With 0 it is switched off.
+    pub(super) odds: PerFault<usize>,
     pub(super) struck: PerFault<bool>,
     /// The end of the latest faulty phase. No fault outlasts it.
     pub(super) heals_at: Option<Duration>,
@@ -63,13 +63,13 @@ pub(super) struct State {
     pub(super) longest_latency: Duration,
     pub(super) links: Vec<Link>,
     /// How often each server has moved to a new address.
-    pub(super) moves: Vec<u16>,
+    pub(super) address_changes: Vec<u16>,
     pub(super) dns_is_broken_until: Duration,
     /// Whether one name stands for all servers.
     pub(super) has_one_name: bool,
 
     pub(super) processes: Vec<ProcessState>,
-    /// Tasks that the executor has yet to adopt.
+    /// Tasks that were spawned since the executor's last step.
     pub(super) spawned: Vec<NewTask>,
     pub(super) has_new_kills: bool,
 
@@ -80,7 +80,7 @@ pub(super) struct State {
 #[derive(Default)]
 pub(super) struct ProcessState {
     pub(super) name: String,
-    /// Counts the handles, of which every client holds one.
+    /// Counts the `Process` handles. Every client holds one, so a leaked client shows here.
     pub(super) handles: Weak<usize>,
     pub(super) paused_until: Duration,
     /// For each direction, until when nothing passes.
@@ -91,7 +91,7 @@ pub(super) struct ProcessState {
 pub(super) struct NewTask {
     pub(super) process: usize,
     /// Whether the scenario spawned it, and not a client or a library.
-    pub(super) is_consumer: bool,
+    pub(super) is_application: bool,
     pub(super) future: BoxFuture<()>,
 }
 
@@ -102,28 +102,29 @@ impl Shared {
         report: Report,
         trace: Option<Trace>,
     ) -> Self {
-        let noise = Random::new(choices.word(), Vec::new());
+        let scheduling = Random::new(choices.next_u64(), Vec::new());
         let version = settings.version.unwrap_or(choices.pick(&[Version::V3_8, Version::V3_9]));
         let servers = choices.pick(&[1, 2, 3, 3, 3]);
-        // Leaving faults out lets the others reach states that a storm of all of them never does.
-        let share = choices.pick(&[1, 2, 3, 4]);
-        let rarities = Fault::ALL.map(|fault| {
-            let is_on = choices.below(4) < share && settings.faults.contains(&fault);
-            if is_on { choices.pick(&fault.rarities()) } else { 0 }
+        // Most seeds switch some faults off. With all of them on, one fault interrupts what another
+        // has started, and some states are never reached.
+        let quarters_enabled = choices.pick(&[1, 2, 3, 4]);
+        let odds = Fault::ALL.map(|fault| {
+            let is_on = choices.below(4) < quarters_enabled && settings.faults.contains(&fault);
+            if is_on { choices.pick(&fault.odds()) } else { 0 }
         });
         let session_timeout = settings.session_timeout;
         let mut state = State {
             now: Duration::ZERO,
             session_timeout,
-            noise,
-            agenda: Agenda::default(),
+            scheduling,
+            events: EventQueue::default(),
             model_due: None,
-            rarities,
+            odds,
             struck: PerFault::default(),
             heals_at: None,
             longest_latency: session_timeout / choices.pick(&[200, 3_000, 30_000]),
             links: Vec::new(),
-            moves: vec![0; servers],
+            address_changes: vec![0; servers],
             dns_is_broken_until: Duration::ZERO,
             has_one_name: choices.one_in(3),
             processes: Vec::new(),
@@ -174,20 +175,20 @@ impl State {
 
     /// Gives a fault one chance, and counts it if it strikes.
     pub(super) fn strikes(&mut self, fault: Fault) -> bool {
-        let rarity = self.rarities[fault as usize];
-        let strikes = rarity != 0 && self.is_faulty() && self.choices.one_in(rarity);
+        let odds = self.odds[fault as usize];
+        let strikes = odds != 0 && self.is_faulty() && self.choices.one_in(odds);
         self.report.faults[fault as usize] += u64::from(strikes);
         self.struck[fault as usize] |= strikes;
         strikes
     }
 
-    /// The end of a fault that begins now, and lasts up to so many session timeouts.
+    /// The end of a fault that begins now, and lasts up to `timeouts` session timeouts.
     pub(super) fn fault_end(&mut self, timeouts: u32) -> Duration {
         let length = self.choices.any_scale_up_to(self.session_timeout * timeouts);
-        self.within_phase(length)
+        self.end_within_phase(length)
     }
 
-    pub(super) fn within_phase(&self, length: Duration) -> Duration {
+    pub(super) fn end_within_phase(&self, length: Duration) -> Duration {
         (self.now + length).min(self.heals_at.unwrap_or(self.now))
     }
 
@@ -200,7 +201,7 @@ impl State {
     }
 }
 
-/// Ignores poison, since a failed seed must still be taken apart.
+/// Ignores poison, because a seed that panicked must still be cleaned up.
 #[track_caller]
 pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     match mutex.try_lock() {

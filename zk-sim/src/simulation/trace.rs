@@ -1,4 +1,4 @@
-//! The story of one seed. It is written only in a replay, so that passing seeds format nothing.
+//! The trace of one seed. It is recorded only in a replay, so passing seeds spend no time on it.
 
 use std::collections::BTreeMap;
 use std::fmt::{self, Write};
@@ -13,17 +13,17 @@ use zk_proto::wire::{
 use super::pipe::Direction;
 use crate::model::{Change, Transaction};
 
-/// Enough for any path, and keeps a large payload from burying the story.
+/// Longer lines are cut, so that a large payload does not flood the trace.
 const LONGEST_LINE: usize = 240;
 
 #[derive(Debug, Default)]
 pub(super) struct Trace {
     pub(super) text: String,
-    /// Clients whose changes of status are told, each with its process and its last status.
+    /// Clients whose changes of status are traced, each with its process and its last status.
     pub(super) clients: Vec<(usize, WeakClient, Option<Status>)>,
     /// For each pipe, the bytes that have arrived and whether its handshake was among them.
     streams: BTreeMap<(usize, usize), (Deframer, bool)>,
-    transactions_told: usize,
+    transactions_traced: usize,
 }
 
 impl Trace {
@@ -40,7 +40,7 @@ impl Trace {
         self.text.push('\n');
     }
 
-    /// Tells of the frames that these bytes complete.
+    /// Adds a line for each frame that these bytes complete.
     pub(super) fn bytes(
         &mut self,
         now: Duration,
@@ -49,11 +49,12 @@ impl Trace {
         bytes: &[u8],
     ) {
         let stream = self.streams.entry((link, direction as usize));
-        let (deframer, greeted) = stream.or_insert_with(|| (Deframer::new(usize::MAX), false));
+        let (deframer, past_handshake) =
+            stream.or_insert_with(|| (Deframer::new(usize::MAX), false));
         deframer.push(bytes);
         let mut lines = Vec::new();
         while let Ok(Some(Frame::Whole(frame))) = deframer.next_frame() {
-            let line = describe(direction, std::mem::replace(greeted, true), &frame);
+            let line = describe(direction, std::mem::replace(past_handshake, true), &frame);
             lines.push(line.unwrap_or_else(|error| error.to_string()));
         }
         let arrow = if direction == Direction::ToServer { "->" } else { "<-" };
@@ -63,17 +64,18 @@ impl Trace {
     }
 
     pub(super) fn transactions(&mut self, history: &[Transaction]) {
-        for Transaction { zxid, time, session, changes, .. } in &history[self.transactions_told..] {
+        for Transaction { zxid, time, session, changes, .. } in &history[self.transactions_traced..]
+        {
             let changes: Vec<_> = changes.iter().map(describe_change).collect();
             let session = SessionId(*session);
             self.line(*time, "ensemble", format_args!("zxid {zxid} by {session}: {changes:?}"));
         }
-        self.transactions_told = history.len();
+        self.transactions_traced = history.len();
     }
 }
 
-fn describe(direction: Direction, greeted: bool, frame: &[u8]) -> zk_proto::Result<String> {
-    Ok(match (direction, greeted) {
+fn describe(direction: Direction, past_handshake: bool, frame: &[u8]) -> zk_proto::Result<String> {
+    Ok(match (direction, past_handshake) {
         (Direction::ToServer, false) => {
             let ConnectRequest { session_id, last_zxid, .. } = ConnectRequest::decode(frame)?;
             format!("handshake for session {}, zxid {last_zxid}", SessionId(session_id))

@@ -14,10 +14,10 @@ use super::sleep::Sleep;
 use super::state::{Shared, lock};
 use crate::model::{Ensemble, Version};
 
-/// One seed's clock, dice, network and ensemble. Clones are cheap.
+/// One seed's clock, random numbers, network and ensemble. Clones are cheap.
 ///
-/// A seed replays exactly as long as the scenario takes all time and chance from here, starts no
-/// thread, and does not depend on the order of a `HashMap`.
+/// A seed replays exactly as long as the scenario takes all time and randomness from here, starts
+/// no thread, and does not depend on the order of a `HashMap`.
 #[derive(Clone)]
 pub struct World {
     pub(super) shared: Arc<Shared>,
@@ -52,14 +52,14 @@ impl World {
         self.shared.version
     }
 
-    /// Lends out the model, to read the truth or to cause a fault. It keeps its whole
-    /// [history](Ensemble::history).
+    /// Calls `action` with the model, to read the servers' state or to cause a fault. The model
+    /// keeps its whole [history](Ensemble::history).
     pub fn model<T>(&self, action: impl FnOnce(&mut Ensemble) -> T) -> T {
         self.shared.with_model(action)
     }
 }
 
-/// Time and chance.
+/// Time and randomness.
 impl World {
     /// The virtual time, which is the same for every process.
     pub fn now(&self) -> Instant {
@@ -73,7 +73,7 @@ impl World {
 
     /// Waits for virtual time to pass.
     pub fn sleep(&self, length: Duration) -> impl Future<Output = ()> + Send + Unpin + use<> {
-        Sleep::lasting(&self.shared, length)
+        Sleep::for_duration(&self.shared, length)
     }
 
     /// Waits for anything from microseconds to half a session timeout, as between two jobs.
@@ -87,7 +87,7 @@ impl World {
         self.shared.state().choices.below(bound)
     }
 
-    /// True once in so many times.
+    /// Returns true with a probability of one in `times`.
     pub fn one_in(&self, times: usize) -> bool {
         self.below(times) == 0
     }
@@ -113,7 +113,7 @@ impl World {
         self.shared.state().struck[fault as usize]
     }
 
-    /// Whether a faulty phase has come and gone.
+    /// Whether a faulty phase has begun and ended.
     pub fn is_healed(&self) -> bool {
         self.shared.state().heals_at.is_some_and(|end| end <= self.elapsed())
     }
@@ -124,8 +124,8 @@ impl World {
         self.sleep(2 * self.session_timeout()).await;
     }
 
-    /// Runs `work`, unless [`Fault::Cancel`] drops it: as it begins to wait, while it waits, or
-    /// when what it waited for has come.
+    /// Runs `work`, unless [`Fault::Cancel`] drops it: before its first poll, while it is pending,
+    /// or after it was woken and before it is polled again.
     pub async fn cancellable<F: IntoFuture>(&self, work: F) -> Option<F::Output> {
         let strikes = || self.shared.state().strikes(Fault::Cancel);
         let mut work = pin!(work.into_future());
@@ -167,7 +167,7 @@ impl World {
     }
 
     /// Waits until a client has no request or watch left, and its session no watch or ephemeral
-    /// node on any server. Fails the seed with what has leaked if that does not come.
+    /// node on any server. Fails the seed if that does not happen, and lists what has leaked.
     pub async fn assert_released(&self, client: &Client) {
         let held = |model: &Ensemble| {
             let (stats, session) = (client.stats(), client.session_id().map_or(0, i64::from));
@@ -201,8 +201,8 @@ impl World {
         let (start, timeout) = (self.elapsed(), self.session_timeout());
         let mut pause = timeout / 1024;
         while !self.model(|model| holds(model)) {
-            let calm_since = self.shared.state().heals_at.unwrap_or_default().max(start);
-            if self.elapsed() > calm_since + 10 * timeout {
+            let healthy_since = self.shared.state().heals_at.unwrap_or_default().max(start);
+            if self.elapsed() > healthy_since + 10 * timeout {
                 return false;
             }
             self.sleep(pause).await;

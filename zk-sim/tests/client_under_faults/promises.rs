@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use zk_sim::simulation::Simulation;
 use zk_test_support::scenario;
 
-/// The branches that are too rare to take on trust.
+/// Rare branches. The test fails if no seed reaches one, since it would then be untested.
 const MARKS: &[&str] = &[
     "a client of 3.8 coalesces reads",
     "a client of 3.8 sends each read",
@@ -65,7 +65,7 @@ fn a_seed_replays_exactly() {
     assert!(first.windows(2).all(|pair| pair[0] != pair[1]));
 }
 
-/// Only the wire shows these, since they make no difference to the application.
+/// The application cannot observe either, so this looks for them in the trace's frames.
 #[test]
 fn the_scenario_makes_the_client_coalesce_reads_and_split_a_restore() {
     let traces = (0..200).map(|seed| Simulation::new().trace(seed, scenario));

@@ -1,4 +1,4 @@
-//! Many quiet one-shot watches on guarded nodes, and a link that keeps breaking.
+//! Many one-shot watches that rarely fire, on nodes with ACLs, and a link that keeps breaking.
 //!
 //! The main scenario's watches fire too soon to make a restore long, and it can read every node.
 //! Here a fault can fall between any two frames of a restore, and only the server can report a
@@ -57,11 +57,11 @@ async fn watch(process: Process) {
     let world = process.world();
     let client = process.start(config(world)).unwrap();
     let paths = (0..LEAVES).map(leaf).chain([PARENT.into()]);
-    let mut subjects: Vec<_> = paths.map(|path| Subject { path, watch: None }).collect();
+    let mut nodes: Vec<_> = paths.map(|path| WatchedNode { path, watch: None }).collect();
     let mut _recursive = None;
     while !world.is_healed() {
-        for subject in &mut subjects {
-            if let Err(error) = subject.check_and_watch(world, &client).await {
+        for node in &mut nodes {
+            if let Err(error) = node.check_and_watch(world, &client).await {
                 process.note(format_args!("{error}"));
             }
         }
@@ -79,13 +79,13 @@ async fn watch(process: Process) {
 }
 
 /// A leaf with a data watch, or the parent with a child watch.
-struct Subject {
+struct WatchedNode {
     path: String,
-    /// With the zxid of the last change before it was set.
+    /// The zxid of the node's last change before the watch was set, and the watch.
     watch: Option<(i64, Watch)>,
 }
 
-impl Subject {
+impl WatchedNode {
     async fn check_and_watch(&mut self, world: &World, client: &Client) -> Result<()> {
         let (path, is_parent) = (&self.path, self.path == PARENT);
         if let Some((known, watch)) = &self.watch {

@@ -1,5 +1,5 @@
-//! What the model adds to a ZooKeeper, and what a real one cannot be made to do on demand. That it
-//! answers like a real one is shown by the differential test in the `zk-tests` package.
+//! The model's timers, faults and inspection, which cannot be compared with a real server on
+//! demand. The `model_fidelity` suite of the `zk-tests` package compares its replies.
 
 mod links;
 mod replication;

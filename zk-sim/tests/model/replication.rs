@@ -37,21 +37,21 @@ fn a_sync_or_a_write_brings_a_frozen_server_up_to_date() {
 #[test]
 fn a_server_that_is_behind_the_client_hangs_up() {
     let mut rig = Rig::new();
-    let (link, ticket) = rig.open(0);
+    let (link, handshake) = rig.open(0);
     rig.model.set_lag(1, Duration::MAX);
     let seen = rig.call(link, &create("/a", 0)).zxid;
 
-    let (refused, answer) = rig.resume(1, &ticket, seen);
+    let (refused, answer) = rig.resume(1, &handshake, seen);
     assert_eq!((answer, rig.is_closed(refused)), (None, true));
     rig.model.set_lag(1, Duration::ZERO);
-    assert_eq!(rig.resume(1, &ticket, seen).1, Some(ticket));
+    assert_eq!(rig.resume(1, &handshake, seen).1, Some(handshake));
 }
 
 #[test]
 fn the_link_that_a_session_has_left_reads_but_cannot_write() {
     let mut rig = Rig::new();
-    let (old, ticket) = rig.open(0);
-    rig.resume(1, &ticket, 0);
+    let (old, handshake) = rig.open(0);
+    rig.resume(1, &handshake, 0);
 
     assert_eq!(rig.call(old, &exists("/")).error, 0);
     assert_eq!(rig.try_call(old, &create("/a", 0)), None);
@@ -74,12 +74,12 @@ fn a_mute_server_acts_late_even_on_a_link_that_has_ended() {
 #[test]
 fn a_server_that_goes_down_drops_links_and_watches_but_no_session() {
     let mut rig = Rig::new();
-    let (link, ticket) = rig.open(1);
+    let (link, handshake) = rig.open(1);
     rig.call(link, &exists("/a"));
     assert_eq!(rig.model.watches().len(), 1);
     rig.model.set_state(1, ServerState::Down);
 
     assert!(rig.is_closed(link) && rig.model.watches().is_empty());
     assert_eq!(rig.model.connect(1), None);
-    assert_eq!(rig.resume(2, &ticket, 0).1, Some(ticket));
+    assert_eq!(rig.resume(2, &handshake, 0).1, Some(handshake));
 }

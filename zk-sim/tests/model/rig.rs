@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use zk_sim::model::{Ensemble, LinkId, Output, ServerConfig};
-use zk_test_support::frames::{Field, Op, Reply, Ticket};
+use zk_test_support::frames::{Field, Handshake, Op, Reply};
 
 pub(crate) const TIMEOUT_MILLIS: i32 = 1000;
 
@@ -26,20 +26,20 @@ impl Rig {
         Self { model: Ensemble::new(config), received: BTreeMap::new(), closed: Vec::new() }
     }
 
-    pub(crate) fn open(&mut self, server: usize) -> (LinkId, Ticket) {
-        let (link, ticket) = self.resume(server, &new_session(), 0);
-        (link, ticket.expect("a new session"))
+    pub(crate) fn open(&mut self, server: usize) -> (LinkId, Handshake) {
+        let (link, handshake) = self.resume(server, &new_session(), 0);
+        (link, handshake.expect("a new session"))
     }
 
     pub(crate) fn resume(
         &mut self,
         server: usize,
-        ticket: &Ticket,
+        handshake: &Handshake,
         zxid: i64,
-    ) -> (LinkId, Option<Ticket>) {
+    ) -> (LinkId, Option<Handshake>) {
         let link = self.model.connect(server).expect("a server that is not down");
-        self.model.receive(link, &ticket.request(zxid));
-        (link, self.take(link).first().map(|frame| Ticket::decode(&frame[4..])))
+        self.model.receive(link, &handshake.request(zxid));
+        (link, self.take(link).first().map(|frame| Handshake::decode(&frame[4..])))
     }
 
     /// The reply, unless none came.
@@ -82,8 +82,8 @@ impl Rig {
     }
 }
 
-pub(crate) fn new_session() -> Ticket {
-    Ticket { timeout: TIMEOUT_MILLIS, ..Ticket::default() }
+pub(crate) fn new_session() -> Handshake {
+    Handshake { timeout: TIMEOUT_MILLIS, ..Handshake::default() }
 }
 
 pub(crate) fn create(path: &str, flags: i32) -> Op {

@@ -3,60 +3,60 @@ use std::net::TcpStream;
 use std::time::Duration;
 
 use zk_sim::{Server, ServerConfig};
-use zk_test_support::frames::{Op, Reply, Ticket, read_frame};
+use zk_test_support::frames::{Handshake, Op, Reply, read_frame};
 
 use crate::rig::{create, exists, text};
 
 #[test]
 fn a_lost_reply_leaves_the_write_applied_once() {
     let server = Server::start().unwrap();
-    let (mut socket, ticket) = open(&server);
-    server.lose_next_reply(ticket.session);
+    let (mut socket, handshake) = open(&server);
+    server.lose_next_reply(handshake.session);
 
     assert!(call(&mut socket, &exists("/")).is_some(), "reads are answered");
     assert_eq!(call(&mut socket, &create("/n", 2)), None);
-    let (mut socket, _) = connect(&server, &ticket);
+    let (mut socket, _) = connect(&server, &handshake);
     assert_eq!(call(&mut socket, &create("/n", 2)).unwrap().body, [text("/n0000000001")]);
 }
 
 #[test]
 fn a_cut_link_can_be_resumed() {
     let server = Server::start().unwrap();
-    let (mut socket, ticket) = open(&server);
-    server.cut_link(ticket.session);
+    let (mut socket, handshake) = open(&server);
+    server.cut_link(handshake.session);
 
     assert_eq!(read_frame(&mut socket), None);
-    assert_eq!(connect(&server, &ticket).1, Some(ticket));
+    assert_eq!(connect(&server, &handshake).1, Some(handshake));
 }
 
 #[test]
 fn an_isolated_session_gets_back_in_once_healed() {
     let server = Server::start().unwrap();
-    let (_socket, ticket) = open(&server);
-    server.isolate(ticket.session);
-    assert_eq!(connect(&server, &ticket).1, None);
-    server.heal(ticket.session);
-    assert_eq!(connect(&server, &ticket).1, Some(ticket));
+    let (_socket, handshake) = open(&server);
+    server.isolate(handshake.session);
+    assert_eq!(connect(&server, &handshake).1, None);
+    server.heal(handshake.session);
+    assert_eq!(connect(&server, &handshake).1, Some(handshake));
 }
 
 #[test]
 fn an_expiry_on_demand_reaches_other_sessions() {
     let server = Server::start().unwrap();
-    let ((mut owner, ticket), (mut watcher, _)) = (open(&server), open(&server));
+    let ((mut owner, handshake), (mut watcher, _)) = (open(&server), open(&server));
     call(&mut owner, &create("/e", 1));
     call(&mut watcher, &exists("/e"));
-    server.expire_session(ticket.session);
+    server.expire_session(handshake.session);
 
     let event = Op::Ping.decode(&read_frame(&mut watcher).unwrap());
     assert_eq!((event.xid, event.body.last()), (-1, Some(&text("/e"))));
-    assert_eq!(connect(&server, &ticket).1, Some(Ticket::default()));
+    assert_eq!(connect(&server, &handshake).1, Some(Handshake::default()));
 }
 
 #[test]
 fn a_silent_session_expires_on_the_real_clock() {
     let server = Server::start().unwrap();
-    let (mut socket, ticket) = connect(&server, &Ticket::default());
-    assert_eq!(ticket.unwrap().timeout, 200);
+    let (mut socket, handshake) = connect(&server, &Handshake::default());
+    assert_eq!(handshake.unwrap().timeout, 200);
     assert_eq!(read_frame(&mut socket), None);
     assert_eq!(server.model(|model| model.sessions().len()), 0);
 }
@@ -105,16 +105,17 @@ fn four_letter_words_are_answered() {
     assert_eq!(ask("wchs"), "1 connections watching 1 paths\nTotal watches:1\n");
 }
 
-fn open(server: &Server) -> (TcpStream, Ticket) {
-    let (socket, ticket) = connect(server, &Ticket { timeout: 60_000, ..Ticket::default() });
-    (socket, ticket.expect("a new session"))
+fn open(server: &Server) -> (TcpStream, Handshake) {
+    let (socket, handshake) =
+        connect(server, &Handshake { timeout: 60_000, ..Handshake::default() });
+    (socket, handshake.expect("a new session"))
 }
 
-fn connect(server: &Server, ticket: &Ticket) -> (TcpStream, Option<Ticket>) {
+fn connect(server: &Server, handshake: &Handshake) -> (TcpStream, Option<Handshake>) {
     let mut socket = TcpStream::connect(server.address()).unwrap();
     socket.set_read_timeout(Some(Duration::from_secs(30))).unwrap();
-    socket.write_all(&ticket.request(0)).unwrap();
-    let answer = read_frame(&mut socket).map(|frame| Ticket::decode(&frame));
+    socket.write_all(&handshake.request(0)).unwrap();
+    let answer = read_frame(&mut socket).map(|frame| Handshake::decode(&frame));
     (socket, answer)
 }
 

@@ -1,12 +1,12 @@
 use zk_sim::model::{Change, ServerState};
-use zk_test_support::frames::{Op, Ticket};
+use zk_test_support::frames::{Handshake, Op};
 
 use crate::rig::{Rig, create};
 
 #[test]
 fn silence_expires_a_session_at_the_tick_after_its_timeout() {
     let mut rig = Rig::new();
-    let (link, ticket) = rig.open(0);
+    let (link, handshake) = rig.open(0);
     rig.call(link, &create("/e", 1));
     rig.advance(550);
     rig.call(link, &Op::Ping);
@@ -15,7 +15,7 @@ fn silence_expires_a_session_at_the_tick_after_its_timeout() {
     assert!(rig.has("/e"));
     rig.advance(1600);
     assert!(!rig.has("/e") && rig.is_closed(link));
-    assert_eq!(rig.resume(0, &ticket, 0).1, Some(Ticket::default()));
+    assert_eq!(rig.resume(0, &handshake, 0).1, Some(Handshake::default()));
     assert_eq!(rig.model.next_deadline(), None);
 }
 
@@ -36,7 +36,7 @@ fn an_outage_of_every_server_restarts_the_session_clocks() {
 #[test]
 fn the_history_names_the_session_and_changes_of_each_zxid() {
     let mut rig = Rig::new();
-    let (link, Ticket { session, .. }) = rig.open(0);
+    let (link, Handshake { session, .. }) = rig.open(0);
     rig.call(link, &create("/e", 1));
     rig.call(link, &create("/e", 1));
     assert!(rig.model.expire_session(session));
@@ -51,11 +51,11 @@ fn the_history_names_the_session_and_changes_of_each_zxid() {
 #[test]
 fn an_isolated_session_cannot_resume_until_it_is_let_back_in() {
     let mut rig = Rig::new();
-    let (link, ticket) = rig.open(0);
-    assert!(rig.model.set_isolated(ticket.session, true));
+    let (link, handshake) = rig.open(0);
+    assert!(rig.model.set_isolated(handshake.session, true));
     assert!(rig.is_closed(link));
-    assert_eq!(rig.resume(1, &ticket, 0).1, None);
+    assert_eq!(rig.resume(1, &handshake, 0).1, None);
 
-    assert!(rig.model.set_isolated(ticket.session, false));
-    assert_eq!(rig.resume(1, &ticket, 0).1, Some(ticket));
+    assert!(rig.model.set_isolated(handshake.session, false));
+    assert_eq!(rig.resume(1, &handshake, 0).1, Some(handshake));
 }

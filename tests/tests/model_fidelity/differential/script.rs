@@ -1,7 +1,7 @@
 //! Random steps on so few paths that watches, versions and ACLs keep meeting.
 
 use fastrand::Rng;
-use zk_test_support::frames::{Data, Grant, Op};
+use zk_test_support::frames::{AclEntry, Data, Op};
 
 pub(crate) const CLIENTS: usize = 3;
 
@@ -31,7 +31,7 @@ pub(crate) struct Script {
     watching: u32,
 }
 
-const OPEN: Grant = (31, "world", "anyone");
+const OPEN: AclEntry = (31, "world", "anyone");
 const BOB: &str = "bob:fyVmFCwVbTJYrznoSu1koqYEYF0=";
 
 impl Script {
@@ -183,7 +183,7 @@ impl Script {
         self.pick(&[-1, -1, -1, -1, 0, 0, 1])
     }
 
-    fn acl(&mut self) -> Vec<Grant> {
+    fn acl(&mut self) -> Vec<AclEntry> {
         if !self.chance(self.restrictive_acls) {
             return vec![OPEN];
         }

@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::net::{SocketAddr, TcpStream};
 
-use zk_test_support::frames::{Field, Op, Reply, Ticket, read_frame};
+use zk_test_support::frames::{Field, Handshake, Op, Reply, read_frame};
 use zk_tests::{PATIENCE, four_letter_word};
 
 use super::script::{CLIENTS, Step};
@@ -21,7 +21,7 @@ pub(crate) enum Seen {
 
 pub(crate) struct Side {
     server: SocketAddr,
-    clients: Vec<(TcpStream, Ticket)>,
+    clients: Vec<(TcpStream, Handshake)>,
     /// Sessions are compared by their place in this list, and zxids by their distance from `base`.
     sessions: Vec<i64>,
     base: i64,
@@ -53,13 +53,13 @@ impl Side {
                 self.call(*client, &Op::SetWatches { zxid, lists: lists.clone() });
             }
             Step::WrongPassword(client) => {
-                let ticket = Ticket { password: [7; 16], ..self.clients[*client].1.clone() };
-                self.expect_refusal(*client, &ticket, 0);
+                let handshake = Handshake { password: [7; 16], ..self.clients[*client].1.clone() };
+                self.expect_refusal(*client, &handshake, 0);
                 self.resume(*client);
             }
             Step::FromTheFuture(client) => {
-                let ticket = self.clients[*client].1.clone();
-                self.expect_refusal(*client, &ticket, self.newest + 1);
+                let handshake = self.clients[*client].1.clone();
+                self.expect_refusal(*client, &handshake, self.newest + 1);
             }
             Step::CountWatches => self.count_watches(),
         }
@@ -84,9 +84,9 @@ impl Side {
             }
         };
         if matches!(op, Op::Close) {
-            let ticket = self.clients[client].1.clone();
+            let handshake = self.clients[client].1.clone();
             assert_eq!(read_frame(&mut self.clients[client].0), None);
-            self.expect_refusal(client, &ticket, 0);
+            self.expect_refusal(client, &handshake, 0);
             self.clients[client] = self.open(client);
         } else if matches!(reply.error, -6 | -115) {
             assert_eq!(read_frame(&mut self.clients[client].0), None, "after {reply:?}");
@@ -94,40 +94,41 @@ impl Side {
         }
     }
 
-    fn open(&mut self, client: usize) -> (TcpStream, Ticket) {
-        let wanted = Ticket { timeout: TIMEOUT_MILLIS, ..Ticket::default() };
-        let (socket, ticket) = self.handshake(client, &wanted, 0);
-        let ticket = ticket.expect("a new session");
-        self.sessions.push(ticket.session);
-        (socket, ticket)
+    fn open(&mut self, client: usize) -> (TcpStream, Handshake) {
+        let wanted = Handshake { timeout: TIMEOUT_MILLIS, ..Handshake::default() };
+        let (socket, handshake) = self.handshake(client, &wanted, 0);
+        let handshake = handshake.expect("a new session");
+        self.sessions.push(handshake.session);
+        (socket, handshake)
     }
 
     /// The old socket stays open until the server has closed it, which drops its watches.
     fn resume(&mut self, client: usize) {
-        let ticket = self.clients[client].1.clone();
-        let (socket, granted) = self.handshake(client, &ticket, self.newest);
-        assert_eq!(granted, Some(ticket));
+        let handshake = self.clients[client].1.clone();
+        let (socket, granted) = self.handshake(client, &handshake, self.newest);
+        assert_eq!(granted, Some(handshake));
         assert_eq!(read_frame(&mut self.clients[client].0), None);
         self.clients[client].0 = socket;
     }
 
-    fn expect_refusal(&mut self, client: usize, ticket: &Ticket, zxid: i64) {
-        let (mut socket, _) = self.handshake(client, ticket, zxid);
+    fn expect_refusal(&mut self, client: usize, handshake: &Handshake, zxid: i64) {
+        let (mut socket, _) = self.handshake(client, handshake, zxid);
         assert_eq!(read_frame(&mut socket), None);
     }
 
     fn handshake(
         &mut self,
         client: usize,
-        ticket: &Ticket,
+        handshake: &Handshake,
         zxid: i64,
-    ) -> (TcpStream, Option<Ticket>) {
+    ) -> (TcpStream, Option<Handshake>) {
         let mut socket = TcpStream::connect(self.server).unwrap();
         socket.set_nodelay(true).unwrap();
         socket.set_read_timeout(Some(PATIENCE)).unwrap();
-        socket.write_all(&ticket.request(zxid)).unwrap();
-        let answer = read_frame(&mut socket).map(|frame| Ticket::decode(&frame));
-        let seen = answer.as_ref().map_or(Seen::Closed, |ticket| Seen::Handshake(ticket.timeout));
+        socket.write_all(&handshake.request(zxid)).unwrap();
+        let answer = read_frame(&mut socket).map(|frame| Handshake::decode(&frame));
+        let seen =
+            answer.as_ref().map_or(Seen::Closed, |handshake| Seen::Handshake(handshake.timeout));
         self.seen.push((client, seen));
         (socket, answer)
     }
@@ -160,7 +161,7 @@ impl Side {
                 *id = self.sessions.iter().position(|known| known == id).map_or(*id, |n| n as i64);
             }
             Field::List(items) => items.iter_mut().flatten().for_each(|f| self.normalize_field(f)),
-            Field::Int(_) | Field::Text(_) | Field::Surplus(_) => {}
+            Field::Int(_) | Field::Text(_) | Field::TrailingBytes(_) => {}
         }
     }
 

@@ -66,7 +66,7 @@ impl Ensemble {
     }
 }
 
-/// Faults. A method that is given a session or a path returns whether there is such a one.
+/// Faults. A method that is given a session or a path returns whether that exists.
 impl Ensemble {
     /// Expires a session now: its ephemerals go, and its link closes without a message.
     #[must_use = "if this is false, nothing happened"]
@@ -92,7 +92,7 @@ impl Ensemble {
         !isolated || self.cut_link(session)
     }
 
-    /// Makes the session's next write take its course, but closes the link in place of the reply.
+    /// Processes the session's next write as usual, but closes the link in place of the reply.
     #[must_use = "if this is false, nothing happened"]
     pub fn lose_next_reply(&mut self, session: i64) -> bool {
         self.sessions.live.get_mut(&session).map(|live| live.loses_next_reply = true).is_some()
@@ -132,7 +132,7 @@ impl Ensemble {
         links.iter().for_each(|link| self.serve(*link));
     }
 
-    /// Gives a server a tree of its own for just as long as it can fall behind.
+    /// Gives a server its own copy of the tree while it lags or is mute, and drops the copy after.
     fn adjust_tree(&mut self, server: usize) {
         let server = &mut self.servers[server];
         server.apply_due(self.now, &self.log, &mut self.links);

@@ -1,6 +1,6 @@
 mod control;
+mod four_letter_words;
 mod serve;
-mod words;
 mod write;
 
 use std::sync::Arc;
@@ -38,6 +38,7 @@ pub struct Ensemble {
     /// The result of the whole log.
     tree: Tree,
     sessions: Sessions,
+    /// When each empty container and TTL node is due to be removed.
     sweeps: Deadlines<Arc<str>>,
     servers: Vec<Replica>,
     links: Links,
@@ -122,7 +123,7 @@ impl Ensemble {
         let transaction = Transaction { zxid, time: self.now, session, xid, changes };
         let effects = self.tree.apply(&transaction);
         for server in self.servers.iter_mut().filter(|server| server.own_tree.is_none()) {
-            server.announce(&transaction, &effects.events, &mut self.links);
+            server.notify_applied(&transaction, &effects.events, &mut self.links);
         }
         for path in transaction.changes.iter().filter_map(Change::path) {
             self.schedule_sweep(path);
@@ -143,7 +144,7 @@ impl Ensemble {
         }
     }
 
-    /// Whether the session was live.
+    /// Ends a session and deletes its ephemerals. Returns whether it was live.
     fn end_session(&mut self, session: i64, xid: Option<i32>) -> bool {
         let was_live = self.sessions.end(session);
         if was_live {

@@ -8,7 +8,7 @@ use super::write::Origin;
 use crate::model::config::Version;
 use crate::model::links::{LinkId, Output};
 use crate::model::log::Change;
-use crate::model::read::Reading;
+use crate::model::read::ReadContext;
 use crate::model::replica::ServerState;
 use crate::model::request::Connect;
 use crate::model::sessions;
@@ -111,7 +111,7 @@ impl Ensemble {
         Some(request.session)
     }
 
-    /// An error closes the link.
+    /// Handles one request. The caller closes the link if this fails.
     fn request(
         &mut self,
         server: usize,
@@ -158,18 +158,18 @@ impl Ensemble {
     fn authenticate(&mut self, origin: Origin, mut body: Reader<'_>) -> Result<()> {
         let (_type, scheme, credentials) = (body.int()?, body.nullable_string()?, body.buffer()?);
         let Some(open) = self.links.open.get_mut(&origin.link) else { return Ok(()) };
-        let verdict = open
+        let result = open
             .identities
             .authenticate(&scheme.unwrap_or_default(), credentials.unwrap_or_default());
-        self.links.send(origin.link, Writer::reply(origin.xid, 0, verdict.err()));
-        verdict
+        self.links.send(origin.link, Writer::reply(origin.xid, 0, result.err()));
+        result
     }
 
     fn read(&mut self, origin: Origin, opcode: i32, mut body: Reader<'_>) {
         let Origin { server, link, session, xid } = origin;
         let Some(open) = self.links.open.get(&link) else { return };
         let server = &mut self.servers[server];
-        let mut reading = Reading {
+        let mut context = ReadContext {
             version: self.config.version,
             tree: server.own_tree.as_ref().unwrap_or(&self.tree),
             watches: &mut server.watches,
@@ -179,8 +179,8 @@ impl Ensemble {
             replayed: Vec::new(),
         };
         let mut reply = Writer::reply(xid, server.applied, None);
-        let answered = reading.answer(opcode, &mut body, &mut reply);
-        for notification in reading.replayed {
+        let answered = context.answer(opcode, &mut body, &mut reply);
+        for notification in context.replayed {
             self.links.send(link, notification);
         }
         match answered {

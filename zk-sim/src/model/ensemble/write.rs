@@ -7,7 +7,7 @@ use super::Ensemble;
 use crate::model::config::Version;
 use crate::model::links::LinkId;
 use crate::model::log::Change;
-use crate::model::prepare::Draft;
+use crate::model::prepare::PendingTransaction;
 use crate::model::request::{self, Action, Write};
 use crate::model::tree::Stat;
 use crate::model::wire::{Code, Reader, Writer, opcode};
@@ -47,7 +47,7 @@ impl Ensemble {
 
         let loses_reply = mem::take(&mut live.loses_next_reply);
         let identities = &self.links.open[&link].identities;
-        let prepared = Draft::new(&self.config, &self.tree, session, identities)
+        let prepared = PendingTransaction::new(&self.config, &self.tree, session, identities)
             .prepare(writes.as_deref().unwrap_or_default());
         if loses_reply {
             self.close(link);
@@ -58,8 +58,8 @@ impl Ensemble {
         let header = |error| Writer::reply(xid, self.log.last_zxid(), error);
         let reply = match (writes, prepared) {
             (Err(code), _) => header(Some(code)),
-            (Ok(writes), Err((culprit, code))) if opcode == opcode::MULTI => {
-                rolled_back(header(None), writes.len(), culprit, code)
+            (Ok(writes), Err((failed, code))) if opcode == opcode::MULTI => {
+                rolled_back(header(None), writes.len(), failed, code)
             }
             (_, Err((_, code))) => header(Some(code)),
             // 3.8 fails to encode its reply to a lone check, and sends none.
@@ -73,7 +73,7 @@ impl Ensemble {
     }
 
     pub(super) fn close_session(&mut self, Origin { server, link, session, xid }: Origin) {
-        // This link outlives its session by one reply.
+        // Detach the link first. Ending the session would close it before the reply is sent.
         self.servers[server].link_of_session.remove(&session);
         self.end_session(session, Some(xid));
         self.catch_up(server);
@@ -112,9 +112,9 @@ fn committed<'a>(
     reply
 }
 
-fn rolled_back(mut reply: Writer, writes: usize, culprit: usize, code: Code) -> Writer {
+fn rolled_back(mut reply: Writer, writes: usize, failed: usize, code: Code) -> Writer {
     for index in 0..writes {
-        reply.multi_error(match index.cmp(&culprit) {
+        reply.multi_error(match index.cmp(&failed) {
             Ordering::Less => None,
             Ordering::Equal => Some(code),
             Ordering::Greater => Some(Code::RuntimeInconsistency),

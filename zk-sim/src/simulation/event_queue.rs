@@ -1,4 +1,4 @@
-//! What is due when.
+//! The events that are scheduled on virtual time, earliest first.
 
 use std::collections::BTreeMap;
 use std::task::Waker;
@@ -9,44 +9,46 @@ use super::pipe::Direction;
 #[derive(Debug)]
 pub(super) enum Event {
     Wake(Waker),
-    /// So many bytes reach the far end of a pipe.
+    /// `len` bytes reach the receiving end of a pipe.
     Arrive {
         link: usize,
         direction: Direction,
         len: usize,
     },
-    /// The faults that need no traffic get a chance.
-    Strike,
+    /// Each fault that does not depend on traffic gets one chance to strike.
+    InjectFaults,
+    /// A mute or crashed server starts to serve again.
     Restart {
         server: usize,
     },
+    /// A lagging server stops lagging.
     CatchUp {
         server: usize,
     },
 }
 
 /// A time, and a serial number that keeps events of the same time in order.
-pub(super) type Slot = (Duration, u64);
+pub(super) type EventKey = (Duration, u64);
 
 #[derive(Debug, Default)]
-pub(super) struct Agenda {
-    events: BTreeMap<Slot, Event>,
+pub(super) struct EventQueue {
+    events: BTreeMap<EventKey, Event>,
     added: u64,
 }
 
-impl Agenda {
-    pub(super) fn add(&mut self, at: Duration, event: Event) -> Slot {
+impl EventQueue {
+    pub(super) fn add(&mut self, at: Duration, event: Event) -> EventKey {
         self.added += 1;
         self.events.insert((at, self.added), event);
         (at, self.added)
     }
 
-    pub(super) fn remove(&mut self, slot: Slot) {
-        self.events.remove(&slot);
+    pub(super) fn remove(&mut self, key: EventKey) {
+        self.events.remove(&key);
     }
 
-    pub(super) fn wakes(&self, slot: Slot, waker: &Waker) -> bool {
-        matches!(self.events.get(&slot), Some(Event::Wake(stored)) if stored.will_wake(waker))
+    pub(super) fn wakes(&self, key: EventKey, waker: &Waker) -> bool {
+        matches!(self.events.get(&key), Some(Event::Wake(stored)) if stored.will_wake(waker))
     }
 
     pub(super) fn next_due(&self) -> Option<Duration> {

@@ -8,17 +8,17 @@ use zk_sim::model::{Change, Transaction};
 use zk_sim::simulation::World;
 
 /// What all clients of one seed share.
-pub(super) struct Stage {
+pub(super) struct SharedState {
     pub(super) world: World,
     /// Whether nodes can be read only with a credential.
-    pub(super) is_guarded: bool,
-    truth: Mutex<Truth>,
+    pub(super) needs_credential: bool,
+    history: Mutex<History>,
 }
 
 #[derive(Default)]
-pub(super) struct Truth {
+pub(super) struct History {
     /// Every event that a watch could see, in order.
-    pub(super) happenings: Vec<Happening>,
+    pub(super) events: Vec<NodeEvent>,
     pub(super) zxid: i64,
     /// A write's data starts with its index here, which is its tag.
     pub(super) writes: Vec<Write>,
@@ -26,7 +26,7 @@ pub(super) struct Truth {
 }
 
 #[derive(Debug)]
-pub(super) struct Happening {
+pub(super) struct NodeEvent {
     pub(super) zxid: i64,
     pub(super) kind: EventKind,
     pub(super) path: Arc<str>,
@@ -37,56 +37,56 @@ pub(super) struct Write {
     /// The client's session when the write was queued, if it had one.
     session: Option<SessionId>,
     pub(super) applied_at: Option<i64>,
-    pub(super) claim: Claim,
+    pub(super) reported: ReportedOutcome,
 }
 
-/// What the client said of a write.
+/// The outcome that the client reported for a write. It is `Nothing` if the future was dropped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Claim {
+pub(super) enum ReportedOutcome {
     Nothing,
     Applied,
     NotApplied,
     Unknown,
 }
 
-impl Stage {
+impl SharedState {
     pub(super) fn new(world: &World) -> Self {
-        Self { world: world.clone(), is_guarded: world.one_in(2), truth: Mutex::default() }
+        Self { world: world.clone(), needs_credential: world.one_in(2), history: Mutex::default() }
     }
 
-    /// The truth as of now.
-    pub(super) fn truth(&self) -> MutexGuard<'_, Truth> {
-        let mut truth = self.truth.lock().unwrap();
+    /// The history, brought up to date with the ensemble's log.
+    pub(super) fn history(&self) -> MutexGuard<'_, History> {
+        let mut history = self.history.lock().unwrap();
         self.world.model(|model| {
-            model.history()[truth.zxid as usize..].iter().for_each(|next| truth.learn(next));
+            model.history()[history.zxid as usize..].iter().for_each(|next| history.record(next));
         });
-        truth
+        history
     }
 }
 
-impl Truth {
+impl History {
     /// A new tag, and data of at least `len` bytes that carries it.
     pub(super) fn tag(&mut self, session: Option<SessionId>, len: usize) -> (usize, Vec<u8>) {
         let tag = self.writes.len();
-        self.writes.push(Write { session, applied_at: None, claim: Claim::Nothing });
+        self.writes.push(Write { session, applied_at: None, reported: ReportedOutcome::Nothing });
         let mut data = format!("{tag}:").into_bytes();
         data.resize(len.max(data.len()), b'a' + (tag % 26) as u8);
         (tag, data)
     }
 
     /// The write that a node's data came from as of `zxid`, or `None` if the node was missing.
-    pub(super) fn node_at(&self, path: &str, zxid: i64) -> Option<&Happening> {
+    pub(super) fn node_at(&self, path: &str, zxid: i64) -> Option<&NodeEvent> {
         let mut past = self.until(zxid).iter().rev();
-        past.find(|h| h.kind != EventKind::ChildrenChanged && *h.path == *path)
-            .filter(|h| h.kind != EventKind::Deleted)
+        past.find(|e| e.kind != EventKind::ChildrenChanged && *e.path == *path)
+            .filter(|e| e.kind != EventKind::Deleted)
     }
 
     /// The sorted names of a node's children as of `zxid`.
     pub(super) fn children_at(&self, path: &str, zxid: i64) -> Option<Vec<&str>> {
         self.node_at(path, zxid)?;
         let mut names = Vec::new();
-        for happening in self.until(zxid) {
-            match (split(&happening.path), happening.kind) {
+        for event in self.until(zxid) {
+            match (split(&event.path), event.kind) {
                 ((parent, name), EventKind::Created) if parent == path => names.push(name),
                 ((parent, name), EventKind::Deleted) if parent == path => {
                     names.retain(|other| *other != name);
@@ -98,41 +98,43 @@ impl Truth {
         Some(names)
     }
 
-    /// The first zxid from `floor` on at which something `holds` of the node at `path`.
+    /// The first zxid from `min_zxid` on for which `holds` is true, given that it can change only
+    /// with the node at `path`.
     pub(super) fn earliest(
         &self,
         path: &str,
-        floor: i64,
+        min_zxid: i64,
         holds: impl Fn(i64) -> bool,
     ) -> Option<i64> {
-        let changes = self.after(floor).iter().filter(|h| *h.path == *path).map(|h| h.zxid);
-        [floor].into_iter().chain(changes).find(|zxid| holds(*zxid))
+        let changes = self.after(min_zxid).iter().filter(|e| *e.path == *path).map(|e| e.zxid);
+        [min_zxid].into_iter().chain(changes).find(|zxid| holds(*zxid))
     }
 
-    pub(super) fn until(&self, zxid: i64) -> &[Happening] {
-        &self.happenings[..self.happenings.partition_point(|h| h.zxid <= zxid)]
+    pub(super) fn until(&self, zxid: i64) -> &[NodeEvent] {
+        &self.events[..self.events.partition_point(|e| e.zxid <= zxid)]
     }
 
-    pub(super) fn after(&self, zxid: i64) -> &[Happening] {
-        &self.happenings[self.until(zxid).len()..]
+    pub(super) fn after(&self, zxid: i64) -> &[NodeEvent] {
+        &self.events[self.until(zxid).len()..]
     }
 
-    /// For the end, when no request can still be on its way.
+    /// Compares each write's reported outcome with the log. Call it only at the end, when no
+    /// request can still reach a server.
     pub(super) fn check_writes(&self, world: &World) {
         for (tag, write) in self.writes.iter().enumerate() {
-            match (write.claim, write.applied_at) {
-                (Claim::NotApplied, Some(zxid)) => {
+            match (write.reported, write.applied_at) {
+                (ReportedOutcome::NotApplied, Some(zxid)) => {
                     panic!("honest errors: write {tag} failed for sure, and was applied at {zxid}")
                 }
-                (Claim::Unknown, Some(_)) => world.mark("outcome unknown, and applied"),
-                (Claim::Unknown, None) => world.mark("outcome unknown, and not applied"),
-                (Claim::Nothing, Some(_)) => world.mark("a dropped write was applied"),
+                (ReportedOutcome::Unknown, Some(_)) => world.mark("outcome unknown, and applied"),
+                (ReportedOutcome::Unknown, None) => world.mark("outcome unknown, and not applied"),
+                (ReportedOutcome::Nothing, Some(_)) => world.mark("a dropped write was applied"),
                 _ => {}
             }
         }
     }
 
-    fn learn(&mut self, transaction: &Transaction) {
+    fn record(&mut self, transaction: &Transaction) {
         let zxid = transaction.zxid;
         self.zxid = zxid;
         for change in &transaction.changes {
@@ -143,17 +145,17 @@ impl Truth {
                 _ => continue,
             };
             if let Some(tag) = data.as_deref().and_then(tag_of) {
-                self.learn_write(tag, transaction);
+                self.record_write(tag, transaction);
             }
-            self.happenings.push(Happening { zxid, kind, path: path.clone(), data });
+            self.events.push(NodeEvent { zxid, kind, path: path.clone(), data });
             if kind != EventKind::DataChanged {
                 let (kind, path) = (EventKind::ChildrenChanged, split(path).0.into());
-                self.happenings.push(Happening { zxid, kind, path, data: None });
+                self.events.push(NodeEvent { zxid, kind, path, data: None });
             }
         }
     }
 
-    fn learn_write(&mut self, tag: usize, &Transaction { zxid, session, .. }: &Transaction) {
+    fn record_write(&mut self, tag: usize, &Transaction { zxid, session, .. }: &Transaction) {
         let write = &mut self.writes[tag];
         let first = *write.applied_at.get_or_insert(zxid);
         assert_eq!(first, zxid, "never twice: write {tag} was applied again");

@@ -1,4 +1,4 @@
-//! One client, its settings, and what it has been seen to know.
+//! One client, its settings, and the newest zxid that its replies have shown.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
@@ -9,10 +9,10 @@ use zk_client::{
 use zk_sim::Version;
 use zk_sim::simulation::{Process, World};
 
-use super::truth::Stage;
+use super::history::SharedState;
 
-/// Few, so that clients meet. One name is a prefix of another, and all are long enough that a
-/// handful of watches overflows a small restore frame.
+/// There are few paths, so that clients often use the same node. One name is a prefix of another,
+/// and all are long enough that a handful of watches overflows a small restore frame.
 pub(super) const PATHS: [&str; 5] = [
     "/app",
     "/app/service-registry",
@@ -26,8 +26,8 @@ pub(super) fn credential() -> Credential {
     Credential::digest("alice", SECRET)
 }
 
-pub(super) struct Actor {
-    pub(super) stage: Arc<Stage>,
+pub(super) struct Worker {
+    pub(super) shared: Arc<SharedState>,
     pub(super) process: Process,
     pub(super) client: Client,
     pub(super) settings: Settings,
@@ -39,7 +39,7 @@ pub(super) struct Actor {
     seen: Mutex<(u64, i64)>,
 }
 
-/// Each limit is either its default, which the scenario never meets, or tight.
+/// A limit is either `None` for its default, which the scenario never reaches, or very low.
 pub(super) struct Settings {
     pub(super) renews: bool,
     /// Whether the credential is left out of the config, and added later.
@@ -58,15 +58,15 @@ pub(super) struct Target {
     pub(super) path: &'static str,
 }
 
-impl Actor {
+impl Worker {
     /// Starts a client whose driver runs in `host`, and perhaps takes over a session.
     pub(super) fn start(
-        stage: &Arc<Stage>,
+        shared: &Arc<SharedState>,
         process: &Process,
         host: &Process,
-        heritage: Option<(SavedSession, i64)>,
+        handover: Option<(SavedSession, i64)>,
     ) -> Self {
-        let world = &stage.world;
+        let world = &shared.world;
         let tight = |limit| world.one_in(4).then_some(limit);
         let settings = Settings {
             renews: world.one_in(2),
@@ -85,16 +85,16 @@ impl Actor {
             (false, false) => "a client of 3.9 sends each read",
         });
         config = config.coalesce_reads(coalesces).close_timeout(world.session_timeout());
-        if stage.is_guarded {
+        if shared.needs_credential {
             config = config.default_acl(Acl::CREATOR_ALL);
         }
-        let seen = heritage.as_ref().map_or(0, |(_, seen)| *seen);
-        if let Some((session, _)) = heritage {
+        let seen = handover.as_ref().map_or(0, |(_, seen)| *seen);
+        if let Some((session, _)) = handover {
             config = config.resume(session);
         }
         assert_no_secret(&config);
         Self {
-            stage: stage.clone(),
+            shared: shared.clone(),
             process: process.clone(),
             client: host.start(config).unwrap(),
             settings,
@@ -105,7 +105,7 @@ impl Actor {
     }
 
     pub(super) fn world(&self) -> &World {
-        &self.stage.world
+        &self.shared.world
     }
 
     pub(super) fn is_working(&self) -> bool {
@@ -116,7 +116,7 @@ impl Actor {
         self.target(self.world().pick(&PATHS))
     }
 
-    /// Sometimes through a deeper chroot than the client's own.
+    /// Names `path`, sometimes through a deeper chroot than the client's own.
     pub(super) fn target(&self, path: &'static str) -> Target {
         let plain = Target { view: self.client.clone(), path };
         let root = self.world().pick(&[PATHS[0], PATHS[1], "", "", ""]);
@@ -126,13 +126,14 @@ impl Actor {
         Target { view: self.client.chroot(plain.relative(root)).unwrap(), path }
     }
 
-    pub(super) fn floor(&self, generation: u64) -> i64 {
+    /// The newest zxid that this session is known to have seen. No read may show older state.
+    pub(super) fn min_zxid(&self, generation: u64) -> i64 {
         let (known_generation, zxid) = *self.seen.lock().unwrap();
         if known_generation == generation { zxid } else { 0 }
     }
 
-    /// An answer has proved that the session has seen `zxid`.
-    pub(super) fn saw(&self, generation: u64, zxid: i64) {
+    /// Records that a reply showed the state as of `zxid`, and checks the client's own last zxid.
+    pub(super) fn record_seen(&self, generation: u64, zxid: i64) {
         let mut seen = self.seen.lock().unwrap();
         *seen = (generation, zxid).max(*seen);
         if self.client.status().generation == generation {
@@ -141,8 +142,9 @@ impl Actor {
         }
     }
 
-    /// Fails unless there was a reason for the error, since the client was in the status `before`.
-    pub(super) fn judge(&self, error: &Error, before: &Status) {
+    /// Fails unless the client's settings, or what happened since it had the status `before`,
+    /// explain the error.
+    pub(super) fn check_error(&self, error: &Error, before: &Status) {
         let (now, settings) = (self.client.status(), &self.settings);
         let lost_link = now.state != State::Connected || now.connections != before.connections;
         let expired = now.state == State::Expired || now.generation != before.generation;
@@ -172,7 +174,7 @@ impl Actor {
     }
 
     /// Fails unless there was a reason for a watch to end with this error.
-    pub(super) fn judge_ending(&self, error: &Error, target: &Target, before: &Status) {
+    pub(super) fn check_watch_error(&self, error: &Error, target: &Target, before: &Status) {
         assert_eq!(error.path(), Some(target.name()), "honest errors: the path of {error:?}");
         match error.kind() {
             ErrorKind::WatchRemoved => {
@@ -181,7 +183,7 @@ impl Actor {
                 self.world().mark("a watch was removed");
             }
             ErrorKind::SessionExpired | ErrorKind::Closed | ErrorKind::AuthFailed => {
-                self.judge(error, before);
+                self.check_error(error, before);
                 self.world().mark("a watch ended with its session");
             }
             _ => panic!("one ending: a watch ended with {error:?}"),
@@ -232,7 +234,7 @@ pub(super) fn is_within(path: &str, root: &str) -> bool {
     below.is_some_and(|below| below.is_empty() || below.starts_with('/'))
 }
 
-/// A secret could show as text or as a list of bytes.
+/// Fails if the `Debug` output shows the password, as text or as a list of bytes.
 pub(super) fn assert_no_secret(value: &impl std::fmt::Debug) {
     const SECRET_AS_BYTES: &str = "99, 111, 114, 114, 101, 99, 116";
     let text = format!("{value:?}");

@@ -1,3 +1,5 @@
+//! The model behind a lock, with the real clock driving its timers.
+
 use std::collections::HashMap;
 use std::net::{Shutdown, TcpStream};
 use std::sync::mpsc::Sender;
@@ -6,9 +8,9 @@ use std::time::{Duration, Instant};
 
 use crate::model::{Ensemble, LinkId, Output};
 
-/// The model as the server's threads share it, on the real clock.
+/// What the server's threads share.
 #[derive(Debug)]
-pub(super) struct Hub {
+pub(super) struct SharedModel {
     started: Instant,
     state: Mutex<State>,
     wake_timers: Condvar,
@@ -24,7 +26,7 @@ struct State {
     stopped: bool,
 }
 
-impl Hub {
+impl SharedModel {
     pub(super) fn new(model: Ensemble) -> Self {
         let state = State {
             model,
@@ -47,7 +49,7 @@ impl Hub {
         result
     }
 
-    /// `None` if the server is down or has stopped.
+    /// Opens a link for a new socket. Returns `None` if the server is down or has stopped.
     pub(super) fn attach(&self, socket: Arc<TcpStream>, outbox: Sender<Vec<u8>>) -> Option<LinkId> {
         let mut state = self.lock();
         if state.stopped {
@@ -59,12 +61,12 @@ impl Hub {
         Some(link)
     }
 
-    /// Forgets a socket that no thread blocks on any more.
+    /// Forgets a socket whose threads have ended, so that `stop` need not shut it down.
     pub(super) fn detach(&self, link: LinkId) {
         self.lock().sockets.remove(&link);
     }
 
-    /// Returns once the server has stopped.
+    /// Runs the model's timers as they fall due, until the server stops.
     pub(super) fn run_timers(&self) {
         let mut state = self.lock();
         while !state.stopped {
@@ -90,7 +92,7 @@ impl Hub {
         self.lock().stopped
     }
 
-    /// A failed assertion inside `Server::with_model` must not keep the server from stopping.
+    /// Ignores poison, so that the server still stops after an assertion fails in `Server::model`.
     fn lock(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -102,7 +104,8 @@ impl State {
             match output {
                 Output::Send(link, frame) => {
                     if let Some(outbox) = self.outboxes.get(&link) {
-                        // The writer has gone only if the client has.
+                        // This fails only if the client has disconnected, so the frame is not
+                        // needed.
                         _ = outbox.send(frame);
                     }
                 }

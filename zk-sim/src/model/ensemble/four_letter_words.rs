@@ -49,10 +49,10 @@ impl Ensemble {
                 watches.by_path.len(),
                 watches.entries(),
             ),
-            b"wchc" => outline(watches.by_link.iter().map(|(link, paths)| {
+            b"wchc" => indented_list(watches.by_link.iter().map(|(link, paths)| {
                 (session(link), paths.iter().map(|path| path.to_string()).collect())
             })),
-            b"wchp" => outline(
+            b"wchp" => indented_list(
                 (watches.by_path.iter())
                     .map(|(path, links)| (path.to_string(), links.keys().map(session).collect())),
             ),
@@ -61,7 +61,7 @@ impl Ensemble {
     }
 }
 
-fn outline(groups: impl Iterator<Item = (String, Vec<String>)>) -> String {
+fn indented_list(groups: impl Iterator<Item = (String, Vec<String>)>) -> String {
     let lines = groups.flat_map(|(heading, items)| {
         [heading + "\n"].into_iter().chain(items.into_iter().map(|item| format!("\t{item}\n")))
     });

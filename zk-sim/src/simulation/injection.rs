@@ -1,10 +1,11 @@
-//! The faults that strike servers, processes and sessions, whatever the traffic.
+//! Injects the faults that hit servers, processes and sessions at random times. Those that hit
+//! bytes on a link are in `network` and `socket`.
 
 use std::time::Duration;
 
 use zk_client::SessionId;
 
-use super::agenda::Event;
+use super::event_queue::Event;
 use super::fault::Fault;
 use super::pipe::Direction;
 use super::state::State;
@@ -16,14 +17,14 @@ impl State {
         let end = self.now + self.session_timeout + self.choices.up_to(4 * self.session_timeout);
         self.heals_at = Some(end);
         self.note(None, format_args!("faults strike until {end:?}"));
-        self.schedule_strike();
+        self.schedule_injection();
         end
     }
 
-    pub(super) fn strike(&mut self, model: &mut Ensemble) {
-        self.strike_server(model);
+    pub(super) fn inject_faults(&mut self, model: &mut Ensemble) {
+        self.inject_server_faults(model);
         if !self.processes.is_empty() {
-            self.strike_process();
+            self.inject_process_faults();
         }
         let sessions = model.sessions().len();
         if sessions > 0
@@ -33,11 +34,11 @@ impl State {
             self.note(None, format_args!("FAULT session {} is ended early", SessionId(session)));
             _ = model.expire_session(session);
         }
-        self.schedule_strike();
+        self.schedule_injection();
     }
 
     pub(super) fn restart(&mut self, model: &mut Ensemble, server: usize) {
-        // A mute server is about to answer all that it was sent.
+        // A mute server is about to answer its backlog, so close the stale links first.
         (0..self.links.len()).for_each(|link| self.close_if_stale(model, link));
         model.set_state(server, ServerState::Up);
     }
@@ -57,19 +58,20 @@ impl State {
         *paused_until = until.max(*paused_until);
     }
 
-    fn schedule_strike(&mut self) {
+    fn schedule_injection(&mut self) {
         if self.is_faulty() {
             let at = self.now + self.choices.any_scale_up_to(self.session_timeout);
-            self.agenda.add(at, Event::Strike);
+            self.events.add(at, Event::InjectFaults);
         }
     }
 
-    fn strike_server(&mut self, model: &mut Ensemble) {
+    fn inject_server_faults(&mut self, model: &mut Ensemble) {
         for fault in [Fault::Lag, Fault::Mute, Fault::Crash, Fault::Dns] {
             if !self.strikes(fault) {
                 continue;
             }
-            let (server, until) = (self.choices.below(self.moves.len()), self.fault_end(2));
+            let (server, until) =
+                (self.choices.below(self.address_changes.len()), self.fault_end(2));
             self.note(None, format_args!("FAULT {fault:?} at server {server} until {until:?}"));
             match fault {
                 Fault::Lag => model.set_lag(server, self.choices.up_to(self.session_timeout)),
@@ -79,20 +81,20 @@ impl State {
                 _ => {
                     model.set_state(server, ServerState::Down);
                     model.set_state(server, ServerState::Up);
-                    self.moves[server] = self.moves[server].wrapping_add(1);
+                    self.address_changes[server] = self.address_changes[server].wrapping_add(1);
                     self.dns_is_broken_until = until;
                     continue;
                 }
             }
-            let relief = match fault {
+            let recovery = match fault {
                 Fault::Lag => Event::CatchUp { server },
                 _ => Event::Restart { server },
             };
-            self.agenda.add(until, relief);
+            self.events.add(until, recovery);
         }
     }
 
-    fn strike_process(&mut self) {
+    fn inject_process_faults(&mut self) {
         let process = self.choices.below(self.processes.len());
         if self.strikes(Fault::BlackHole) {
             let (direction, until) = (self.choices.pick(&Direction::BOTH), self.fault_end(2));
@@ -100,7 +102,7 @@ impl State {
         }
         if self.strikes(Fault::Expiry) {
             let length = self.session_timeout * 11 / 10 + self.choices.up_to(self.session_timeout);
-            let until = self.within_phase(length);
+            let until = self.end_within_phase(length);
             Direction::BOTH.into_iter().for_each(|direction| self.block(process, direction, until));
         }
         if self.strikes(Fault::Pause) {
