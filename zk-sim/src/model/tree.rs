@@ -1,7 +1,8 @@
 use std::collections::{BTreeMap, BTreeSet};
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 use std::time::Duration;
+
+use siphasher::sip::SipHasher13;
 
 use super::acl::{self, Acl};
 use super::log::{Change, Lifetime, Transaction};
@@ -303,6 +304,7 @@ impl EventKind {
 }
 
 fn child_key(path: &Arc<str>) -> (u64, Arc<str>) {
-    // This hasher has fixed keys, so the order is the same in every run.
-    (BuildHasherDefault::<DefaultHasher>::new().hash_one(path), path.clone())
+    // The order of a listing affects what a seed does. `DefaultHasher` and the `Hash` trait may
+    // change between Rust releases, so this hashes the bytes with a fixed algorithm and key.
+    (SipHasher13::new().hash(path.as_bytes()), path.clone())
 }

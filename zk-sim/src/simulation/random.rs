@@ -2,26 +2,26 @@
 
 use std::time::Duration;
 
-/// SplitMix64, whose numbers are the same on every platform and in every release.
+use rand_xoshiro::SplitMix64;
+use rand_xoshiro::rand_core::{Rng, SeedableRng};
+
+/// The same seed gives the same choices on every platform and with every Rust release.
 #[derive(Debug)]
 pub(super) struct Random {
-    state: u64,
+    generator: SplitMix64,
     /// Bytes that decide the next choices in place of the generator.
     script: std::vec::IntoIter<u8>,
 }
 
 impl Random {
     pub(super) fn new(seed: u64, script: Vec<u8>) -> Self {
-        Self { state: seed, script: script.into_iter() }
+        Self { generator: SplitMix64::seed_from_u64(seed), script: script.into_iter() }
     }
 
     /// Ignores the script. These bits seed other generators, so steering them gains a fuzzer
     /// nothing.
     pub(super) fn next_u64(&mut self) -> u64 {
-        self.state = self.state.wrapping_add(0x9E37_79B9_7F4A_7C15);
-        let mixed = (self.state ^ (self.state >> 30)).wrapping_mul(0xBF58_476D_1CE4_E5B9);
-        let mixed = (mixed ^ (mixed >> 27)).wrapping_mul(0x94D0_49BB_1331_11EB);
-        mixed ^ (mixed >> 31)
+        self.generator.next_u64()
     }
 
     pub(super) fn below(&mut self, bound: usize) -> usize {
@@ -51,5 +51,18 @@ impl Random {
     fn fraction(&mut self) -> u64 {
         let bits = self.next_u64();
         self.script.next().map_or(bits, |byte| u64::from(byte) << 56 | bits >> 8)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// If a new release of the generator's crate fails this, every seed has changed its meaning.
+    #[test]
+    fn a_seed_always_gives_the_same_numbers() {
+        let mut random = Random::new(1_234_567, Vec::new());
+        let expected = [6_457_827_717_110_365_317, 3_203_168_211_198_807_973];
+        assert_eq!([random.next_u64(), random.next_u64()], expected);
     }
 }

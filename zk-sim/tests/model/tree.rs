@@ -76,3 +76,13 @@ fn listings_are_unsorted_yet_the_same_in_every_run() {
     assert!(!listing().is_sorted());
     assert_eq!(listing(), listing());
 }
+
+/// A recorded seed replays only while this order stays the same.
+#[test]
+fn listings_have_the_same_order_on_every_platform_and_rust_release() {
+    let mut rig = Rig::new();
+    let (link, _) = rig.open(0);
+    rig.call(link, &Op::Multi(["/a", "/b", "/c", "/d", "/e"].map(|path| create(path, 0)).into()));
+    let listing: Vec<_> = rig.model.tree().get("/").unwrap().children().collect();
+    assert_eq!(listing, ["zookeeper", "d", "c", "b", "e", "a"]);
+}
