@@ -24,3 +24,5 @@ pub mod simulation;
 
 pub use model::{ServerConfig, Version};
 pub use server::Server;
+/// The client crate, whose types appear in the signatures of [`simulation`].
+pub use zk_client;

@@ -3,6 +3,8 @@ use std::time::Duration;
 /// How an [`Ensemble`](super::Ensemble) or a [`Server`](crate::Server) is set up.
 ///
 /// Timers default to shorter values than ZooKeeper's, so that tests do not wait.
+///
+/// Later releases may add fields, so end a literal with `..ServerConfig::default()`.
 #[derive(Clone, Debug)]
 pub struct ServerConfig {
     /// The release line to imitate. Default: 3.9.
@@ -45,6 +47,7 @@ impl Default for ServerConfig {
 
 /// A ZooKeeper release line.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Version {
     /// A link has one kind of watch per path, and a later one replaces an earlier one.
     V3_8,

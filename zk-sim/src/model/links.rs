@@ -8,6 +8,8 @@ use super::wire::Writer;
 pub struct LinkId(u64);
 
 /// Something that a server does to a link.
+///
+/// The caller must act on every variant, so this is exhaustive on purpose.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Output {
     /// Sends one whole frame, or the answer to a four-letter word.

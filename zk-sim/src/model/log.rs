@@ -21,6 +21,7 @@ pub struct Transaction {
 
 /// One step of a [`Transaction`].
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Change {
     /// The transaction's session began.
     SessionOpened,
@@ -81,6 +82,7 @@ impl Change {
 
 /// What removes a node, apart from a delete.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Lifetime {
     /// Only a delete removes it.
     Persistent,

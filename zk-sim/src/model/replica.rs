@@ -10,6 +10,7 @@ use super::watches::Watches;
 
 /// Whether a server works.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum ServerState {
     /// It serves clients.
     Up,

@@ -28,6 +28,7 @@ pub struct Watch {
 
 /// What a [`Watch`] waits for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
 pub enum WatchKind {
     /// The next creation, change or deletion of the node; set by `getData` and `exists`.
     Data,

@@ -81,6 +81,7 @@ impl fmt::Display for Target {
             Backend::Real(release) => &release.to_string(),
             Backend::InMemory(Version::V3_8) => "sim-3.8",
             Backend::InMemory(Version::V3_9) => "sim-3.9",
+            Backend::InMemory(other) => unreachable!("no target imitates {other:?}"),
         };
         let reads = if self.coalesce_reads { "coalesced" } else { "plain" };
         write!(f, "{adapter}/{server}/{reads}")
