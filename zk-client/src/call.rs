@@ -10,12 +10,13 @@ use std::{
 use zk_proto::{Error, Reply, Result};
 
 use crate::{
-    shared::{CallSlot, Shared, Slots, release},
-    watch::Registration,
+    shared::{CallSlot, Shared, Slots},
+    spare_memory::release,
+    watch::WatchGuard,
 };
 
 /// Decodes a method's result from its reply.
-pub(crate) type Convert<T> = fn(&Reply, &mut Option<Registration>) -> Result<T>;
+pub(crate) type Convert<T> = fn(&Reply, &mut Option<WatchGuard>) -> Result<T>;
 
 /// The answer to a request.
 ///
@@ -27,7 +28,7 @@ pub(crate) type Convert<T> = fn(&Reply, &mut Option<Registration>) -> Result<T>;
 #[must_use = "the request is already queued, but its result is lost unless it is awaited"]
 pub struct Call<T> {
     progress: Progress,
-    watch: Option<Registration>,
+    watch: Option<WatchGuard>,
     convert: Convert<T>,
 }
 
@@ -48,7 +49,7 @@ impl<T> Call<T> {
         let (progress, watch) = match queued {
             Ok(slots) => (
                 Progress::Queued(shared.clone(), slots),
-                has_watch.then(|| Registration::new(shared.clone(), slots)),
+                has_watch.then(|| WatchGuard::new(shared.clone(), slots)),
             ),
             Err(error) => (Progress::Refused(error), None),
         };

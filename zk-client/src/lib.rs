@@ -39,17 +39,19 @@ mod kerberos;
 mod mailbox;
 mod runtime;
 mod shared;
+mod spare_memory;
 mod streams;
 #[cfg(feature = "tls")]
 mod tls;
 mod wait;
 mod watch;
 
-pub use bytes::Bytes;
 pub use call::Call;
 pub use client::{Client, WeakClient};
 pub use config::Config;
 pub use four_letter_word::four_letter_word;
+pub use futures_core::{self, Stream};
+pub use futures_io;
 #[cfg(feature = "kerberos")]
 pub use kerberos::Kerberos;
 pub use mailbox::{SessionEvent, WatchUpdate};
@@ -64,9 +66,10 @@ pub use watch::{PersistentWatch, Watch};
 #[cfg(feature = "digest")]
 pub use zk_proto::sasl::DigestMd5;
 pub use zk_proto::{
-    Acl, Cause, ChildNames, Children, ConfigVersion, ConnectString, CreateMode, CreateOptions,
-    Credential, Data, EnsembleConfig, Error, ErrorKind, EventKind, FirstConnect, Host, HostFailure,
-    Identity, InvalidHost, LinkError, Member, MemberRole, Node, Op, OpResult, Payload, PeerAddress,
-    Perms, Read, ReadResult, Reconfig, Result, SavedSession, ServerVersion, SessionId, Stat, State,
-    Stats, Status, WatchEvent, WatchMode, WatchType, sasl, validate_path, wire::OpCode,
+    Acl, Bytes, Cause, ChildNames, Children, ConfigVersion, ConnectString, CreateMode,
+    CreateOptions, Credential, Data, EnsembleConfig, Error, ErrorKind, EventKind, FirstConnect,
+    Host, HostFailure, Identity, InvalidHost, IoError, LinkError, Member, MemberRole, Node, Op,
+    OpResult, Payload, PeerAddress, Perms, Read, ReadResult, Reconfig, Result, SavedSession,
+    ServerVersion, SessionId, Stat, State, Stats, Status, WatchEvent, WatchMode, WatchType, bytes,
+    sasl, validate_path, wire::OpCode,
 };

@@ -4,6 +4,8 @@ use std::{collections::VecDeque, task::Waker};
 
 use zk_proto::{Error, Status, WatchEvent};
 
+use crate::spare_memory::is_too_much_to_keep;
+
 /// What a [`PersistentWatch`](crate::PersistentWatch) yields.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum WatchUpdate {
@@ -16,6 +18,7 @@ pub enum WatchUpdate {
 
 /// What an [`EventStream`](crate::EventStream) yields.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum SessionEvent {
     /// The session changed state.
     Status(Status),
@@ -37,14 +40,12 @@ impl Item for SessionEvent {
     const GAP: Self = Self::Gap;
 }
 
-/// An emptied queue keeps no more room than this.
-const KEEP_ITEMS: usize = 16 << 10;
-
-/// A reader takes no more at once than this part of the limit, which so stays all but exact.
+/// A reader takes at most this fraction of the limit into its own queue, so that the number of
+/// unread items exceeds the limit by very little.
 const READ_AHEAD_SHARE: usize = 1024;
 const MOST_READ_AHEAD: usize = 64;
 
-/// Pushing never waits: the oldest item gives way, and the reader finds a gap in its place.
+/// Pushing never waits. At the limit the oldest item is dropped, and the reader gets a gap instead.
 pub(crate) struct Mailbox<T> {
     items: VecDeque<T>,
     limit: usize,
@@ -83,7 +84,7 @@ impl<T: Item> Mailbox<T> {
     /// Moves some of the next items to a reader's own queue, which it can read without the lock.
     #[inline]
     pub(crate) fn hand_over(&mut self, ahead: &mut VecDeque<T>) {
-        // One stays, so that `pop` is where the queue runs empty and gives its memory back.
+        // One item stays, so that the queue runs empty only in `pop`, which then frees its memory.
         let count = self.items.len().saturating_sub(1).min(self.limit / READ_AHEAD_SHARE);
         ahead.extend(self.items.drain(..count.min(MOST_READ_AHEAD)));
     }
@@ -95,7 +96,7 @@ impl<T: Item> Mailbox<T> {
             return Some(Ok(T::GAP));
         }
         let item = self.items.pop_front();
-        if self.items.is_empty() && self.items.capacity() > KEEP_ITEMS {
+        if self.items.is_empty() && is_too_much_to_keep::<T>(self.items.capacity()) {
             self.items = VecDeque::new();
         }
         item.map(Ok).or_else(|| self.end.clone().map(Err))

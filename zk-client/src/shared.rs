@@ -15,10 +15,8 @@ use zk_proto::{Error, Event, Reply, Result, Scope, Session, Status, Token, Watch
 use crate::{
     mailbox::{Mailbox, SessionEvent, WatchUpdate},
     runtime::Runtime,
+    spare_memory::release,
 };
-
-/// A slab keeps this many free slots without a thought.
-const KEEP_SLOTS: usize = 16 << 10;
 
 pub(crate) struct Shared {
     pub(crate) runtime: Arc<dyn Runtime>,
@@ -58,7 +56,8 @@ pub(crate) struct Subscriber {
     pub(crate) mailbox: Mailbox<SessionEvent>,
 }
 
-/// A request's two slots, which together are its token: the watch above the call.
+/// The keys of a request's two slots, packed into its token: the watch's in the high half, and the
+/// call's in the low half.
 #[derive(Clone, Copy)]
 pub(crate) struct Slots(u64);
 
@@ -121,15 +120,15 @@ impl Shared {
         result
     }
 
-    /// Polls a slot. `look` gives its value, or else the place for the waker.
+    /// Polls a slot. `check` gives the slot's value or, if it has none yet, where to store the waker.
     #[inline]
     pub(crate) fn poll<T>(
         &self,
         cx: &Context<'_>,
-        look: impl FnOnce(&mut Inner) -> Result<T, &mut Option<Waker>>,
+        check: impl FnOnce(&mut Inner) -> Result<T, &mut Option<Waker>>,
     ) -> Poll<T> {
         let mut inner = self.lock();
-        let replaced = match look(&mut inner) {
+        let replaced = match check(&mut inner) {
             Ok(value) => return Poll::Ready(value),
             Err(place) => register(place, cx),
         };
@@ -152,8 +151,8 @@ impl Inner {
     /// Puts all of the session's events into their slots, in wire order and under one hold of the
     /// lock. So when a request resolves, every earlier notification is already visible.
     ///
-    /// What is for the driver goes to `chores`.
-    pub(crate) fn dispatch(&mut self, chores: &mut Vec<Event>, to_wake: &mut Vec<Waker>) {
+    /// Changes of state also go to `statuses`, to be logged outside the lock.
+    pub(crate) fn dispatch(&mut self, statuses: &mut Vec<Status>, to_wake: &mut Vec<Waker>) {
         while let Some(event) = self.session.poll_event() {
             match event {
                 Event::Completed { token, result } => {
@@ -167,27 +166,15 @@ impl Inner {
                 Event::Notification(event) => self.broadcast(&event, to_wake),
                 Event::State(status) => {
                     self.change_status(status.clone(), to_wake);
-                    chores.push(Event::State(status));
+                    statuses.push(status);
                 }
-                chore => chores.push(chore),
+                _ => {}
             }
         }
         // The end of the session empties the queue, so this wakes them for that too.
         if !self.awaiting_room.is_empty() && self.session.has_room() {
             to_wake.extend(self.awaiting_room.iter_mut().filter_map(|(_, waker)| waker.take()));
         }
-    }
-
-    /// Gives back the free slots behind the last taken one. It visits them all, so it is for quiet
-    /// moments.
-    pub(crate) fn trim(&mut self) {
-        fn trim<T>(slab: &mut Slab<T>) {
-            if slab.capacity() > KEEP_SLOTS && slab.len() < slab.capacity() / 8 {
-                slab.shrink_to_fit();
-            }
-        }
-        trim(&mut self.calls);
-        trim(&mut self.watches);
     }
 
     #[inline]
@@ -235,13 +222,13 @@ impl Inner {
 
     fn change_status(&mut self, status: Status, to_wake: &mut Vec<Waker>) {
         for (_, subscriber) in &mut self.subscribers {
-            subscriber.tell(&status, to_wake);
+            subscriber.push_status(&status, to_wake);
         }
         self.status = status;
     }
 }
 
-/// Whoever owns a slot keeps the session alive, so a slot that is still taken now has leaked.
+/// Whatever owns a slot also holds a reference to this, so a slot that is still taken has leaked.
 impl Drop for Inner {
     fn drop(&mut self) {
         let Self { calls, watches, subscribers, awaiting_room, .. } = self;
@@ -251,20 +238,10 @@ impl Drop for Inner {
 }
 
 impl Subscriber {
-    pub(crate) fn tell(&mut self, status: &Status, to_wake: &mut Vec<Waker>) {
+    pub(crate) fn push_status(&mut self, status: &Status, to_wake: &mut Vec<Waker>) {
         self.mailbox.push(SessionEvent::Status(status.clone()), to_wake);
         if status.is_final {
             self.mailbox.close(status.cause.clone().into(), to_wake);
         }
     }
-}
-
-/// Frees a slot, and the memory of a whole burst along with its last one.
-#[inline]
-pub(crate) fn release<T>(slab: &mut Slab<T>, key: usize) -> T {
-    let slot = slab.remove(key);
-    if slab.is_empty() && slab.capacity() > KEEP_SLOTS {
-        *slab = Slab::new();
-    }
-    slot
 }

@@ -16,7 +16,7 @@ use crate::{
     shared::{Shared, Subscriber},
 };
 
-/// Older statuses add little: each has counters that tell what went before.
+/// Few are enough, because each status has counters from which a reader can tell what it missed.
 const QUEUED_STATUSES: usize = 64;
 
 /// The session's current status, and then each change. It ends after a final one.
@@ -98,7 +98,7 @@ impl EventStream {
             inner.session.report_notifications(true);
         }
         let mut subscriber = Subscriber { scope, mailbox: Mailbox::new(limit) };
-        subscriber.tell(&inner.status, &mut Vec::new());
+        subscriber.push_status(&inner.status, &mut Vec::new());
         Self { shared: shared.clone(), key: inner.subscribers.insert(subscriber) }
     }
 }

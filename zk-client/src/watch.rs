@@ -14,7 +14,8 @@ use zk_proto::{Result, WatchEvent};
 
 use crate::{
     mailbox::WatchUpdate,
-    shared::{Inner, Shared, Slots, WatchSlot, release},
+    shared::{Inner, Shared, Slots, WatchSlot},
+    spare_memory::release,
 };
 
 /// A one-shot watch: a future of the next change.
@@ -23,15 +24,15 @@ use crate::{
 /// first, it fails. Once it has resolved it goes on giving the same result, so `&mut watch` is safe
 /// in a `select!` loop. Dropping it releases the watch.
 #[must_use = "dropping a watch releases it"]
-pub struct Watch(pub(crate) Registration);
+pub struct Watch(pub(crate) WatchGuard);
 
 impl Watch {
     /// The watch's ending, if it has come.
     pub fn try_recv(&self) -> Option<Result<WatchEvent>> {
-        self.look(&mut self.0.shared.lock()).ok()
+        self.check(&mut self.0.shared.lock()).ok()
     }
 
-    fn look<'a>(&self, inner: &'a mut Inner) -> Result<Result<WatchEvent>, &'a mut Option<Waker>> {
+    fn check<'a>(&self, inner: &'a mut Inner) -> Result<Result<WatchEvent>, &'a mut Option<Waker>> {
         match &mut inner.watches[self.0.slots.watch()] {
             WatchSlot::Fired(event) => Ok(Ok(event.clone())),
             WatchSlot::Ended(error) => Ok(Err(error.clone())),
@@ -45,7 +46,7 @@ impl Future for Watch {
     type Output = Result<WatchEvent>;
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        self.0.shared.poll(cx, |inner| self.look(inner))
+        self.0.shared.poll(cx, |inner| self.check(inner))
     }
 }
 
@@ -56,15 +57,15 @@ impl Future for Watch {
 /// yields that error once and then `None`. Dropping it releases the watch.
 #[must_use = "dropping a watch releases it"]
 pub struct PersistentWatch {
-    registration: Registration,
+    guard: WatchGuard,
     /// Taken out of the mailbox and not yet yielded, so that a burst does not lock for each update.
     ahead: VecDeque<WatchUpdate>,
     error_yielded: bool,
 }
 
 impl PersistentWatch {
-    pub(crate) fn new(registration: Registration) -> Self {
-        Self { registration, ahead: VecDeque::new(), error_yielded: false }
+    pub(crate) fn new(guard: WatchGuard) -> Self {
+        Self { guard, ahead: VecDeque::new(), error_yielded: false }
     }
 
     /// The next update. Cancel safe: dropping the future loses nothing.
@@ -74,20 +75,20 @@ impl PersistentWatch {
 
     /// The next update, if one is waiting.
     pub fn try_recv(&mut self) -> Option<Result<WatchUpdate>> {
-        let Self { registration: Registration { shared, slots }, ahead, .. } = self;
-        ahead.pop_front().map(Ok).or_else(|| Self::look(&mut shared.lock(), *slots, ahead).ok())
+        let Self { guard: WatchGuard { shared, slots }, ahead, .. } = self;
+        ahead.pop_front().map(Ok).or_else(|| Self::check(&mut shared.lock(), *slots, ahead).ok())
     }
 
     #[inline]
     fn poll_recv(&mut self, cx: &Context<'_>) -> Poll<Result<WatchUpdate>> {
-        let Self { registration: Registration { shared, slots }, ahead, .. } = self;
+        let Self { guard: WatchGuard { shared, slots }, ahead, .. } = self;
         match ahead.pop_front() {
             Some(update) => Poll::Ready(Ok(update)),
-            None => shared.poll(cx, |inner| Self::look(inner, *slots, ahead)),
+            None => shared.poll(cx, |inner| Self::check(inner, *slots, ahead)),
         }
     }
 
-    fn look<'a>(
+    fn check<'a>(
         inner: &'a mut Inner,
         slots: Slots,
         ahead: &mut VecDeque<WatchUpdate>,
@@ -133,19 +134,19 @@ impl fmt::Debug for PersistentWatch {
     }
 }
 
-/// Owns a watch's slot, from the moment that its request is queued.
-pub(crate) struct Registration {
+/// Owns a watch's slot from the moment that its request is queued, and cancels the watch on drop.
+pub(crate) struct WatchGuard {
     shared: Arc<Shared>,
     slots: Slots,
 }
 
-impl Registration {
+impl WatchGuard {
     pub(crate) fn new(shared: Arc<Shared>, slots: Slots) -> Self {
         Self { shared, slots }
     }
 }
 
-impl Drop for Registration {
+impl Drop for WatchGuard {
     fn drop(&mut self) {
         let _dropped_outside_the_lock = self.shared.command(|inner| {
             inner.session.unwatch(self.slots.token());

@@ -4,10 +4,7 @@
 
 use std::{fmt, str::FromStr};
 
-use crate::{
-    acl::{Acl, Perms},
-    error::{Error, ErrorKind, Result},
-};
+use crate::{Acl, Error, ErrorKind, Perms, Result};
 
 impl Acl {
     /// Reads entries that are separated by commas or line ends, and [validates](Self::validate)

@@ -1,61 +1,84 @@
 //! Why a session changed state, and why a connection ended.
 
-use std::{fmt, net::SocketAddr, sync::Arc};
+use std::{error::Error, fmt, io, net::SocketAddr, ops::Deref, sync::Arc};
 
 use crate::{host::Host, opcode::OpCode};
 
-/// Why a session entered its current state.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+/// Why a session entered its current state. Some causes are good news, so this is no error type.
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Cause {
     /// The session object was just made.
-    #[error("the client started")]
     Started,
     /// A server granted a new session.
-    #[error("a new session was established")]
     Established,
     /// A server took up the existing session, with its ephemeral nodes.
-    #[error("the session was resumed")]
     Resumed,
     /// The session had been granted by a read-only server, and could not move. A new one took its
     /// place and its watches. It owned no nodes, so nothing was lost.
-    #[error("a new session replaced the one that a read-only server had granted")]
     ReadOnlySessionReplaced,
     /// The connection ended. The session may still be alive.
-    #[error("the connection was lost: {0}")]
     LinkLost(LinkError),
     /// A server does not know the session, or not with this password.
-    #[error("the server says that the session has expired")]
     ExpiredByServer,
     /// No connection could be completed for 4/3 of the session timeout. The ensemble may keep the
     /// session's ephemeral nodes a while longer.
-    #[error("no connection was made within the session timeout")]
     ExpiredLocally,
     /// A server answered a resume with another session, as ClickHouse Keeper does.
-    #[error("the server cannot resume sessions, and offered a different one")]
     NotResumable,
     /// The previous session expired, and renewal is on.
-    #[error("a new session is being opened after an expiry")]
     Renewing,
     /// Authentication failed for good, for the reason given.
-    #[error("{0}")]
     AuthRejected(Arc<str>),
     /// The first connection could not be made. Holds what went wrong with each server.
-    #[error("{}", ListOfFailures(.0))]
     ConnectFailed(Arc<[HostFailure]>),
     /// The session was closed, and its ephemeral nodes are gone.
-    #[error("the session was closed")]
     Closed,
     /// The session was closed here, but no server confirmed it. Queued requests may not have been
     /// sent, and its ephemeral nodes may stay until it times out.
-    #[error("the session was closed, but no server confirmed it")]
     CloseUnconfirmed,
     /// The session was left open for another process.
-    #[error("the session was left open for another process")]
     Detached,
     /// Whatever drove the session has gone, such as a task whose runtime shut down.
-    #[error("the task that drove the session has stopped")]
     DriverStopped,
+}
+
+impl Cause {
+    /// The I/O error behind this. Of several servers, it is that of the first which has one.
+    pub(crate) fn source(&self) -> Option<&(dyn Error + 'static)> {
+        match self {
+            Self::LinkLost(reason) => reason.source(),
+            Self::ConnectFailed(failures) => failures.iter().find_map(|one| one.error.source()),
+            _ => None,
+        }
+    }
+}
+
+impl fmt::Display for Cause {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Started => "the client started",
+            Self::Established => "a new session was established",
+            Self::Resumed => "the session was resumed",
+            Self::ReadOnlySessionReplaced => {
+                "a new session replaced the one that a read-only server had granted"
+            }
+            Self::ExpiredByServer => "the server says that the session has expired",
+            Self::ExpiredLocally => "no connection was made within the session timeout",
+            Self::NotResumable => "the server cannot resume sessions, and offered a different one",
+            Self::Renewing => "a new session is being opened after an expiry",
+            Self::Closed => "the session was closed",
+            Self::CloseUnconfirmed => "the session was closed, but no server confirmed it",
+            Self::Detached => "the session was left open for another process",
+            Self::DriverStopped => "the task that drove the session has stopped",
+            Self::AuthRejected(reason) => reason,
+            Self::LinkLost(reason) => return write!(f, "the connection was lost: {reason}"),
+            Self::ConnectFailed(failures) => {
+                let failures: Vec<_> = failures.iter().map(ToString::to_string).collect();
+                return f.write_str(&failures.join("; "));
+            }
+        })
+    }
 }
 
 /// Why a connection, or an attempt to make one, ended.
@@ -63,11 +86,11 @@ pub enum Cause {
 #[non_exhaustive]
 pub enum LinkError {
     /// The host name gave no address.
-    #[error("the name lookup failed: {0}")]
-    Lookup(Arc<str>),
+    #[error("the name lookup failed: {}", **.0)]
+    Lookup(#[source] IoError),
     /// The transport failed.
-    #[error("{0}")]
-    Io(Arc<str>),
+    #[error("{}", **.0)]
+    Io(#[source] IoError),
     /// The server closed an established connection.
     #[error("the server closed the connection")]
     ClosedByServer,
@@ -127,10 +150,29 @@ impl fmt::Display for HostFailure {
     }
 }
 
-struct ListOfFailures<'a>(&'a [HostFailure]);
+/// An [`io::Error`] that many failed requests can share. It dereferences to that error.
+#[derive(Clone, Debug)]
+pub struct IoError(Arc<io::Error>);
 
-impl fmt::Display for ListOfFailures<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0.iter().map(ToString::to_string).collect::<Vec<_>>().join("; "))
+impl From<io::Error> for IoError {
+    fn from(error: io::Error) -> Self {
+        Self(Arc::new(error))
     }
 }
+
+impl Deref for IoError {
+    type Target = io::Error;
+
+    fn deref(&self) -> &io::Error {
+        &self.0
+    }
+}
+
+/// Compares the kinds and the messages.
+impl PartialEq for IoError {
+    fn eq(&self, other: &Self) -> bool {
+        self.kind() == other.kind() && self.to_string() == other.to_string()
+    }
+}
+
+impl Eq for IoError {}

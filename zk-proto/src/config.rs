@@ -3,12 +3,8 @@
 use std::{fmt, sync::Arc, time::Duration};
 
 use crate::{
-    auth::Credential,
-    connect_string::ConnectString,
-    error::{Error, ErrorKind, Result},
-    opcode::ServerVersion,
+    ConnectString, Credential, Error, ErrorKind, Result, SavedSession, ServerVersion,
     sasl::Mechanism,
-    status::SavedSession,
 };
 
 /// The settings of a [`Session`](crate::Session). Start from [`new`](Self::new) and set fields.
@@ -133,6 +129,8 @@ impl fmt::Debug for Config {
     }
 }
 
+/// The servers' default `jute.maxbuffer`, which bounds a request and so a node's data.
+pub(crate) const DEFAULT_MAX_BUFFER: usize = 0xF_FFFF;
 /// Timeouts travel as 32-bit milliseconds.
 const SHORTEST: Duration = Duration::from_millis(1);
 const LONGEST: Duration = Duration::from_millis(i32::MAX as u64);
@@ -169,7 +167,7 @@ pub struct Limits {
 impl Default for Limits {
     fn default() -> Self {
         Self {
-            request_frame: 0xF_FFFF,
+            request_frame: DEFAULT_MAX_BUFFER,
             reply_frame: 128 << 20,
             outstanding_requests: 1 << 20,
             outstanding_bytes: 256 << 20,

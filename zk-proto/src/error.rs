@@ -1,13 +1,17 @@
 //! The one error type, and the server's error codes.
 
-use std::{borrow::Cow, fmt};
+use std::{borrow::Cow, fmt, io};
 
-use crate::cause::Cause;
+use crate::{Cause, IoError};
 
 /// A result whose error is [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// A failed request, watch or session. Match on [`kind`](Self::kind).
+///
+/// The message tells the whole story. If an I/O error lies behind it,
+/// [`source`](std::error::Error::source) also gives that as an [`io::Error`], and for a TLS
+/// failure the source of that is the TLS library's error.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Error(Box<Details>);
 
@@ -18,13 +22,15 @@ struct Details {
     op_index: Option<usize>,
     detail: Option<Cow<'static, str>>,
     cause: Option<Cause>,
+    source: Option<IoError>,
 }
 
 impl Error {
     /// An error that says only its kind.
     #[cold]
     pub fn new(kind: ErrorKind) -> Self {
-        Self(Box::new(Details { kind, path: None, op_index: None, detail: None, cause: None }))
+        let (path, op_index, detail, cause, source) = Default::default();
+        Self(Box::new(Details { kind, path, op_index, detail, cause, source }))
     }
 
     /// Names the path that the error is about.
@@ -41,9 +47,22 @@ impl Error {
         self
     }
 
+    /// Keeps an I/O error as the source, and takes its message as the explanation.
+    #[must_use]
+    pub fn with_source(mut self, source: io::Error) -> Self {
+        (self.0.detail, self.0.source) = (Some(source.to_string().into()), Some(source.into()));
+        self
+    }
+
     /// What went wrong.
     pub fn kind(&self) -> ErrorKind {
         self.0.kind
+    }
+
+    /// Whether the request only lost its connection or its session, so that it can be made again
+    /// on the next one. A write that was cut short may have been applied.
+    pub fn is_interruption(&self) -> bool {
+        self.kind().is_connection_loss() || self.kind() == ErrorKind::SessionExpired
     }
 
     /// The path as the caller wrote it, that is, without the chroot.
@@ -68,6 +87,11 @@ impl Error {
         self
     }
 
+    pub(crate) fn with_any_path(mut self, path: Option<&str>) -> Self {
+        self.0.path = path.map(str::to_owned).or(self.0.path);
+        self
+    }
+
     pub(crate) fn with_cause(mut self, cause: Cause) -> Self {
         self.0.cause = Some(cause);
         self
@@ -88,16 +112,17 @@ impl From<ErrorKind> for Error {
 /// The error that a request gets when it is not sent for this cause.
 impl From<Cause> for Error {
     fn from(cause: Cause) -> Self {
+        use Cause::*;
         let kind = match cause {
-            Cause::ExpiredByServer | Cause::ExpiredLocally | Cause::NotResumable => {
-                ErrorKind::SessionExpired
+            // Nothing went wrong, so there is no cause to name.
+            Started | Established | Resumed | ReadOnlySessionReplaced => {
+                return ErrorKind::NotSent.into();
             }
-            Cause::AuthRejected(_) => ErrorKind::AuthFailed,
-            Cause::ConnectFailed(_) => ErrorKind::ConnectFailed,
-            Cause::Closed | Cause::CloseUnconfirmed | Cause::Detached | Cause::DriverStopped => {
-                ErrorKind::Closed
-            }
-            _ => ErrorKind::NotSent,
+            LinkLost(_) | Renewing => ErrorKind::NotSent,
+            ExpiredByServer | ExpiredLocally | NotResumable => ErrorKind::SessionExpired,
+            AuthRejected(_) => ErrorKind::AuthFailed,
+            ConnectFailed(_) => ErrorKind::ConnectFailed,
+            Closed | CloseUnconfirmed | Detached | DriverStopped => ErrorKind::Closed,
         };
         Self::new(kind).with_cause(cause)
     }
@@ -105,7 +130,7 @@ impl From<Cause> for Error {
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Details { kind, path, op_index, detail, cause } = &*self.0;
+        let Details { kind, path, op_index, detail, cause, .. } = &*self.0;
         if let Some(index) = op_index {
             write!(f, "operation {index} of the multi: ")?;
         }
@@ -131,7 +156,11 @@ impl fmt::Debug for Error {
     }
 }
 
-impl std::error::Error for Error {}
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        self.0.source.as_deref().map(|source| source as _).or_else(|| self.cause()?.source())
+    }
+}
 
 /// Declares the kinds, so that each server code is written once.
 macro_rules! error_kinds {

@@ -1,10 +1,6 @@
 //! The parts of a multi and of a multi-read, and their results.
 
-use crate::{
-    acl::Acl,
-    children::Children,
-    node::{CreateMode, Data, Node, Payload, Stat},
-};
+use crate::{Acl, Children, CreateMode, Data, Node, Payload, Stat};
 
 /// One operation of a transaction. Later ones see the effects of earlier ones.
 ///
@@ -14,6 +10,7 @@ use crate::{
 /// let ops = [Op::check("/config", 3), Op::set_data("/state", "on"), Op::delete("/pending")];
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Op {
     /// Creates a node.
     Create {
@@ -135,6 +132,7 @@ impl CreateMode {
 
 /// What one [`Op`] of a successful transaction did.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum OpResult {
     /// A node was created.
     Created {

@@ -44,6 +44,7 @@ pub struct Stat {
 
 /// How long a node lives, and whether the server numbers its name.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum CreateMode {
     /// Stays until it is deleted.
     #[default]

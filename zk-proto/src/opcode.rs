@@ -19,9 +19,9 @@ pub enum ServerVersion {
     V3_7,
 }
 
-/// Declares each opcode once, with its number and the first server that has it.
+/// Declares each opcode once, with all that must be known about it.
 macro_rules! opcodes {
-    ($($name:ident = $code:literal since $since:ident;)*) => {
+    ($($name:ident = $code:literal, since $since:ident, needs_quorum $quorum:literal;)*) => {
         /// The operations that a client can send.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         #[non_exhaustive]
@@ -45,40 +45,47 @@ macro_rules! opcodes {
                     $(Self::$name => ServerVersion::$since,)*
                 }
             }
+
+            /// Whether the operation goes through the leader, so that a read-only server refuses it.
+            pub fn needs_quorum(self) -> bool {
+                match self {
+                    $(Self::$name => $quorum,)*
+                }
+            }
         }
     };
 }
 
 opcodes! {
-    Create = 1 since V3_4;
-    Delete = 2 since V3_4;
-    Exists = 3 since V3_4;
-    GetData = 4 since V3_4;
-    SetData = 5 since V3_4;
-    GetAcl = 6 since V3_4;
-    SetAcl = 7 since V3_4;
-    GetChildren = 8 since V3_4;
-    Sync = 9 since V3_4;
-    Ping = 11 since V3_4;
-    GetChildren2 = 12 since V3_4;
-    Check = 13 since V3_4;
-    Multi = 14 since V3_4;
-    Create2 = 15 since V3_5;
-    Reconfig = 16 since V3_5;
-    CheckWatches = 17 since V3_5;
-    RemoveWatches = 18 since V3_5;
-    CreateContainer = 19 since V3_5;
-    CreateTtl = 21 since V3_5;
-    MultiRead = 22 since V3_6;
-    Auth = 100 since V3_4;
-    SetWatches = 101 since V3_4;
-    Sasl = 102 since V3_4;
-    GetEphemerals = 103 since V3_6;
-    GetAllChildrenNumber = 104 since V3_6;
-    SetWatches2 = 105 since V3_6;
-    AddWatch = 106 since V3_6;
-    WhoAmI = 107 since V3_7;
-    CloseSession = -11 since V3_4;
+    Create = 1, since V3_4, needs_quorum true;
+    Delete = 2, since V3_4, needs_quorum true;
+    Exists = 3, since V3_4, needs_quorum false;
+    GetData = 4, since V3_4, needs_quorum false;
+    SetData = 5, since V3_4, needs_quorum true;
+    GetAcl = 6, since V3_4, needs_quorum false;
+    SetAcl = 7, since V3_4, needs_quorum true;
+    GetChildren = 8, since V3_4, needs_quorum false;
+    Sync = 9, since V3_4, needs_quorum true;
+    Ping = 11, since V3_4, needs_quorum false;
+    GetChildren2 = 12, since V3_4, needs_quorum false;
+    Check = 13, since V3_4, needs_quorum false;
+    Multi = 14, since V3_4, needs_quorum true;
+    Create2 = 15, since V3_5, needs_quorum true;
+    Reconfig = 16, since V3_5, needs_quorum true;
+    CheckWatches = 17, since V3_5, needs_quorum false;
+    RemoveWatches = 18, since V3_5, needs_quorum false;
+    CreateContainer = 19, since V3_5, needs_quorum true;
+    CreateTtl = 21, since V3_5, needs_quorum true;
+    MultiRead = 22, since V3_6, needs_quorum false;
+    Auth = 100, since V3_4, needs_quorum false;
+    SetWatches = 101, since V3_4, needs_quorum false;
+    Sasl = 102, since V3_4, needs_quorum false;
+    GetEphemerals = 103, since V3_6, needs_quorum false;
+    GetAllChildrenNumber = 104, since V3_6, needs_quorum false;
+    SetWatches2 = 105, since V3_6, needs_quorum false;
+    AddWatch = 106, since V3_6, needs_quorum false;
+    WhoAmI = 107, since V3_7, needs_quorum false;
+    CloseSession = -11, since V3_4, needs_quorum false;
 }
 
 impl OpCode {
@@ -87,18 +94,9 @@ impl OpCode {
         self as i32
     }
 
-    /// Whether the operation goes through the leader, so that a read-only server refuses it.
-    pub fn needs_quorum(self) -> bool {
-        self.is_create()
-            || matches!(
-                self,
-                Self::Delete
-                    | Self::SetData
-                    | Self::SetAcl
-                    | Self::Sync
-                    | Self::Multi
-                    | Self::Reconfig
-            )
+    /// The server answers auth and SASL packets without restarting the session's clock.
+    pub(crate) fn keeps_session_alive(self) -> bool {
+        !matches!(self, Self::Auth | Self::Sasl)
     }
 
     pub(crate) fn is_create(self) -> bool {

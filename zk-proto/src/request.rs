@@ -2,13 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::{
-    acl::Acl,
-    auth::Credential,
-    multi::{Op, Read},
-    node::CreateMode,
-    watch::{WatchMode, WatchType},
-};
+use crate::{Acl, CreateMode, Credential, Op, Read, WatchMode, WatchType};
 
 /// A request. It borrows its arguments, which are encoded when it is submitted.
 ///
@@ -172,6 +166,16 @@ impl<'a> Request<'a> {
             | Self::WhoAmI
             | Self::Reconfig { .. }
             | Self::AddAuth(_) => None,
+        }
+    }
+
+    /// Visits the request's own path, or else the path of each of its operations.
+    #[inline]
+    pub(crate) fn for_each_path(&self, visit: impl FnMut(&str)) {
+        match self {
+            Self::Multi(ops) => ops.iter().map(Op::path).for_each(visit),
+            Self::MultiRead(reads) => reads.iter().map(Read::path).for_each(visit),
+            single => single.path().into_iter().for_each(visit),
         }
     }
 }

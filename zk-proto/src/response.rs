@@ -1,13 +1,6 @@
 //! What successful requests give.
 
-use crate::{
-    acl::Acl,
-    auth::Identity,
-    children::Children,
-    error::Result,
-    multi::{OpResult, ReadResult},
-    node::{Node, Stat},
-};
+use crate::{Acl, Children, Identity, Node, OpResult, ReadResult, Result, Stat};
 
 /// A decoded reply. Each [`Request`](crate::Request) names the variant that it gives.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -54,6 +54,14 @@ pub struct Status {
     pub connections: u64,
 }
 
+impl Status {
+    pub(crate) fn started(timeout: Duration) -> Self {
+        let (state, cause, is_final) = (State::Connecting, Cause::Started, false);
+        let (session_id, server, generation, connections) = (None, None, 0, 0);
+        Self { state, cause, is_final, session_id, timeout, server, generation, connections }
+    }
+}
+
 /// A snapshot for dashboards and health checks.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -107,7 +115,7 @@ pub struct SavedSession {
     pub id: SessionId,
     /// The session's password. Whoever has it can act as the session.
     pub password: Vec<u8>,
-    /// The newest transaction seen, which keeps the heir off servers with older state. May be 0.
+    /// The newest transaction seen, which keeps the new process off servers with older state. May be 0.
     pub last_zxid: i64,
 }
 

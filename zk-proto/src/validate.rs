@@ -3,19 +3,13 @@
 //! The server validates only writes, and answers some mistakes with a misleading code or with
 //! success.
 
-use crate::{
-    acl::Acl,
-    error::{Error, ErrorKind, Result},
-    multi::Op,
-    node::CreateMode,
-    path::{self, validate_path},
-    request::Request,
-    watch::WatchType,
-};
+use crate::path::{self, validate_path};
+use crate::{Acl, CreateMode, Error, ErrorKind, Op, Request, Result, WatchType};
 
 /// The server keeps a TTL in 40 bits of milliseconds.
 const LONGEST_TTL_MILLIS: u128 = (1 << 40) - 1;
 
+#[deny(clippy::wildcard_enum_match_arm)]
 pub(crate) fn request(request: &Request<'_>) -> Result<()> {
     match request {
         Request::Create { path, mode, acl, .. } => create(path, *mode, acl.as_deref()),
@@ -41,7 +35,16 @@ pub(crate) fn request(request: &Request<'_>) -> Result<()> {
                 Ok(())
             }
         }
-        other => other.path().map_or(Ok(()), validate_path),
+        Request::Exists { path, .. }
+        | Request::GetData { path, .. }
+        | Request::GetAcl { path }
+        | Request::GetChildren { path, .. }
+        | Request::Sync { path }
+        | Request::AddWatch { path, .. }
+        | Request::CheckWatches { path, .. }
+        | Request::RemoveWatches { path, .. }
+        | Request::CountDescendants { path } => validate_path(path),
+        Request::WhoAmI | Request::AddAuth(_) => Ok(()),
     }
 }
 
@@ -69,7 +72,7 @@ fn create(path: &str, mode: CreateMode, acl: Option<&[Acl]>) -> Result<()> {
 
 fn versioned(path: &str, version: Option<i32>) -> Result<()> {
     validate_path(path)?;
-    // A node's version does wrap round to -1, and a conditional write must not then turn blind.
+    // A node's version can wrap round to -1, and a conditional write must not become unconditional.
     if version == Some(-1) {
         return Err(
             bad("version -1 cannot be required: to the server it means any").with_path(path)

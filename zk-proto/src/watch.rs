@@ -68,6 +68,7 @@ pub enum WatchMode {
 
 /// Which of the server's watches on a path a check or removal is about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum WatchType {
     /// Child watches.
     Children = 1,

@@ -83,9 +83,10 @@ impl Error {
     /// Whether the work only lost its connection, its session or what it held, so that it can go
     /// on once it holds that again. A write that was cut short may have been applied.
     pub fn is_interruption(&self) -> bool {
-        let passes =
-            |kind: ErrorKind| kind.is_connection_loss() || kind == ErrorKind::SessionExpired;
-        matches!(self, Self::Lost { .. }) || self.client_kind().is_some_and(passes)
+        match self {
+            Self::Client(error) => error.is_interruption(),
+            other => matches!(other, Self::Lost { .. }),
+        }
     }
 }
 

@@ -57,3 +57,5 @@ pub use tree::{
     Parents, Walk, WalkEntry, create_with_parents, delete_tree, delete_tree_with_progress,
     ensure_path, read_many, try_update, update, update_or_create, walk,
 };
+#[cfg(feature = "discovery")]
+pub use {serde, serde_json};

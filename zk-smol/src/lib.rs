@@ -25,6 +25,7 @@ use std::{
     time::Instant,
 };
 
+pub use smol;
 use smol::{Async, Executor, Timer};
 pub use zk_client::*;
 

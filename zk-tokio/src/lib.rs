@@ -18,6 +18,7 @@
 
 use std::{io, net::SocketAddr, time::Instant};
 
+pub use tokio;
 use tokio::{net::TcpStream, runtime::Handle};
 use tokio_util::compat::TokioAsyncReadCompatExt;
 pub use zk_client::*;

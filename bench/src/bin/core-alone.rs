@@ -10,7 +10,7 @@ use clap::Parser;
 use zk_bench::fixture::{self, CHILD_NAME_SIZE, CHILDREN, EVENT_BURST, EVENTS, PARENT, SMALL_SIZE};
 use zk_bench::responder::Responder;
 use zk_bench::{PIPELINE_DEPTH, Pattern};
-use zk_proto::{Config, Event, Link, Request, Response, Session, Token, WatchMode};
+use zk_proto::{Action, Config, Event, Link, Request, Response, Session, Token, WatchMode};
 
 const BATCHES: usize = 20;
 /// About what one read from a socket brings.
@@ -63,11 +63,11 @@ impl Rig {
         let now = Instant::now();
         let mut session = Session::new(Config::new(address.to_string()), 0, now)?;
         let link = loop {
-            match session.poll_event().context("the session does not connect")? {
-                Event::Resolve { link, .. } => {
+            match session.poll_action().context("the session does not connect")? {
+                Action::Resolve { link, .. } => {
                     session.handle_resolved(now, link, Ok(vec![address]))
                 }
-                Event::Connect { link, .. } => break link,
+                Action::Connect { link, .. } => break link,
                 _ => {}
             }
         };

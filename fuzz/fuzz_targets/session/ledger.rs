@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use zk_proto::{
-    ErrorKind, Event, Reply, Request, Result, Session, Token,
+    Action, ErrorKind, Event, Reply, Request, Result, Session, Token,
     wire::{OpCode, Packet},
 };
 
@@ -55,13 +55,18 @@ impl Ledger {
         }
     }
 
+    pub(crate) fn check_action(&self, action: &Action) {
+        if let Action::Resolve { .. } | Action::Connect { .. } = action {
+            assert!(!self.has_ended);
+        }
+    }
+
     pub(crate) fn record(&mut self, event: &Event) {
         match event {
             Event::State(status) => {
                 assert!(!self.has_ended, "a state followed the final one");
                 self.has_ended = status.is_final;
             }
-            Event::Resolve { .. } | Event::Connect { .. } => assert!(!self.has_ended),
             Event::Completed { token, result } => self.completed(*token, result),
             Event::Watch { token, .. } if self.armed(*token).is_lasting => {}
             Event::Watch { token, .. } | Event::WatchEnded { token, .. } => {

@@ -62,9 +62,12 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
 });
 
 fn take_events(session: &mut Session, ledger: &mut Ledger, network: &mut Network) {
+    while let Some(action) = session.poll_action() {
+        ledger.check_action(&action);
+        network.follow(action);
+    }
     while let Some(event) = session.poll_event() {
         ledger.record(&event);
-        network.follow(event);
     }
     ledger.check_counts(session);
 }

@@ -4,7 +4,7 @@ use std::{collections::VecDeque, io, net::SocketAddr, time::Instant};
 
 use libfuzzer_sys::arbitrary::{Result, Unstructured};
 use zk_proto::{
-    EnsembleConfig, Event, Link, Request, Session, sasl,
+    Action, EnsembleConfig, Link, Request, Session, sasl,
     wire::{ConnectRequest, ConnectResponse, Deframer, Frame, Packet, ReplyHeader, xid},
 };
 
@@ -37,17 +37,17 @@ enum Stage {
 }
 
 impl Network {
-    pub(crate) fn follow(&mut self, event: Event) {
-        match event {
-            Event::Resolve { link, .. } => self.begin(link, Stage::Resolving),
-            Event::Connect { link, .. } => self.begin(link, Stage::Dialling),
-            Event::Disconnect { link, .. } => {
+    pub(crate) fn follow(&mut self, action: Action) {
+        match action {
+            Action::Resolve { link, .. } => self.begin(link, Stage::Resolving),
+            Action::Connect { link, .. } => self.begin(link, Stage::Dialling),
+            Action::Disconnect { link, .. } => {
                 assert!(self.stage != Stage::Down && self.link == Some(link));
                 self.stage = Stage::Down;
                 self.unanswered.clear();
             }
-            Event::Sasl { job, .. } => self.job = Some(job),
-            _ => {}
+            Action::Sasl { job, .. } => self.job = Some(job),
+            Action::Probe { .. } => {}
         }
     }
 
@@ -127,7 +127,7 @@ impl Network {
         let Some(link) = self.link else { return Ok(()) };
         match input.int_in_range(0..=7_u8)? {
             0 => session.handle_disconnected(now, link, None),
-            1 => session.handle_disconnected(now, link, Some(&io::ErrorKind::BrokenPipe.into())),
+            1 => session.handle_disconnected(now, link, Some(io::ErrorKind::BrokenPipe.into())),
             2 => session.handle_resolved(now, link, Err(io::ErrorKind::NotFound.into())),
             3 => session.handle_connected(now, link),
             4 => session.handle_input(now, link, some_bytes(input)?),

@@ -25,7 +25,7 @@ pub(super) async fn follow(world: World, mut events: EventStream, renews: bool) 
                 (last, is_consecutive) = (Some(status), true);
             }
             SessionEvent::Gap => is_consecutive = false,
-            SessionEvent::Watch(_) => {}
+            _ => {}
         }
     }
     last.filter(|last| last.is_final).expect("one ending: the events ended without a final status")

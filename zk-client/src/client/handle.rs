@@ -5,7 +5,7 @@ use std::{
     sync::{Arc, Weak},
 };
 
-use zk_proto::{Acl, Error, ErrorKind, Request, Result, Scope, Session};
+use zk_proto::{Acl, Error, ErrorKind, Request, Result, Scope, Session, Submission};
 
 use crate::{
     call::{Call, Convert},
@@ -156,7 +156,7 @@ impl Client {
             })?;
             let watch_key = watch.is_some().then(|| inner.watches.vacant_key());
             let slots = Slots::new(inner.calls.vacant_key(), watch_key);
-            inner.session.submit_in(self.scope(), slots.token(), request)?;
+            inner.session.submit(slots.token(), Submission::from(request).scope(self.scope()))?;
             inner.calls.insert(CallSlot::Waiting(None));
             if let Some(watch) = watch {
                 inner.watches.insert(watch);

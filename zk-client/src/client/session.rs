@@ -57,7 +57,7 @@ impl Client {
     pub async fn connected(&self) -> Result<()> {
         let mut statuses = self.watch_status();
         loop {
-            // The stream may lag; only the present counts.
+            // The stream may lag behind, so it only wakes this loop, which reads the current status.
             statuses.recv().await;
             let inner = self.shared().lock();
             self.check_pin(&inner)?;

@@ -55,10 +55,10 @@ impl Dialer {
     pub(super) async fn probe(self, host: Host) -> Option<Host> {
         let addresses = match host.literal() {
             Some(address) => vec![address],
-            None => self.briefly(self.resolve(&host)).await?,
+            None => self.with_probe_timeout(self.resolve(&host)).await?,
         };
         for address in addresses {
-            if self.briefly(self.ask_if_writable(&host, address)).await == Some(true) {
+            if self.with_probe_timeout(self.ask_if_writable(&host, address)).await == Some(true) {
                 return Some(host);
             }
         }
@@ -74,7 +74,7 @@ impl Dialer {
         Ok(&answer == b"rw")
     }
 
-    async fn briefly<T>(&self, work: impl Future<Output = io::Result<T>>) -> Option<T> {
+    async fn with_probe_timeout<T>(&self, work: impl Future<Output = io::Result<T>>) -> Option<T> {
         let timeout = self.runtime.sleep_until(self.runtime.now() + PROBE_TIMEOUT);
         let give_up = async {
             timeout.await;

@@ -8,23 +8,28 @@ use std::{
     time::Instant,
 };
 
-use bytes::{Buf, Bytes};
 use futures_io::{AsyncRead, AsyncWrite};
-use zk_proto::{Link, Session, sasl::JobOutput, wire::Deframer};
+use zk_proto::{Bytes, Link, Session, bytes::Buf, sasl::JobOutput};
 
 use crate::runtime::{BoxFuture, Transport};
+
+/// The read buffer of a quiet session.
+const FIRST_READ_SIZE: usize = 4 << 10;
+/// Enough to spread a system call over hundreds of replies, and quick to copy under the lock.
+const LARGEST_READ_SIZE: usize = 64 << 10;
 
 pub(super) enum LinkIo {
     Idle,
     Resolving(Link, BoxFuture<io::Result<Vec<SocketAddr>>>),
-    Dialling(Link, BoxFuture<io::Result<Box<dyn Transport>>>),
+    Connecting(Link, BoxFuture<io::Result<Box<dyn Transport>>>),
     Open(Box<Open>),
 }
 
 pub(super) struct Open {
     link: Link,
     transport: Box<dyn Transport>,
-    input: Deframer,
+    /// Doubles whenever a read fills it.
+    read_buffer: Vec<u8>,
     unwritten: Bytes,
     writing: Writing,
     pub(super) sasl: Option<BoxFuture<io::Result<JobOutput>>>,
@@ -33,60 +38,61 @@ pub(super) struct Open {
 enum Writing {
     Idle,
     Busy,
-    /// Reported only once nothing is left to read, as the server's last words may say why.
+    /// Reported only once nothing is left to read, because the server's last reply may say why.
     Failed(io::Error),
 }
 
-/// What the link has for the session.
-pub(super) enum News {
+/// An I/O result that the session must be told of.
+pub(super) enum Input {
     Resolved(Link, io::Result<Vec<SocketAddr>>),
     Connected(Link, Box<dyn Transport>),
-    Input,
+    /// So many bytes are in the read buffer.
+    Read(usize),
     Sasl(Link, JobOutput),
     Lost(Link, Option<io::Error>),
 }
 
 impl LinkIo {
-    pub(super) fn poll_news(&mut self, cx: &mut Context<'_>) -> Poll<News> {
-        let news = match self {
+    pub(super) fn poll_input(&mut self, cx: &mut Context<'_>) -> Poll<Input> {
+        let input = match self {
             Self::Idle => return Poll::Pending,
             Self::Resolving(link, lookup) => {
-                News::Resolved(*link, ready!(lookup.as_mut().poll(cx)))
+                Input::Resolved(*link, ready!(lookup.as_mut().poll(cx)))
             }
-            Self::Dialling(link, dial) => match ready!(dial.as_mut().poll(cx)) {
-                Ok(transport) => News::Connected(*link, transport),
-                Err(error) => News::Lost(*link, Some(error)),
+            Self::Connecting(link, dial) => match ready!(dial.as_mut().poll(cx)) {
+                Ok(transport) => Input::Connected(*link, transport),
+                Err(error) => Input::Lost(*link, Some(error)),
             },
-            Self::Open(open) => ready!(open.poll_news(cx)),
+            Self::Open(open) => ready!(open.poll_input(cx)),
         };
-        if !matches!(news, News::Input | News::Sasl(..)) {
+        if !matches!(input, Input::Read(_) | Input::Sasl(..)) {
             *self = Self::Idle;
         }
-        Poll::Ready(news)
+        Poll::Ready(input)
     }
 
-    /// Runs under the lock.
-    pub(super) fn tell(&mut self, news: News, session: &mut Session, now: Instant) {
-        match news {
-            News::Resolved(link, found) => session.handle_resolved(now, link, found),
-            News::Connected(link, transport) => {
+    /// Passes an input on to the session. Runs under the lock.
+    pub(super) fn deliver(&mut self, input: Input, session: &mut Session, now: Instant) {
+        match input {
+            Input::Resolved(link, found) => session.handle_resolved(now, link, found),
+            Input::Connected(link, transport) => {
                 session.handle_connected(now, link);
                 *self = Self::Open(Box::new(Open {
                     link,
                     transport,
-                    input: session.deframer(),
+                    read_buffer: vec![0; FIRST_READ_SIZE],
                     unwritten: Bytes::new(),
                     writing: Writing::Idle,
                     sasl: None,
                 }));
             }
-            News::Input => {
+            Input::Read(len) => {
                 if let Self::Open(open) = self {
-                    session.handle_frames(now, open.link, &mut open.input);
+                    session.handle_input(now, open.link, &open.read_buffer[..len]);
                 }
             }
-            News::Sasl(link, output) => session.handle_sasl(now, link, output),
-            News::Lost(link, error) => session.handle_disconnected(now, link, error.as_ref()),
+            Input::Sasl(link, output) => session.handle_sasl(now, link, output),
+            Input::Lost(link, error) => session.handle_disconnected(now, link, error),
         }
     }
 
@@ -101,7 +107,7 @@ impl LinkIo {
         }
     }
 
-    /// Writes what it can, and tells whether that ended a batch, for better or worse.
+    /// Writes what it can, and tells whether the batch is now written or has failed.
     pub(super) fn write(&mut self, cx: &mut Context<'_>) -> bool {
         let Self::Open(open) = self else { return false };
         if !matches!(open.writing, Writing::Busy) {
@@ -116,24 +122,26 @@ impl LinkIo {
 }
 
 impl Open {
-    fn poll_news(&mut self, cx: &mut Context<'_>) -> Poll<News> {
+    fn poll_input(&mut self, cx: &mut Context<'_>) -> Poll<Input> {
         let link = self.link;
         if let Some(Poll::Ready(output)) = self.sasl.as_mut().map(|job| job.as_mut().poll(cx)) {
             self.sasl = None;
             return Poll::Ready(match output {
-                Ok(output) => News::Sasl(link, output),
-                Err(error) => News::Lost(link, Some(error)),
+                Ok(output) => Input::Sasl(link, output),
+                Err(error) => Input::Lost(link, Some(error)),
             });
         }
-        Poll::Ready(match Pin::new(&mut self.transport).poll_read(cx, self.input.space()) {
-            Poll::Ready(Ok(0)) => News::Lost(link, None),
+        Poll::Ready(match Pin::new(&mut self.transport).poll_read(cx, &mut self.read_buffer) {
+            Poll::Ready(Ok(0)) => Input::Lost(link, None),
             Poll::Ready(Ok(len)) => {
-                self.input.advance(len);
-                News::Input
+                if len == self.read_buffer.len() {
+                    self.read_buffer.resize((2 * len).min(LARGEST_READ_SIZE), 0);
+                }
+                Input::Read(len)
             }
-            Poll::Ready(Err(error)) => News::Lost(link, Some(error)),
+            Poll::Ready(Err(error)) => Input::Lost(link, Some(error)),
             Poll::Pending => match std::mem::replace(&mut self.writing, Writing::Idle) {
-                Writing::Failed(error) => News::Lost(link, Some(error)),
+                Writing::Failed(error) => Input::Lost(link, Some(error)),
                 writing => {
                     self.writing = writing;
                     return Poll::Pending;

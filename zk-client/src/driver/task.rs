@@ -1,7 +1,7 @@
 //! The driver's loop.
 //!
-//! Each turn reads, then takes the lock once to trade news for chores and bytes, then does the
-//! chores, wakes the callers and writes.
+//! Each turn reads, then takes the lock once to give the session its input and take its output,
+//! then performs the actions, wakes the callers and writes.
 
 use std::{
     pin::Pin,
@@ -10,20 +10,21 @@ use std::{
     time::Instant,
 };
 
-use zk_proto::{Cause, Event, Host, LinkError, State, Status};
+use zk_proto::{Action, Cause, Host, LinkError, State, Status};
 
 use super::{
     dial::Dialer,
-    link::{LinkIo, News},
+    link::{Input, LinkIo},
 };
 use crate::{
     config::Config,
     runtime::{BoxFuture, unblock},
     shared::{Shared, register},
+    spare_memory::{is_too_much_to_keep, shrink},
 };
 
 /// After so many turns the driver yields, so that a flood of replies starves no other task.
-const TURNS_A_POLL: usize = 8;
+const TURNS_PER_POLL: usize = 8;
 
 pub(crate) struct Driver {
     shared: Arc<Shared>,
@@ -32,9 +33,11 @@ pub(crate) struct Driver {
     probe: Option<BoxFuture<Option<Host>>>,
     /// The session's next deadline. `None` once it has ended.
     deadline: Option<Instant>,
-    /// Most traffic moves the deadline later. The timer is then left to ring early, once.
+    /// Most traffic moves the deadline later. It is cheaper to let the timer fire early once than to
+    /// set it again each time.
     timer: Option<(Instant, BoxFuture<()>)>,
-    chores: Vec<Event>,
+    actions: Vec<Action>,
+    to_log: Vec<Status>,
     to_wake: Vec<Waker>,
 }
 
@@ -47,27 +50,30 @@ impl Driver {
             probe: None,
             deadline: None,
             timer: None,
-            chores: Vec::new(),
+            actions: Vec::new(),
+            to_log: Vec::new(),
             to_wake: Vec::new(),
         }
     }
 
-    fn visit_session(&mut self, cx: &Context<'_>, news: Option<News>, writable: Option<Host>) {
+    fn exchange(&mut self, cx: &Context<'_>, input: Option<Input>, writable: Option<Host>) {
         let now = self.shared.runtime.now();
         let mut guard = self.shared.lock();
         let inner = &mut *guard;
-        if let Some(news) = news {
-            self.io.tell(news, &mut inner.session, now);
+        if let Some(input) = input {
+            self.io.deliver(input, &mut inner.session, now);
         }
         if let Some(host) = writable {
             inner.session.handle_writable(now, &host);
         }
-        // By the clock and not by the timer, which a busy runtime may serve late.
+        // This asks the clock, because a busy runtime may fire the timer late.
         if self.deadline.is_some_and(|deadline| deadline <= now) {
             inner.session.handle_timeout(now);
-            inner.trim();
+            shrink(&mut inner.calls);
+            shrink(&mut inner.watches);
         }
-        inner.dispatch(&mut self.chores, &mut self.to_wake);
+        inner.dispatch(&mut self.to_log, &mut self.to_wake);
+        self.actions.extend(std::iter::from_fn(|| inner.session.poll_action()));
         self.io.refill(&mut inner.session, now);
         self.deadline = inner.session.poll_timeout();
         let replaced = register(&mut inner.driver, cx);
@@ -75,35 +81,42 @@ impl Driver {
         drop(replaced);
     }
 
-    fn do_chore(&mut self, chore: Event) {
-        match chore {
-            Event::Resolve { link, host } => {
+    fn perform(&mut self, action: Action) {
+        match action {
+            Action::Resolve { link, host } => {
                 tracing::debug!(%host, "looking up");
                 self.io = LinkIo::Resolving(link, self.dialer.resolve(&host));
             }
-            Event::Connect { link, host, address } => {
+            Action::Connect { link, host, address } => {
                 tracing::debug!(%host, %address, "connecting");
-                self.io = LinkIo::Dialling(link, self.dialer.connect(&host, address));
+                self.io = LinkIo::Connecting(link, self.dialer.connect(&host, address));
             }
-            Event::Disconnect { reason, .. } => {
+            Action::Disconnect { reason, .. } => {
                 match reason {
-                    // On a reconnect nobody is handed this, and it may need a person's attention.
+                    // No caller sees this error on a reconnect, and it may need a person's attention.
                     LinkError::Credentials(_) => tracing::warn!(%reason, "link ended"),
                     _ => tracing::debug!(%reason, "link ended"),
                 }
                 self.io = LinkIo::Idle;
                 self.probe = None;
             }
-            Event::Sasl { job, .. } => {
+            Action::Sasl { job, .. } => {
                 if let LinkIo::Open(open) = &mut self.io {
                     open.sasl = Some(unblock(&*self.shared.runtime, || job.run()));
                 }
             }
-            Event::Probe { host } if self.probe.is_none() => {
-                self.probe = Some(Box::pin(self.dialer.clone().probe(host)));
+            Action::Probe { host } => {
+                self.probe.get_or_insert_with(|| Box::pin(self.dialer.clone().probe(host)));
             }
-            Event::State(status) => log_status(&status),
-            _ => {}
+        }
+    }
+
+    /// Does what `exchange` left to be done outside the lock.
+    fn log_and_wake(&mut self) {
+        self.to_log.drain(..).for_each(|status| log_status(&status));
+        self.to_wake.drain(..).for_each(Waker::wake);
+        if is_too_much_to_keep::<Waker>(self.to_wake.capacity()) {
+            self.to_wake = Vec::new();
         }
     }
 
@@ -113,17 +126,17 @@ impl Driver {
         writable
     }
 
-    /// Makes sure of a wake-up by `deadline`, and tells whether the timer has rung.
+    /// Makes sure of a wake-up by `deadline`, and tells whether the timer has fired.
     fn poll_timer(&mut self, cx: &mut Context<'_>, deadline: Instant) -> bool {
-        self.timer.take_if(|(rings_at, _)| deadline < *rings_at);
+        self.timer.take_if(|(fires_at, _)| deadline < *fires_at);
         let runtime = &self.shared.runtime;
         let (_, sleep) =
             self.timer.get_or_insert_with(|| (deadline, runtime.sleep_until(deadline)));
-        let rung = sleep.as_mut().poll(cx).is_ready();
-        if rung {
+        let has_fired = sleep.as_mut().poll(cx).is_ready();
+        if has_fired {
             self.timer = None;
         }
-        rung
+        has_fired
     }
 }
 
@@ -132,30 +145,29 @@ impl Future for Driver {
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
         let this = self.get_mut();
-        // A handle may be what woke us.
-        let mut must_visit = true;
-        for _ in 0..TURNS_A_POLL {
-            let news = match this.io.poll_news(cx) {
-                Poll::Ready(news) => Some(news),
+        // A handle may have woken this task with a command, so the first turn always takes the lock.
+        let mut must_exchange = true;
+        for _ in 0..TURNS_PER_POLL {
+            let input = match this.io.poll_input(cx) {
+                Poll::Ready(input) => Some(input),
                 Poll::Pending => None,
             };
             let writable = this.poll_probe(cx);
-            let had_news = news.is_some() || writable.is_some();
-            if !had_news && !must_visit {
+            let had_input = input.is_some() || writable.is_some();
+            if !had_input && !must_exchange {
                 return Poll::Pending;
             }
 
-            this.visit_session(cx, news, writable);
-            let had_chores = !this.chores.is_empty();
-            for chore in std::mem::take(&mut this.chores) {
-                this.do_chore(chore);
+            this.exchange(cx, input, writable);
+            let had_actions = !this.actions.is_empty();
+            for action in std::mem::take(&mut this.actions) {
+                this.perform(action);
             }
-            this.to_wake.drain(..).for_each(Waker::wake);
-            this.to_wake.shrink_to(KEEP_WAKERS);
+            this.log_and_wake();
 
             let Some(deadline) = this.deadline else { return Poll::Ready(()) };
-            must_visit = this.io.write(cx) | this.poll_timer(cx, deadline);
-            if !(must_visit || had_news || had_chores) {
+            must_exchange = this.io.write(cx) | this.poll_timer(cx, deadline);
+            if !(must_exchange || had_input || had_actions) {
                 return Poll::Pending;
             }
         }
@@ -164,26 +176,18 @@ impl Future for Driver {
     }
 }
 
-/// Enough for the replies of one read.
-const KEEP_WAKERS: usize = 4096;
-
-/// However the task goes, even by a panic or a runtime's shutdown, nobody is left waiting.
+/// However the task ends, even by a panic or a runtime's shutdown, no caller is left waiting.
 impl Drop for Driver {
     fn drop(&mut self) {
         self.io = LinkIo::Idle;
         let mut inner = self.shared.lock();
         inner.session.abort();
-        inner.dispatch(&mut self.chores, &mut self.to_wake);
-        // The waker holds this task, which holds the session.
+        inner.dispatch(&mut self.to_log, &mut self.to_wake);
+        // The waker holds this task, which holds the session, so leaving it there would be a cycle.
         let own_waker = inner.driver.take();
         drop(inner);
         drop(own_waker);
-        for chore in &self.chores {
-            if let Event::State(status) = chore {
-                log_status(status);
-            }
-        }
-        self.to_wake.drain(..).for_each(Waker::wake);
+        self.log_and_wake();
     }
 }
 

@@ -5,14 +5,12 @@
 //! cargo run -p zk-proto --example mio
 //! ZK_HOSTS=a:2181,b:2181,c:2181 cargo run -p zk-proto --example mio
 //! ```
-
-#![expect(
-    clippy::disallowed_methods,
-    clippy::disallowed_types,
-    reason = "this is the embedder, which owns what the core may not touch"
-)]
+//!
+//! For TLS, name PEM files in `ZK_TLS_CA`, `ZK_TLS_CERT` and `ZK_TLS_KEY`, and secure ports in
+//! `ZK_HOSTS`.
 
 mod event_loop;
+mod socket;
 
 use std::{
     env,
@@ -38,7 +36,7 @@ fn main() -> Result<(), Box<dyn Error>> {
             in_memory.insert(zk_sim::Server::start()?).hosts()
         }
     };
-    let zk = &mut EventLoop::new(Config::new(hosts))?;
+    let zk = &mut EventLoop::new(Config::new(hosts), socket::tls_from_env()?)?;
 
     // An ephemeral node goes with its session, so this leaves nothing behind.
     let (data, mode) = (Some(&b"one"[..]), CreateMode::EphemeralSequential);

@@ -3,11 +3,7 @@
 use std::{fmt, str::FromStr};
 
 use super::member::Member;
-use crate::{
-    error::{Error, ErrorKind, Result},
-    host::Host,
-    node::Node,
-};
+use crate::{Error, ErrorKind, Host, Node, Result};
 
 /// An ensemble's members. A standalone server's config has none, and no version.
 ///

@@ -2,10 +2,7 @@
 
 use std::{fmt, str::FromStr};
 
-use crate::{
-    error::{Error, ErrorKind, Result},
-    host::Host,
-};
+use crate::{Error, ErrorKind, Host, Result};
 
 /// One server of an ensemble. It parses and prints as its line in the config:
 /// `server.ID=HOST:QUORUM_PORT:ELECTION_PORT[:ROLE][;[CLIENT_HOST:]CLIENT_PORT]`.

@@ -22,6 +22,7 @@ pub trait Exchange: Send {
 
 /// What follows a token from the server.
 #[derive(Clone, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Step {
     /// Send this token, and wait for the answer.
     Send(Vec<u8>),
@@ -44,6 +45,7 @@ impl fmt::Debug for Step {
 
 /// Why a mechanism cannot go on. The text must hold no secret.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
 pub enum Failure {
     /// The credentials could not be had this time. The session tries again on a new connection.
     #[error("{0}")]

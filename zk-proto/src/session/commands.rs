@@ -2,39 +2,21 @@
 
 use std::time::Instant;
 
-use super::{
-    event::Token,
-    queue::path_in,
-    state::{Closing, Phase, Session},
-    watches::Kind,
-};
-use crate::{
-    cause::Cause,
-    error::{Error, ErrorKind, Result},
-    host::Host,
-    request::Request,
-    scope::Scope,
-    status::State,
-    validate,
-    wire::{OpCode, REQUEST_HEADER},
-};
+use super::Session;
+use crate::parts::{connection::Phase, requests::Effect};
+use crate::{Cause, Error, ErrorKind, Host, Request, Result, State, Submission, Token};
+use crate::{validate, wire::OpCode};
 
 impl Session {
     /// Queues a request behind all earlier ones. While there is no connection, it waits for one.
     ///
     /// If this succeeds, exactly one [`Event::Completed`](crate::Event::Completed) follows. If it
     /// fails, nothing was queued and no event follows.
-    pub fn submit(&mut self, token: Token, request: &Request<'_>) -> Result<()> {
-        self.submit_in(&self.scope.clone(), token, request)
-    }
-
-    /// Like [`submit`](Self::submit), under another chroot or default ACL.
-    pub fn submit_in(&mut self, scope: &Scope, token: Token, request: &Request<'_>) -> Result<()> {
-        validate::request(request)?;
-        self.enqueue(scope, token, request).map_err(|error| match request.path() {
-            Some(path) => error.with_path(path),
-            None => error,
-        })
+    #[inline]
+    pub fn submit<'a>(&mut self, token: Token, request: impl Into<Submission<'a>>) -> Result<()> {
+        let submission = request.into();
+        self.enqueue(token, submission)
+            .map_err(|error| error.with_any_path(submission.request.path()))
     }
 
     /// Cancels the watch with this token, set or still being set, and releases it on the server.
@@ -45,7 +27,7 @@ impl Session {
 
     /// Switches [`Event::Notification`](crate::Event::Notification) on or off.
     pub fn report_notifications(&mut self, on: bool) {
-        self.watches.report_notifications = on;
+        self.watches.report_notifications(on);
     }
 
     /// Replaces the list of servers. The chroot stays.
@@ -56,8 +38,8 @@ impl Session {
         if hosts.is_empty() {
             return Err(Error::new(ErrorKind::InvalidConfig).with_detail("no server is named"));
         }
-        self.connection.leaving |= self.hosts.replace(hosts, &mut self.random);
-        self.settle(now);
+        self.connector.set_servers(hosts);
+        self.proceed_if_idle(now);
         Ok(())
     }
 
@@ -69,77 +51,59 @@ impl Session {
     }
 
     /// Like [`close`](Self::close), but leaves the session and its ephemeral nodes alive for one
-    /// session timeout, in which another process can take over what [`saved_session`](Self::saved_session) gives.
+    /// session timeout, in which another process can take over what
+    /// [`saved_session`](Self::saved_session) gives.
     pub fn detach(&mut self, now: Instant) {
         self.begin_closing(now, true);
     }
 
-    /// Ends every request and watch at once, without a word to the server. For when nothing will
-    /// drive the session any more.
+    /// Ends every request and watch at once, and sends nothing to the server. Call it when nothing
+    /// will drive the session any more.
     pub fn abort(&mut self) {
-        self.end(State::Closed, Cause::DriverStopped);
+        self.end(Cause::DriverStopped);
     }
 
-    fn begin_closing(&mut self, now: Instant, keep_session: bool) {
-        if self.closing.is_some() || self.phase == Phase::Ended {
-            return;
-        }
-        let deadline = now + self.config.close_timeout;
-        self.closing = Some(Closing { deadline, keep_session, close_sent: false });
-        match self.phase {
-            Phase::Priming | Phase::Ready => self.settle(now),
-            _ if self.is_moving() => {}
-            _ => self.finish_closing(false),
+    fn begin_closing(&mut self, now: Instant, detaches: bool) {
+        if self.lifecycle.begin_closing(now, detaches) {
+            match self.connection.phase() {
+                Phase::Restoring(_) | Phase::Ready { .. } => self.proceed_if_idle(now),
+                _ if self.connector.is_moving(self.status()) => {}
+                _ => self.finish_closing(false),
+            }
         }
     }
 
-    #[inline]
-    fn enqueue(&mut self, scope: &Scope, token: Token, request: &Request<'_>) -> Result<()> {
-        if self.phase == Phase::Ended {
-            return Err(self.status.cause.clone().into());
-        }
-        if self.closing.is_some() {
+    fn enqueue(&mut self, token: Token, submission: Submission<'_>) -> Result<()> {
+        let (request, scope) = (submission.request, submission.scope.unwrap_or(&self.scope));
+        validate::request(request)?;
+        if self.status().is_final {
+            return Err(self.status().cause.clone().into());
+        } else if self.lifecycle.closing().is_some() {
             return Err(ErrorKind::Closed.into());
         }
-        let op = request.opcode();
-        self.check_possible(op)?;
+        self.check_possible(request.opcode())?;
         if let Request::Multi(ops) = request {
             ops.iter().try_for_each(|op| self.check_possible(op.opcode()))?;
         }
 
-        let limits = &self.config.limits;
-        let (queued, queued_bytes) = (self.queue.len(), self.queue.bytes());
-        let watch = Kind::set_by(request);
-        self.queue.push(
-            (token, op, watch.is_some(), scope),
-            |out| request.encode_body(scope, out),
-            |body| {
-                let (len, limit) = (REQUEST_HEADER + body.len(), limits.request_frame);
-                if len > limit {
-                    let detail = format!("it takes {len} bytes, and the limit is {limit}");
-                    return Err(Error::new(ErrorKind::RequestTooLarge).with_detail(detail));
-                }
-                // The request's own size does not count, so that waiting for room always works.
-                if queued >= limits.outstanding_requests || queued_bytes >= limits.outstanding_bytes
-                {
-                    return Err(ErrorKind::QueueFull.into());
-                }
-                match watch {
-                    Some(kind) => {
-                        self.watches.insert(token, kind, path_in(body), scope.prefix().len())
-                    }
-                    None => Ok(()),
-                }
-            },
-        )
+        let effect = Effect::of(request, scope);
+        let watch = effect.as_ref().and_then(|effect| effect.watch());
+        if watch.is_some() && self.watches.contains(token) {
+            return Err(Error::new(ErrorKind::BadArguments).with_detail("a watch has this token"));
+        }
+        self.requests.push(token, request, scope, effect)?;
+        if let Some((path, kind)) = watch {
+            self.watches.insert(token, kind, path, scope.prefix().len());
+        }
+        Ok(())
     }
 
     /// Refuses what would cost the connection, or be answered out of turn.
     #[inline]
     pub(super) fn check_possible(&self, op: OpCode) -> Result<()> {
-        if !self.server_has(op) {
+        if !self.capabilities.supports(op) {
             Err(Error::new(ErrorKind::Unimplemented).with_detail(format!("{op:?}")))
-        } else if self.status.state == State::ReadOnly && op.needs_quorum() {
+        } else if self.status().state == State::ReadOnly && op.needs_quorum() {
             Err(ErrorKind::ReadOnly.into())
         } else {
             Ok(())

@@ -1,263 +1,181 @@
-//! Frames from the server: whose they are, and whether they come in turn.
+//! Frames from the server, and the part that each one is for.
 
 use std::time::Instant;
 
-use bytes::{Buf, Bytes};
+use super::Session;
+use crate::parts::connection::{Body, Incoming, LinkResult, OUT_OF_TURN, Phase, read_timeout};
+use crate::parts::requests::{Answer, Effect, InFlight, Origin, Submitted};
+use crate::wire::{self, Notification, OpCode, ReplyHeader, code, xid};
+use crate::{Link, LinkError, Response};
 
-use super::{
-    complete::Body,
-    connect::NOT_ZOOKEEPER,
-    connection::Purpose,
-    event::Link,
-    state::{Phase, Session},
-};
-use crate::{
-    cause::LinkError,
-    config::Limits,
-    opcode::ServerVersion,
-    wire::{Deframer, Frame, Notification, OpCode, ReplyHeader, xid},
-};
-
-const UNIMPLEMENTED: i32 = -6;
-const AUTH_FAILED: i32 = -115;
-const NOT_READ_ONLY: i32 = -119;
-const SASL_REQUIRED: i32 = -124;
-/// Connection loss, operation timeout, session expired and session moved. After these nothing is
-/// known of the request, and only a new handshake tells what became of the session.
-const LINK_IS_USELESS: [i32; 4] = [-4, -7, -112, -118];
+const WRONG_RESULTS: LinkError =
+    LinkError::Protocol("a multi-read reply that does not match its request");
 
 impl Session {
     /// Takes bytes that were read from the link, split or joined anywhere.
     pub fn handle_input(&mut self, now: Instant, link: Link, bytes: &[u8]) {
-        if !self.is_live(link) || bytes.is_empty() {
+        // Bytes that sat in a buffer while the process was paused prove nothing about now.
+        if self.connection.link() == Some(link) && self.is_too_late_for_input(now) {
+            self.handle_timeout(now);
+        }
+        if self.connection.link() != Some(link) || bytes.is_empty() {
             return;
         }
-        let mut deframer = self.connection.deframer.take().unwrap_or_else(|| self.deframer());
-        deframer.push(bytes);
-        self.handle_frames(now, link, &mut deframer);
-        if self.is_live(link) {
-            self.connection.deframer = Some(deframer);
-        }
-    }
-
-    /// A deframer with this session's limits, to read one link's bytes into.
-    pub fn deframer(&self) -> Deframer {
-        // A notification cannot be skipped, and its path is as long as some client made it.
-        let longest_notification = Limits::default().request_frame + ReplyHeader::LEN;
-        Deframer::new(self.config.limits.reply_frame.max(longest_notification))
-    }
-
-    /// Like [`handle_input`](Self::handle_input), without the copy. Call it after each read into
-    /// the link's own [`deframer`](Self::deframer).
-    pub fn handle_frames(&mut self, now: Instant, link: Link, input: &mut Deframer) {
-        // Bytes that sat in a buffer while the process was paused prove nothing about now.
-        self.check_silence(now);
-        while self.is_live(link) {
-            match self.take_frame(now, input) {
-                Some(Ok(())) => self.settle(now),
-                Some(Err(reason)) => self.lose_link(now, reason),
-                None => break,
+        self.connection.receive(bytes);
+        while self.connection.link() == Some(link) {
+            let Some(frame) = self.connection.next_frame(now).transpose() else { break };
+            let outcome = frame.and_then(|frame| match frame {
+                Incoming::Handshake(frame, sent_at) => self.on_handshake(now, &frame, sent_at),
+                Incoming::Notification(header, body) => self.on_event(now, header.zxid, &body),
+                Incoming::Reply(header, body) => self.on_reply(now, header, body),
+            });
+            match outcome {
+                Ok(()) => self.proceed_if_idle(now),
+                Err(reason) => self.lose_link(now, reason),
             }
         }
-        if self.is_live(link) && self.phase == Phase::Ready && input.is_inside_large_frame() {
-            self.last_heard = now;
-        }
-    }
-
-    /// Acts on the next frame, if there is one.
-    #[inline]
-    fn take_frame(&mut self, now: Instant, input: &mut Deframer) -> Option<Result<(), LinkError>> {
-        // Nothing keeps a notification's bytes, so it can be read where it lies.
-        if self.phase == Phase::Ready
-            && let Some(outcome) = input.lend_frame(xid::NOTIFICATION, |frame| {
-                self.stats.bytes_received += 4 + frame.len() as u64;
-                let header = ReplyHeader::decode(frame).map_err(|_| HEADLESS)?;
-                self.on_notification(header.zxid, &frame[ReplyHeader::LEN..])
-            })
-        {
-            return Some(outcome);
-        }
-        Some(match input.next_frame() {
-            Ok(frame) => self.on_frame(now, frame?),
-            Err(_) if self.phase == Phase::Handshaking => Err(NOT_ZOOKEEPER),
-            Err(_) => Err(LinkError::Protocol("a frame of negative length")),
-        })
     }
 
     #[inline]
-    fn on_frame(&mut self, now: Instant, frame: Frame) -> Result<(), LinkError> {
-        self.stats.bytes_received += 4 + match &frame {
-            Frame::Whole(frame) => frame.len() as u64,
-            Frame::Oversized { len, .. } => *len as u64,
-        };
-        let (header, body) = match (self.phase, frame) {
-            (Phase::Resolving | Phase::Dialling, _) => {
-                return Err(LinkError::Protocol("bytes before the handshake"));
-            }
-            (Phase::Handshaking, Frame::Whole(frame)) => return self.on_handshake(now, &frame),
-            (Phase::Handshaking, Frame::Oversized { .. }) => return Err(NOT_ZOOKEEPER),
-            (_, Frame::Whole(mut frame)) => {
-                let header = ReplyHeader::decode(&frame);
-                frame.advance(ReplyHeader::LEN.min(frame.len()));
-                (header, Body::Whole(frame))
-            }
-            (_, Frame::Oversized { head, len }) => (ReplyHeader::decode(&head), Body::Skipped(len)),
-        };
-        let header = header.map_err(|_| HEADLESS)?;
-        if header.xid == xid::NOTIFICATION {
-            let Body::Whole(body) = &body else { return Err(BROKEN_NOTIFICATION) };
-            return self.on_notification(header.zxid, body);
-        }
-
-        let body = match body {
-            Body::Whole(body) if ReplyHeader::LEN + body.len() > self.config.limits.reply_frame => {
-                Body::Skipped(ReplyHeader::LEN + body.len())
-            }
-            body => body,
-        };
-        self.last_heard = now;
-        if header.err != 0 {
-            self.on_error_code(header)?;
-            if self.phase == Phase::Ended {
-                return Ok(());
-            }
-        }
-        if header.xid == xid::PING {
-            return self.on_ping(now, header);
-        }
-        match self.connection.awaited.front() {
-            Some(oldest) if oldest.xid == header.xid => self.on_reply_in_turn(now, header, body),
-            _ if header.xid == xid::AUTH || header.err == NOT_READ_ONLY => {
-                self.hold_early_reply(header).map(drop)
-            }
-            _ => Err(OUT_OF_TURN),
-        }
-    }
-
-    /// A notification's zxid is never adopted: its transaction may have more of them on the way.
-    #[inline]
-    fn on_notification(&mut self, zxid: i64, body: &[u8]) -> Result<(), LinkError> {
+    fn on_event(&mut self, now: Instant, zxid: i64, body: &[u8]) -> LinkResult {
         let Notification { kind, path } =
-            Notification::decode(body).map_err(|_| BROKEN_NOTIFICATION)?;
+            Notification::decode(body).map_err(|_| LinkError::Protocol("a broken notification"))?;
         if let Some(kind) = kind {
-            self.watch_spent(path);
-            let restored = self.phase == Phase::Ready;
-            self.watches.notify(kind, path, zxid, restored, &mut self.events);
+            self.config_tracker.on_watch_gone(now, path);
+            self.watches.notify(kind, path, zxid, self.connection.is_ready(), &mut self.events);
         }
         Ok(())
     }
 
-    fn on_ping(&mut self, now: Instant, header: ReplyHeader) -> Result<(), LinkError> {
-        let sent_at = self.connection.pings.pop_front().ok_or(OUT_OF_TURN)?;
-        self.stats.ping_round_trip = Some(now.saturating_duration_since(sent_at));
-        self.note_progress(sent_at, header.zxid);
-        Ok(())
-    }
-
-    /// Deals with the codes that are about the connection or the session, not just one request.
-    /// They can overtake older replies.
-    #[cold]
-    fn on_error_code(&mut self, header: ReplyHeader) -> Result<(), LinkError> {
-        let authenticating = self.phase == Phase::Authenticating;
-        let rejection = match header.err {
-            code if LINK_IS_USELESS.contains(&code) => return Err(LinkError::Server(code)),
-            SASL_REQUIRED if self.config.sasl.is_none() => "the server demands SASL authentication",
-            SASL_REQUIRED => "the server rejected the SASL credentials",
-            AUTH_FAILED if authenticating => "the server rejected the SASL credentials",
-            AUTH_FAILED if header.xid == xid::AUTH => {
-                "the server rejected a credential: it lacks the scheme, or its provider refused"
+    #[inline]
+    fn on_reply(&mut self, now: Instant, header: ReplyHeader, body: Body) -> LinkResult {
+        let ReplyHeader { xid, zxid, err } = header;
+        if err != 0 && self.is_session_rejected(header)? {
+            return Ok(());
+        }
+        if xid == xid::PING {
+            self.lease.on_answer(self.connection.on_pong(now)?);
+            self.lifecycle.on_zxid(zxid);
+            return Ok(());
+        }
+        let answer = Answer { zxid, err, body };
+        match (self.requests.answered_by(xid), answer.body.bytes()) {
+            (0, _) if xid == xid::AUTH || err == code::NOT_READ_ONLY => {
+                self.requests.hold_early_reply(xid, err).ok_or(OUT_OF_TURN)?;
             }
-            UNIMPLEMENTED if authenticating => match self.connection.oldest_own() {
-                Some(OpCode::WhoAmI) => {
-                    "a server before 3.7 cannot confirm this SASL login; \
-                     set the server version to go on without that"
+            (0, _) => return Err(OUT_OF_TURN),
+            (1, _) => self.answer_oldest(now, answer)?,
+            (count, Some(batch)) if err == 0 => {
+                let results = wire::split_data_reads(batch, count).map_err(|_| WRONG_RESULTS)?;
+                for (err, body) in results {
+                    self.answer_oldest(now, Answer { zxid, err, body: Body::Whole(body) })?;
                 }
-                _ => "the server lacks SASL",
-            },
-            // With a zxid, the opcode is known and only the feature is switched off.
-            UNIMPLEMENTED if header.zxid < 0 || header.xid == xid::SET_WATCHES => {
-                let op = self.hold_early_reply(header)?;
-                self.lacking.extend(op.filter(|op| op.since() > ServerVersion::V3_4));
-                return Err(LinkError::Server(header.err));
             }
-            // Going on without the credentials or the watches would be a silent failure.
-            code if self.phase != Phase::Ready => return Err(LinkError::Server(code)),
-            _ => return Ok(()),
+            (count, _) => (0..count).try_for_each(|_| self.answer_oldest(now, answer.clone()))?,
+        }
+        while let Some(err) = self.requests.in_flight().front().and_then(|next| next.early_reply) {
+            self.answer_oldest(now, Answer::early(err))?;
+        }
+        Ok(())
+    }
+
+    /// Deals with the error codes that are about the connection or the session, and not just one
+    /// request. Such replies can overtake older ones.
+    #[cold]
+    fn is_session_rejected(&mut self, header: ReplyHeader) -> LinkResult<bool> {
+        let ReplyHeader { xid, zxid, err } = header;
+        let is_logging_in = matches!(self.connection.phase(), Phase::Authenticating(_));
+        let oldest = self.requests.in_flight().front().map_or(OpCode::Sasl, |request| request.op);
+        if let Some(reason) = self.authentication.rejection(header, is_logging_in.then_some(oldest))
+        {
+            // The request that drew the rejection, if any, was surely not applied.
+            self.requests.hold_early_reply(xid, code::AUTH_FAILED);
+            self.reject(reason);
+            return Ok(true);
+        }
+        // If this code comes with a zxid, the opcode is known and only the feature is switched off.
+        if err == code::UNIMPLEMENTED && (zxid < 0 || xid == xid::SET_WATCHES) {
+            let op = self.requests.hold_early_reply(xid, err).ok_or(OUT_OF_TURN)?;
+            self.capabilities.on_unknown_opcode(op);
+            return Err(LinkError::Server(err));
+        }
+        // Before the link is ready, going on would silently lose a credential or the watches.
+        let is_usable = self.connection.is_ready() && !code::CONNECTION_IS_UNUSABLE.contains(&err);
+        if is_usable { Ok(false) } else { Err(LinkError::Server(err)) }
+    }
+
+    #[inline]
+    fn answer_oldest(&mut self, now: Instant, answer: Answer) -> LinkResult {
+        let Some(InFlight { origin, op, sent_at, .. }) = self.requests.take_oldest() else {
+            return Ok(());
         };
-        // The request that drew the rejection, if any, was surely not applied.
-        _ = self.hold_early_reply(ReplyHeader { err: AUTH_FAILED, ..header });
-        self.reject(rejection);
-        Ok(())
-    }
-
-    /// Keeps a reply's code until the replies before it have come, and gives its request's opcode.
-    fn hold_early_reply(&mut self, header: ReplyHeader) -> Result<Option<OpCode>, LinkError> {
-        let mut requests_before = 0;
-        for awaited in &mut self.connection.awaited {
-            if awaited.xid == header.xid && awaited.early.is_none() {
-                awaited.early = Some(header.err);
-                return Ok(match awaited.purpose {
-                    Purpose::Request => self.queue.op_at(requests_before),
-                    Purpose::Reads(_) => Some(OpCode::MultiRead),
-                    Purpose::Own(op) => Some(op),
-                });
-            }
-            requests_before += awaited.purpose.requests();
+        self.capabilities.on_answer(op, answer.err);
+        if op.keeps_session_alive() {
+            self.lease.on_answer(sent_at);
+            self.lifecycle.on_zxid(answer.zxid);
         }
-        Err(OUT_OF_TURN)
-    }
-
-    #[inline]
-    fn on_reply_in_turn(
-        &mut self,
-        now: Instant,
-        mut header: ReplyHeader,
-        mut body: Body,
-    ) -> Result<(), LinkError> {
-        while let Some(awaited) = self.connection.awaited.pop_front() {
-            if awaited.keeps_session_alive() {
-                self.note_progress(awaited.sent_at, header.zxid);
-            }
-            match awaited.purpose {
-                Purpose::Request => self.complete(header.zxid, header.err, body)?,
-                Purpose::Reads(count) => self.complete_reads(count.into(), header, body)?,
-                Purpose::Own(op) => self.on_own_reply(now, op, body)?,
-            }
-            let Some(err) = self.connection.awaited.front().and_then(|next| next.early) else {
-                break;
-            };
-            (header, body) = (ReplyHeader { err, zxid: 0, ..header }, Body::Whole(Bytes::new()));
-        }
-        Ok(())
-    }
-
-    fn on_own_reply(&mut self, now: Instant, op: OpCode, body: Body) -> Result<(), LinkError> {
-        match (op, body) {
-            (OpCode::Sasl, Body::Whole(body)) => self.on_challenge(&body)?,
-            (OpCode::WhoAmI, Body::Whole(body)) => self.on_identities(now, &body),
-            (OpCode::Sasl | OpCode::WhoAmI, Body::Skipped(_)) => {
-                return Err(LinkError::Protocol("an oversized reply during SASL"));
-            }
+        match origin {
+            Origin::Application(request) => return self.complete(request, answer),
+            Origin::SaslToken(exchange) => return self.on_challenge(exchange, &answer.body),
+            Origin::ConfirmLogin => self.on_identities(now, &answer.body),
             // A large restore may outlast the attempt's deadline, as long as it makes headway.
-            (OpCode::SetWatches | OpCode::SetWatches2, _) => self.deadline = now + self.patience(),
-            (OpCode::GetData, body) => self.on_config(now, body),
-            (OpCode::GetChildren2, body) => self.complete_rearm(&body),
-            (OpCode::CloseSession, _) => self.finish_closing(true),
-            _ => {}
+            Origin::RestoreWatches => {
+                self.connector.extend_attempt(now + read_timeout(self.status().timeout))
+            }
+            Origin::RearmChildWatch(path) => {
+                let stat = match answer.body.decode(op) {
+                    Some(Response::Children(_, stat)) => stat,
+                    _ => None,
+                };
+                self.watches.on_rearmed(&path, stat.map(|stat| stat.pzxid), &mut self.events);
+            }
+            Origin::ReadConfig => self.on_config(now, &answer.body),
+            Origin::CloseSession => self.finish_closing(true),
+            Origin::Credential | Origin::ReleaseWatches => {}
         }
         Ok(())
     }
 
+    /// Ends a request of the application's with its reply, after applying its effect.
     #[inline]
-    fn note_progress(&mut self, sent_at: Instant, zxid: i64) {
-        self.acknowledged = self.acknowledged.max(sent_at);
-        self.last_zxid = self.last_zxid.max(zxid);
-        if self.phase == Phase::Ready {
-            self.watch_zxid = self.last_zxid;
+    pub(super) fn complete(&mut self, mut request: Submitted, answer: Answer) -> LinkResult {
+        let (zxid, err) = (answer.zxid, answer.err);
+        let outcome = self.requests.outcome(request.op, answer);
+        // Whether the server still holds the watches that the session believes it does.
+        let mut intact = true;
+        if let Some(effect) = request.effect.take() {
+            match &outcome {
+                _ if effect.watch().is_none() => {}
+                Ok(found) => self.watches.arm(request.token, found.is_none()),
+                // The server did set the watch of a reply that was skipped.
+                Err(_) if err == 0 => self.watches.cancel(request.token),
+                Err(_) => self.watches.discard(request.token),
+            }
+            if let Effect::AddWatch { path, .. } | Effect::RemoveWatches { path } = &*effect {
+                self.config_tracker.on_watch_gone(self.connection.last_heard(), path);
+            }
+            intact = match *effect {
+                Effect::AddWatch { path, .. } => self.watches.on_added(&path, zxid, err),
+                Effect::RemoveWatches { path } => {
+                    self.watches.on_removed(&path, err, &mut self.events)
+                }
+                Effect::AddAuth(credential) if err == 0 => {
+                    self.authentication.add(credential);
+                    true
+                }
+                Effect::AddAuth(_) | Effect::Watch { .. } => true,
+            };
+        }
+        self.events.push_back(self.requests.finish(request, zxid, outcome));
+        if intact { Ok(()) } else { Err(LinkError::Server(err)) }
+    }
+
+    fn on_config(&mut self, now: Instant, body: &Body) {
+        if let Some(config) = self.config_tracker.on_reply(body, now + self.status().timeout) {
+            let hosts = self.connector.hosts();
+            let is_on_loopback = hosts.address().is_some_and(|address| address.ip().is_loopback());
+            let members = self.config_tracker.hosts(&config, hosts.given_port(), is_on_loopback);
+            self.connector.set_members(members);
         }
     }
 }
-
-const HEADLESS: LinkError = LinkError::Protocol("a frame shorter than its header");
-const BROKEN_NOTIFICATION: LinkError = LinkError::Protocol("a broken notification");
-const OUT_OF_TURN: LinkError = LinkError::Protocol("a reply out of turn");

@@ -1,23 +1,11 @@
-//! Turning what is queued into bytes for the link.
+//! What to send next.
 
-use std::{mem, time::Instant};
+use std::time::Instant;
 
-use bytes::Bytes;
-
-use super::{
-    connection::Purpose,
-    queue::path_in,
-    state::{Phase, Session},
-};
-use crate::{
-    request::Request,
-    watch::WatchType,
-    wire::{MultiHeader, OpCode, Packet, jute::Writer, xid},
-};
-
-/// A batch takes no more requests once it is this long. What stays queued can still be reported as
-/// not sent, and a ping waits behind no more than one batch.
-const BATCH: usize = 64 << 10;
+use super::Session;
+use crate::parts::requests::{Effect, Origin};
+use crate::wire::{OpCode, Packet};
+use crate::{Bytes, EnsembleConfig, Request, WatchType};
 
 impl Session {
     /// The next whole frames to write to the live link.
@@ -25,96 +13,82 @@ impl Session {
     /// From here on they count as sent. Write them out completely, over as many partial writes as
     /// it takes, before asking for more, and keep reading meanwhile.
     pub fn poll_transmit(&mut self, now: Instant) -> Option<Bytes> {
-        if self.phase == Phase::Ready && (!self.connection.leaving || self.closing.is_some()) {
-            while self.connection.out.len() < BATCH && self.send_next(now) {}
+        // A session that is about to move keeps its requests for the next server.
+        if !self.connector.wants_to_move() || self.lifecycle.closing().is_some() {
+            while self.connection.wants_output() && !self.is_close_sent() && self.send_next(now) {}
         }
-        let out = &mut self.connection.out;
-        if out.is_empty() {
-            return None;
-        }
-        self.stats.bytes_sent += out.len() as u64;
-        // A small batch is copied, so that both buffers can be used again without allocating.
-        if out.len() > 2 * BATCH {
-            return Some(mem::take(out).into());
-        }
-        self.transmit.extend_from_slice(out);
-        out.clear();
-        Some(self.transmit.split().freeze())
+        self.connection.take_output()
     }
 
-    /// Appends a frame, unless there is nothing to send.
+    /// Nothing may follow the request that closes the session.
+    #[inline]
+    pub(super) fn is_close_sent(&self) -> bool {
+        self.requests.in_flight().back().is_some_and(|last| last.op == OpCode::CloseSession)
+    }
+
+    /// Appends a frame, and tells whether there was anything to send.
     #[inline]
     fn send_next(&mut self, now: Instant) -> bool {
-        if self.closing.as_ref().is_some_and(|closing| closing.close_sent) {
-            return false;
-        }
-        // Releases go first. Each was found needless only as of now, and could undo a later watch.
+        // Removals go first: sent after a queued request, one could remove the watch that this
+        // request sets.
         if let Some(path) = self.watches.next_release() {
-            if self.may_release_watches() {
-                self.watch_spent(&path);
-                self.send_own(now, Request::RemoveWatches { path: &path, which: WatchType::Any });
+            if self.capabilities.can_release_watches() {
+                self.config_tracker.on_watch_gone(now, &path);
+                let removal = Request::RemoveWatches { path: &path, which: WatchType::Any };
+                self.send(now, Packet::Request(removal), Origin::ReleaseWatches);
             }
-        } else if self.queue.has_unsent() {
-            let may_merge = self.config.coalesce_reads && self.server_has(OpCode::MultiRead);
-            match may_merge.then(|| self.coalescer.batch(&self.queue)) {
-                Some(count @ 2..) => self.send_reads(now, count),
-                _ => self.send_request(now),
-            }
-        } else if let Some(closing) = self.closing.as_mut().filter(|closing| !closing.keep_session)
-        {
-            closing.close_sent = true;
-            let xid = self.next_xid();
-            self.connection.send(now, xid, &Packet::CloseSession);
+        } else if self.requests.next_to_send().is_some() {
+            self.send_submitted(now);
+        } else if self.lifecycle.closing().is_some_and(|closing| !closing.detaches) {
+            self.send(now, Packet::CloseSession, Origin::CloseSession);
         } else {
             return false;
         }
         true
     }
 
+    /// What a request about watches asks of the server depends on the watches that the server
+    /// holds at this point in the stream, so that is decided only now.
     #[inline]
-    fn send_request(&mut self, now: Instant) {
-        let ordinary_xid = self.next_xid();
-        let Some((pending, body)) = self.queue.send() else { return };
-        let xid = if pending.op == OpCode::Auth { xid::AUTH } else { ordinary_xid };
-        let out = &mut self.connection.out;
-        Writer(out).frame(|out| _ = out.int(xid).int(pending.op.code()).raw(body));
-
-        // What to ask of the server depends on what it holds at this point in the stream. The watch
-        // flag, and the low byte of the watch mode, are each the last byte of their frame.
-        let last = out.len() - 1;
-        let mut rearm_children = None;
-        match pending.op {
-            OpCode::AddWatch => {
-                let added = self.watches.send_add(pending.token, path_in(body), out[last] != 0);
-                out[last] = added.mode as u8;
-                rearm_children = added.rearm_children;
+    fn send_submitted(&mut self, now: Instant) {
+        let Some(next) = self.requests.next_to_send() else { return };
+        let (token, out) = (next.token, self.connection.output(now, next.op.keeps_session_alive()));
+        match next.effect.as_deref().cloned() {
+            None if self.capabilities.supports(OpCode::MultiRead)
+                && self.requests.send_batch(now, out) => {}
+            None | Some(Effect::AddAuth(_)) => self.requests.send_next(now, None, out),
+            Some(Effect::Watch { path, kind, read }) => {
+                let read = read(&path, self.watches.send_read(token, &path, kind));
+                self.requests.send_next(now, Some(read), out);
             }
-            OpCode::RemoveWatches => self.watches.send_removal(path_in(body)),
-            _ if pending.watches => out[last] = self.watches.send_read(pending.token).into(),
-            _ => {}
-        }
-        self.connection.expect(now, xid, Purpose::Request);
-        if let Some(path) = rearm_children {
-            self.send_own(now, Request::GetChildren { path: &path, watch: true, with_stat: true });
+            Some(Effect::AddWatch { path, mode }) => {
+                let (mode, overwrites_child_watch) = self.watches.send_add(token, &path, mode);
+                self.requests.send_next(now, Some(Request::AddWatch { path: &path, mode }), out);
+                if overwrites_child_watch {
+                    let list = Request::GetChildren { path: &path, watch: true, with_stat: true };
+                    self.send(now, Packet::Request(list), Origin::RearmChildWatch(path.clone()));
+                }
+            }
+            Some(Effect::RemoveWatches { path }) => {
+                self.watches.send_removal(&path);
+                self.requests.send_next(now, None, out);
+            }
         }
     }
 
-    fn send_reads(&mut self, now: Instant, count: usize) {
-        let xid = self.next_xid();
-        Writer(&mut self.connection.out).frame(|out| {
-            out.int(xid).int(OpCode::MultiRead.code());
-            for _ in 0..count {
-                let Some((_, body)) = self.queue.send() else { break };
-                MultiHeader::write(out, Some(OpCode::GetData));
-                out.raw(body);
-            }
-            MultiHeader::write(out, None);
-        });
-        self.connection.expect(now, xid, Purpose::Reads(count as u16));
+    pub(super) fn read_config(&mut self, now: Instant) {
+        let stays = self.lifecycle.closing().is_none() && !self.connector.wants_to_move();
+        if self.config_tracker.begin_read() && stays {
+            // A persistent watch brings the events already, and before 3.9 this one would replace it.
+            let path = EnsembleConfig::PATH;
+            let watch = self.watches.mode_on_server(path).is_none();
+            self.send(now, Packet::Request(Request::GetData { path, watch }), Origin::ReadConfig);
+        }
     }
 
-    fn send_own(&mut self, now: Instant, request: Request<'_>) {
-        let xid = self.next_xid();
-        self.connection.send(now, xid, &Packet::Request(request));
+    /// Sends a request of the session's own.
+    pub(super) fn send(&mut self, now: Instant, packet: Packet<'_>, origin: Origin) {
+        let out = self.connection.output(now, packet.opcode().keeps_session_alive());
+        self.requests.send_own(now, &packet, origin, out);
     }
 }

@@ -3,20 +3,16 @@
 use std::{borrow::Cow, time::Duration};
 
 use super::{encode_request::create_opcode, header::MultiHeader, jute::Reader};
-use crate::{
-    auth::Credential,
-    error::{Error, Result},
-    multi::{Op, Read},
-    node::{CreateMode, Data},
-    opcode::OpCode,
-    request::Request,
-    watch::{WatchMode, WatchType},
-};
+use crate::{CreateMode, Credential, Data, Error, Op, Read, Request, Result};
+use crate::{WatchMode, WatchType, opcode::OpCode};
 
 impl<'a> Request<'a> {
-    pub(crate) fn decode_body(op: OpCode, body: &mut Reader<'a>) -> Result<Self> {
+    #[deny(clippy::wildcard_enum_match_arm)]
+    pub(super) fn decode_body(op: OpCode, body: &mut Reader<'a>) -> Result<Self> {
         Ok(match op {
-            _ if op.is_create() => create(op, body)?,
+            OpCode::Create | OpCode::Create2 | OpCode::CreateContainer | OpCode::CreateTtl => {
+                create(op, body)?
+            }
             OpCode::Delete => Self::Delete { path: body.str()?, version: version(body)? },
             OpCode::Exists => Self::Exists { path: body.str()?, watch: body.bool()? },
             OpCode::GetData => Self::GetData { path: body.str()?, watch: body.bool()? },
@@ -55,7 +51,8 @@ impl<'a> Request<'a> {
                 let (_kind, scheme, secret) = (body.int()?, body.str()?, body.buffer()?);
                 Self::AddAuth(Cow::Owned(Credential::new(scheme, secret.unwrap_or_default())))
             }
-            _ => return Err(misplaced()),
+            OpCode::Ping | OpCode::Sasl | OpCode::CloseSession => return Err(misplaced()),
+            OpCode::Check | OpCode::SetWatches | OpCode::SetWatches2 => return Err(misplaced()),
         })
     }
 }

@@ -1,22 +1,11 @@
 //! From the body of a reply to its response.
 
-use std::ops::Range;
-
 use bytes::Bytes;
 
-use super::{
-    header::MultiHeader,
-    jute::{Reader, STAT_LEN},
-};
-use crate::{
-    auth::Identity,
-    children::Children,
-    error::{Error, ErrorKind, Result},
-    multi::{OpResult, ReadResult},
-    node::{Data, Node},
-    opcode::OpCode,
-    response::Response,
-};
+use super::header::MultiHeader;
+use super::jute::{Reader, STAT_LEN};
+use crate::{Children, Data, Error, ErrorKind, Identity, Node, OpResult, ReadResult};
+use crate::{Response, Result, opcode::OpCode};
 
 /// Data from this size up is a slice of the read buffer. Less is copied, so that a small value
 /// that is kept for long does not pin a whole buffer.
@@ -26,6 +15,7 @@ impl Response {
     /// Reads the body of a reply whose header has no error. Paths are the server's.
     ///
     /// A multi that failed has such a header too, and gives the error of the operation at fault.
+    #[deny(clippy::wildcard_enum_match_arm)]
     pub fn decode(op: OpCode, body: &Bytes) -> Result<Self> {
         let from = &mut Reader(body);
         Ok(match op {
@@ -39,55 +29,54 @@ impl Response {
             OpCode::GetAcl => Self::Acl(from.acl()?, from.stat()?),
             OpCode::GetChildren => Self::Children(children(from)?, None),
             OpCode::GetChildren2 => Self::Children(children(from)?, Some(from.stat()?)),
-            OpCode::Multi => match first_failure(body)? {
-                Some((index, kind)) => return Err(Error::new(kind).with_op_index(index)),
-                None => Self::Multi(op_results(from)?),
-            },
+            OpCode::Multi => Self::Multi(check_multi(body).and_then(|()| op_results(from))?),
             OpCode::MultiRead => Self::MultiRead(read_results(body, from)?),
             OpCode::GetEphemerals => Self::Paths(from.vec(|path| Ok(path.str()?.into()))?),
             OpCode::GetAllChildrenNumber => Self::Count(from.size()?.unwrap_or(0)),
             OpCode::WhoAmI => Self::Identities(from.vec(|entry| {
                 Ok(Identity { scheme: entry.str()?.into(), user: entry.str()?.into() })
             })?),
-            // The rest have no body, or one that only echoes the request.
-            _ => Self::Done,
+            // These have no body, or one that only echoes the request.
+            OpCode::Delete | OpCode::Check | OpCode::Sync | OpCode::CloseSession => Self::Done,
+            OpCode::AddWatch | OpCode::CheckWatches | OpCode::RemoveWatches => Self::Done,
+            OpCode::SetWatches | OpCode::SetWatches2 | OpCode::Ping | OpCode::Auth => Self::Done,
+            // The token is for the mechanism, and is no response to the application.
+            OpCode::Sasl => Self::Done,
         })
     }
 }
 
-/// The operation that failed a multi. Those before it report 0, and those after it a stock code.
-pub(crate) fn first_failure(body: &[u8]) -> Result<Option<(usize, ErrorKind)>> {
+/// Gives the error of the operation that failed a multi, if one did. The operations before it report
+/// 0, and those after it a code that only says that they did not run.
+pub(crate) fn check_multi(body: &[u8]) -> Result<()> {
     let from = &mut Reader(body);
     let mut index = 0;
     while MultiHeader::read(from)? == Some(MultiHeader::FAILED) {
         match from.int()? {
             0 => index += 1,
-            code => return Ok(Some((index, ErrorKind::from_code(code)))),
+            code => return Err(Error::new(ErrorKind::from_code(code)).with_op_index(index)),
         }
     }
-    if index == 0 { Ok(None) } else { Err(Error::malformed("a failed multi with no culprit")) }
+    if index == 0 { Ok(()) } else { Err(Error::malformed("a failed multi with no culprit")) }
 }
 
-/// Finds the results of a multi-read of data only, without decoding them: for each, where the body
-/// of a plain read lies, or the error code.
-pub(crate) fn split_data_reads(
-    body: &[u8],
-    mut each: impl FnMut(Result<Range<usize>, i32>),
-) -> Result<()> {
-    let from = &mut Reader(body);
+/// Splits the reply to a multi-read of data only into the error code and the body that each read
+/// would have had by itself.
+pub(crate) fn split_data_reads(body: &Bytes, expected: usize) -> Result<Vec<(i32, Bytes)>> {
+    let (from, mut results) = (&mut Reader(body), Vec::with_capacity(expected));
     while let Some(kind) = MultiHeader::read(from)? {
         let start = body.len() - from.0.len();
         if kind == MultiHeader::FAILED {
-            each(Err(failure_code(from)?));
+            results.push((failure_code(from)?, Bytes::new()));
         } else if kind == OpCode::GetData.code() {
             from.buffer()?;
             from.take(STAT_LEN)?;
-            each(Ok(start..body.len() - from.0.len()));
+            results.push((0, body.slice(start..body.len() - from.0.len())));
         } else {
             return Err(unknown_result());
         }
     }
-    Ok(())
+    if results.len() == expected { Ok(results) } else { Err(unknown_result()) }
 }
 
 #[inline]

@@ -1,14 +1,7 @@
 //! From a request to its opcode and body.
 
 use super::{header::MultiHeader, jute::Writer};
-use crate::{
-    acl::Acl,
-    multi::{Op, Read},
-    node::{CreateMode, Payload},
-    opcode::OpCode,
-    request::Request,
-    scope::Scope,
-};
+use crate::{Acl, CreateMode, Op, Payload, Read, Request, Scope, opcode::OpCode};
 
 const ANY_VERSION: i32 = -1;
 

@@ -24,6 +24,19 @@ pub mod xid {
     }
 }
 
+/// The error codes that the session itself acts on.
+pub(crate) mod code {
+    pub(crate) const UNIMPLEMENTED: i32 = -6;
+    pub(crate) const AUTH_FAILED: i32 = -115;
+    pub(crate) const NOT_READ_ONLY: i32 = -119;
+    pub(crate) const NO_WATCHER: i32 = -121;
+    pub(crate) const AUTH_REQUIRED: i32 = -124;
+    pub(crate) const THROTTLED: i32 = -127;
+    /// Connection loss, operation timeout, session expired and session moved. After these nothing
+    /// is known of the request, and only a new handshake tells what became of the session.
+    pub(crate) const CONNECTION_IS_UNUSABLE: [i32; 4] = [-4, -7, -112, -118];
+}
+
 /// The start of every frame from the server but the first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ReplyHeader {

@@ -1,11 +1,6 @@
 //! The primitive encodings that all records are built from.
 
-use crate::{
-    acl::{Acl, Perms},
-    error::{Error, Result},
-    node::Stat,
-    status::SessionId,
-};
+use crate::{Acl, Error, Perms, Result, SessionId, Stat};
 
 pub(crate) const STAT_LEN: usize = 68;
 

@@ -31,10 +31,10 @@ mod header;
 pub(crate) mod jute;
 mod packet;
 
-pub(crate) use decode_response::{first_failure, node, split_data_reads};
+pub(crate) use decode_response::{check_multi, node, split_data_reads};
 pub use deframer::{Deframer, Frame};
 pub use handshake::{ConnectRequest, ConnectResponse};
-pub(crate) use header::{MultiHeader, REQUEST_HEADER};
+pub(crate) use header::{MultiHeader, REQUEST_HEADER, code};
 pub use header::{Notification, ReplyHeader, xid};
 pub use packet::{Packet, SetWatches};
 

@@ -3,12 +3,7 @@
 use std::fmt;
 
 use super::jute::{Reader, Writer};
-use crate::{
-    error::{Error, Result},
-    opcode::OpCode,
-    request::Request,
-    scope::Scope,
-};
+use crate::{Error, Request, Result, Scope, opcode::OpCode};
 
 /// A frame from the client: an application's request, or the session's own housekeeping.
 #[derive(Clone, PartialEq, Eq)]

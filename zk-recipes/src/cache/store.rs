@@ -141,7 +141,7 @@ impl Store {
             return Some(Ok(CacheEvent::Lagged { snapshot: self.tree.clone(), state: self.state }));
         }
         let Some(event) = queue.events.pop_front() else {
-            queue.events.shrink_to(KEEP_EVENTS);
+            queue.events.shrink_to(MAX_SPARE_BYTES / size_of::<CacheEvent>());
             return self.end.clone().map(Err);
         };
         queue.bytes -= event.weight();
@@ -149,8 +149,8 @@ impl Store {
     }
 }
 
-/// An emptied queue keeps no more room than this.
-const KEEP_EVENTS: usize = 256;
+/// An empty queue keeps at most this much for reuse, as the client's own buffers do.
+const MAX_SPARE_BYTES: usize = 512 << 10;
 
 #[derive(Debug)]
 pub(super) struct Subscribers {

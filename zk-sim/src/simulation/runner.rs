@@ -103,12 +103,6 @@ impl Simulation {
         self
     }
 
-    /// The former name of [`time_limit`](Self::time_limit).
-    #[deprecated = "renamed to `time_limit`"]
-    pub fn patience(self, limit: Duration) -> Self {
-        self.time_limit(limit)
-    }
-
     /// Runs the seeds in turn.
     ///
     /// # Panics

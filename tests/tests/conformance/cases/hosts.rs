@@ -52,7 +52,7 @@ fn a_failed_first_connect_says_what_went_wrong_with_each_host(t: &Fixture) {
     let Some(Cause::ConnectFailed(failures)) = error.cause() else { panic!("{error}") };
     let at = |address| &failures.iter().find(|failure| failure.address == address).unwrap().error;
     assert!(
-        matches!(at(Some(dead.addr())), LinkError::Io(why) if why.contains("refused")),
+        matches!(at(Some(dead.addr())), LinkError::Io(why) if why.to_string().contains("refused")),
         "{error}"
     );
     assert_eq!(at(Some(t.proxy.addr())), &LinkError::Refused);

@@ -81,7 +81,7 @@ impl Seen for EventStream {
         let text = |event| match event {
             SessionEvent::Status(status) => format!("{:?}", status.state),
             SessionEvent::Watch(event) => event_text(event),
-            SessionEvent::Gap => "Gap".into(),
+            other => format!("{other:?}"),
         };
         std::iter::from_fn(|| self.try_recv()).map(text).collect()
     }

@@ -1,0 +1,332 @@
+//! Requests, from submission to their end.
+//!
+//! The application's requests wait in one queue until they are sent. From then on they share one
+//! FIFO with the session's own, because the server answers all of them in order. The few replies
+//! that a server may send early are held until their turn.
+
+mod batching;
+mod effect;
+mod storage;
+
+use std::{collections::VecDeque, sync::Arc, time::Instant};
+
+use bytes::Bytes;
+
+use self::batching::Batching;
+pub(crate) use self::effect::Effect;
+use self::storage::{Span, Storage};
+use super::connection::Body;
+use crate::wire::{self, MultiHeader, OpCode, Packet, REQUEST_HEADER, jute::Writer, xid};
+use crate::{Config, Error, ErrorKind, Event, Limits, Reply, Request, Result, Scope, Token};
+use crate::{sasl::Exchange, spare_memory::release_if_empty};
+
+pub(crate) struct Requests {
+    limits: Limits,
+    batching: Option<Batching>,
+    waiting: VecDeque<Submitted>,
+    in_flight: VecDeque<InFlight>,
+    storage: Storage,
+    /// How many of the application's requests have not ended, and the size of their bodies.
+    outstanding: (usize, usize),
+    last_xid: i32,
+}
+
+/// A request of the application's.
+pub(crate) struct Submitted {
+    pub(crate) token: Token,
+    pub(crate) op: OpCode,
+    pub(crate) effect: Option<Box<Effect>>,
+    scope: Scope,
+    span: Span,
+}
+
+pub(crate) struct InFlight {
+    pub(crate) origin: Origin,
+    /// The opcode of the frame, which for a batched read is that of a multi-read.
+    pub(crate) op: OpCode,
+    pub(crate) sent_at: Instant,
+    /// The error code of a reply that overtook older ones.
+    pub(crate) early_reply: Option<i32>,
+    xid: i32,
+}
+
+/// Who sent a request and, if the session did, what for.
+pub(crate) enum Origin {
+    Application(Submitted),
+    SaslToken(Box<dyn Exchange>),
+    /// The who-am-I that follows a SASL login which the mechanism could not confirm.
+    ConfirmLogin,
+    Credential,
+    RestoreWatches,
+    /// The listing that sets a child watch again after a recursive watch has overwritten it.
+    RearmChildWatch(Arc<str>),
+    ReleaseWatches,
+    ReadConfig,
+    CloseSession,
+}
+
+/// What the server said to one request.
+#[derive(Clone)]
+pub(crate) struct Answer {
+    pub(crate) zxid: i64,
+    pub(crate) err: i32,
+    pub(crate) body: Body,
+}
+
+impl Answer {
+    pub(crate) fn early(err: i32) -> Self {
+        Self { zxid: 0, err, body: Body::Whole(Bytes::new()) }
+    }
+}
+
+impl Requests {
+    pub(crate) fn new(config: &Config) -> Self {
+        Self {
+            limits: config.limits,
+            batching: config.coalesce_reads.then(|| Batching::new(&config.limits)),
+            waiting: VecDeque::new(),
+            in_flight: VecDeque::new(),
+            storage: Storage::default(),
+            outstanding: (0, 0),
+            last_xid: 0,
+        }
+    }
+
+    pub(crate) fn outstanding(&self) -> (usize, usize) {
+        self.outstanding
+    }
+
+    pub(crate) fn frame_limit(&self) -> usize {
+        self.limits.request_frame
+    }
+
+    pub(crate) fn has_room(&self) -> bool {
+        self.outstanding.0 < self.limits.outstanding_requests.div_ceil(2)
+            && self.outstanding.1 < self.limits.outstanding_bytes.div_ceil(2)
+    }
+
+    /// The requests that await their reply, oldest first.
+    pub(crate) fn in_flight(&self) -> &VecDeque<InFlight> {
+        &self.in_flight
+    }
+
+    pub(crate) fn next_to_send(&self) -> Option<&Submitted> {
+        self.waiting.front()
+    }
+
+    /// Encodes and queues a request if the limits allow it.
+    #[inline]
+    pub(crate) fn push(
+        &mut self,
+        token: Token,
+        request: &Request<'_>,
+        scope: &Scope,
+        effect: Option<Box<Effect>>,
+    ) -> Result<()> {
+        let ((count, bytes), limits) = (self.outstanding, &self.limits);
+        let span = self.storage.push(request, scope);
+        let len = REQUEST_HEADER + span.body_len;
+        // The request's own size does not count towards a full queue, so that it fits once there
+        // is room.
+        let refusal = if len > limits.request_frame {
+            too_large(ErrorKind::RequestTooLarge, len, limits.request_frame)
+        } else if count >= limits.outstanding_requests || bytes >= limits.outstanding_bytes {
+            ErrorKind::QueueFull.into()
+        } else {
+            let (op, scope) = (request.opcode(), scope.clone());
+            self.waiting.push_back(Submitted { token, op, effect, scope, span });
+            self.outstanding = (count + 1, bytes + span.body_len);
+            return Ok(());
+        };
+        self.storage.undo(span);
+        Err(refusal)
+    }
+
+    /// Appends the frame of the oldest waiting request to `out`. It is sent as it was submitted, or
+    /// else as `revised`, whose paths are the server's.
+    #[inline]
+    pub(crate) fn send_next(
+        &mut self,
+        now: Instant,
+        revised: Option<Request<'_>>,
+        out: &mut Vec<u8>,
+    ) {
+        let Some(request) = self.waiting.pop_front() else { return };
+        let (op, xid) = (request.op, self.xid_for(request.op));
+        match revised {
+            Some(revised) => Packet::Request(revised).encode(xid, out),
+            None => Writer(out).frame(|out| {
+                out.int(xid).int(op.code()).raw(self.storage.body(request.span));
+            }),
+        }
+        self.await_reply(now, xid, op, Origin::Application(request));
+    }
+
+    /// Appends the next waiting reads as one multi-read, and tells whether there were several.
+    #[inline]
+    pub(crate) fn send_batch(&mut self, now: Instant, out: &mut Vec<u8>) -> bool {
+        let Some(batching) = &self.batching else { return false };
+        let reads =
+            self.waiting.iter().take_while(|r| r.op == OpCode::GetData && r.effect.is_none());
+        let count @ 2.. = batching.count(reads.map(|read| read.span.body_len), &self.limits) else {
+            return false;
+        };
+        let xid = self.xid_for(OpCode::MultiRead);
+        Writer(out).frame(|out| {
+            out.int(xid).int(OpCode::MultiRead.code());
+            for _ in 0..count {
+                let Some(read) = self.waiting.pop_front() else { break };
+                MultiHeader::write(out, Some(read.op)).raw(self.storage.body(read.span));
+                self.await_reply(now, xid, OpCode::MultiRead, Origin::Application(read));
+            }
+            MultiHeader::write(out, None);
+        });
+        true
+    }
+
+    /// Appends a request of the session's own.
+    pub(crate) fn send_own(
+        &mut self,
+        now: Instant,
+        packet: &Packet<'_>,
+        origin: Origin,
+        out: &mut Vec<u8>,
+    ) {
+        let (op, xid) = (packet.opcode(), self.xid_for(packet.opcode()));
+        packet.encode(xid, out);
+        self.await_reply(now, xid, op, origin);
+    }
+
+    /// How many requests a reply with this xid answers: none unless it comes in turn.
+    #[inline]
+    pub(crate) fn answered_by(&self, xid: i32) -> usize {
+        self.in_flight.iter().take(most_answered_by(xid)).take_while(|r| r.xid == xid).count()
+    }
+
+    /// Keeps a reply's code until the replies before it have come, and gives its frame's opcode.
+    pub(crate) fn hold_early_reply(&mut self, xid: i32, err: i32) -> Option<OpCode> {
+        let first = self.in_flight.iter().position(|r| r.xid == xid && r.early_reply.is_none())?;
+        let frame = self.in_flight.range_mut(first..).take(most_answered_by(xid));
+        frame.take_while(|r| r.xid == xid).for_each(|request| request.early_reply = Some(err));
+        Some(self.in_flight[first].op)
+    }
+
+    #[inline]
+    pub(crate) fn take_oldest(&mut self) -> Option<InFlight> {
+        let oldest = self.in_flight.pop_front()?;
+        if let Origin::Application(request) = &oldest.origin {
+            self.storage.free_before(request.span);
+        }
+        release_if_empty(&mut self.in_flight);
+        Some(oldest)
+    }
+
+    /// Takes out all waiting requests. Each must then be finished, or put back in order.
+    pub(crate) fn take_waiting(&mut self) -> VecDeque<Submitted> {
+        std::mem::take(&mut self.waiting)
+    }
+
+    pub(crate) fn put_back(&mut self, request: Submitted) {
+        self.waiting.push_back(request);
+    }
+
+    /// What a reply means: the body of a success, which is `None` when `exists` found no node, or
+    /// else the error.
+    #[inline]
+    pub(crate) fn outcome(&mut self, op: OpCode, answer: Answer) -> Result<Option<Bytes>> {
+        if let Some(batching) = self.batching.as_mut().filter(|_| op == OpCode::GetData) {
+            batching.observe(answer.body.bytes().map_or(0, Bytes::len));
+        }
+        match (answer.err, answer.body) {
+            // A multi that failed has no error in its header.
+            (0, Body::Whole(body)) if op == OpCode::Multi => {
+                wire::check_multi(&body).map(|()| Some(body))
+            }
+            (0, Body::Whole(body)) => Ok(Some(body)),
+            (0, Body::Skipped(len)) => {
+                Err(too_large(ErrorKind::ReplyTooLarge, len, self.limits.reply_frame))
+            }
+            (err, _) => match ErrorKind::from_code(err) {
+                ErrorKind::NoNode if op == OpCode::Exists => Ok(None),
+                kind => Err(kind.into()),
+            },
+        }
+    }
+
+    /// Ends a request that was taken out, and gives the event that says so.
+    #[inline]
+    pub(crate) fn finish(
+        &mut self,
+        request: Submitted,
+        zxid: i64,
+        outcome: Result<Option<Bytes>>,
+    ) -> Event {
+        let Submitted { token, op, scope, span, .. } = request;
+        let read_paths = (op == OpCode::MultiRead).then(|| self.storage.paths(span).into());
+        let result = match outcome {
+            Ok(body) => Ok(Reply { op, zxid, body, scope, read_paths }),
+            Err(error) => Err(self.name_path(error, op, span)),
+        };
+        self.outstanding = (self.outstanding.0 - 1, self.outstanding.1 - span.body_len);
+        if self.outstanding.0 == 0 {
+            self.storage.clear();
+            release_if_empty(&mut self.waiting);
+        }
+        Event::Completed { token, result }
+    }
+
+    /// An error of a multi names a path only if one of its operations is at fault.
+    fn name_path(&self, error: Error, op: OpCode, span: Span) -> Error {
+        let is_multi = matches!(op, OpCode::Multi | OpCode::MultiRead);
+        let index = if is_multi { error.op_index() } else { Some(0) };
+        error.with_any_path(index.and_then(|index| self.storage.paths(span).lines().nth(index)))
+    }
+
+    #[inline]
+    fn await_reply(&mut self, sent_at: Instant, xid: i32, op: OpCode, origin: Origin) {
+        self.in_flight.push_back(InFlight { origin, op, sent_at, early_reply: None, xid });
+    }
+
+    #[inline]
+    fn xid_for(&mut self, op: OpCode) -> i32 {
+        match op {
+            OpCode::Auth => xid::AUTH,
+            OpCode::SetWatches | OpCode::SetWatches2 => xid::SET_WATCHES,
+            _ => {
+                self.last_xid = xid::next(self.last_xid);
+                self.last_xid
+            }
+        }
+    }
+}
+
+/// The reads of a batch share one xid and one reply. Requests that share a special xid do not.
+#[inline]
+fn most_answered_by(xid: i32) -> usize {
+    if xid > 0 { usize::MAX } else { 1 }
+}
+
+fn too_large(kind: ErrorKind, len: usize, limit: usize) -> Error {
+    Error::new(kind).with_detail(format!("it takes {len} bytes, and the limit is {limit}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The public way to the end of the xids is two billion requests long.
+    #[test]
+    #[expect(clippy::disallowed_methods, reason = "virtual time has to start somewhere")]
+    fn xids_wrap_to_one_and_never_take_the_maximum() {
+        let mut requests = Requests::new(&Config::new("192.0.2.1"));
+        requests.last_xid = i32::MAX - 3;
+        for xid in [i32::MAX - 2, i32::MAX - 1].into_iter().chain(1..=8) {
+            let mut sent = Vec::new();
+            requests.push(Token(0), &Request::Sync { path: "/" }, &Scope::default(), None).unwrap();
+            requests.send_next(Instant::now(), None, &mut sent);
+            assert_eq!(sent[4..8], xid.to_be_bytes());
+            assert_eq!(requests.answered_by(xid), 1);
+            requests.take_oldest();
+        }
+    }
+}

@@ -1,0 +1,163 @@
+//! The end of a link or of the session, and what that does to requests and watches.
+
+use std::{io, time::Instant};
+
+use super::Session;
+use crate::parts::connection::Phase;
+use crate::parts::requests::{Answer, InFlight, Origin, Submitted};
+use crate::{Cause, Error, ErrorKind, Link, LinkError, wire::OpCode};
+
+impl Session {
+    /// Reports that a link failed with `error`, or with `None` that the peer closed it. The error
+    /// becomes the [source](std::error::Error::source) of every request that fails with the link.
+    pub fn handle_disconnected(&mut self, now: Instant, link: Link, error: Option<io::Error>) {
+        let Some(phase) = self.connection.phase_of(link) else { return };
+        // A server that closes with our bytes unread shows as a reset, and under TLS as an early end.
+        let hang_ups = [io::ErrorKind::ConnectionReset, io::ErrorKind::UnexpectedEof];
+        let explained = match phase {
+            _ if error.as_ref().is_some_and(|error| !hang_ups.contains(&error.kind())) => None,
+            Phase::Handshaking { .. } => Some(LinkError::Refused),
+            Phase::Authenticating(_) | Phase::Ready { .. } => {
+                let suspects = self.requests.in_flight().iter().filter(|request| {
+                    matches!(request.origin, Origin::Application(_) | Origin::SaslToken(_))
+                });
+                self.capabilities.on_hang_up(suspects.map(|request| request.op))
+            }
+            _ => None,
+        };
+        let plain = error.map_or(LinkError::ClosedByServer, |error| LinkError::Io(error.into()));
+        match self.capabilities.supports(OpCode::Sasl) {
+            true => self.lose_link(now, explained.unwrap_or(plain)),
+            false => self.reject("the server hangs up on SASL, and so probably lacks it"),
+        }
+    }
+
+    /// Takes the steps that wait until nothing is in flight: becoming ready, finishing a detach,
+    /// and moving to another server.
+    #[inline]
+    pub(super) fn proceed_if_idle(&mut self, now: Instant) {
+        if self.requests.in_flight().is_empty()
+            && let Some(accepted) = self.connection.finish_restoring(now)
+        {
+            self.become_ready(now, accepted);
+        }
+        match self.lifecycle.closing() {
+            _ if !self.requests.in_flight().is_empty() || !self.connection.is_ready() => {}
+            Some(closing) if closing.detaches && self.requests.next_to_send().is_none() => {
+                self.finish_closing(true);
+            }
+            None if self.connector.wants_to_move() => self.lose_link(now, LinkError::Moving),
+            _ => {}
+        }
+    }
+
+    /// The link has failed, or is given up. The session goes on, unless it is closing.
+    pub(super) fn lose_link(&mut self, now: Instant, reason: LinkError) {
+        let oldest = self.requests.in_flight().front().map(|request| request.op);
+        let is_closing = self.lifecycle.closing().is_some();
+        if is_closing && !self.connector.is_moving(self.status()) {
+            // Keeper answers a close by hanging up. From ZooKeeper, that may be a crash.
+            let hung_up =
+                reason == LinkError::ClosedByServer && oldest == Some(OpCode::CloseSession);
+            return self.finish_closing(hung_up && self.capabilities.is_keeper());
+        }
+        let cause = Cause::LinkLost(reason.clone());
+        if let Phase::Ready { since } = *self.connection.phase() {
+            let last_heard = self.connection.last_heard();
+            self.events.push_back(self.lifecycle.disconnected(cause.clone(), last_heard));
+            self.drop_link(reason.clone(), &cause);
+            if reason != LinkError::Moving {
+                self.fail_waiting(|_, _| Some(cause.clone().into()));
+            }
+            self.connector.connection_lost(now.saturating_duration_since(since));
+            return self.connector.pause_after_connection(now, self.lifecycle.status());
+        }
+
+        if let Some(op @ (OpCode::SetWatches | OpCode::SetWatches2)) = oldest {
+            self.watches.on_failed_restore(op, &reason, &mut self.events);
+        }
+        self.drop_link(reason.clone(), &cause);
+        if !self.connector.attempt_failed(reason) {
+            self.begin_attempt(now);
+        } else if is_closing {
+            self.finish_closing(false);
+        } else if self.lifecycle.gives_up_after_one_round() {
+            self.give_up_connecting();
+        } else {
+            self.connector.pause_after_round(now, self.lifecycle.status());
+        }
+    }
+
+    /// The session is lost. With renewal on, a new one is opened.
+    pub(super) fn expire(&mut self, now: Instant, cause: Cause) {
+        // On Keeper every lost link is an expiry, which is no reason to think that it was upgraded.
+        if cause != Cause::NotResumable {
+            self.capabilities.forget_unsupported();
+        }
+        self.end(cause);
+        if !self.status().is_final {
+            self.events.push_back(self.lifecycle.enter(Cause::Renewing));
+            self.connector.pause_after_connection(now, self.lifecycle.status());
+        }
+    }
+
+    pub(super) fn reject(&mut self, reason: &str) {
+        self.end(Cause::AuthRejected(reason.into()));
+    }
+
+    pub(super) fn give_up_connecting(&mut self) {
+        if self.connection.link().is_some() {
+            self.connector.attempt_interrupted(self.connection.timed_out());
+        }
+        self.end(Cause::ConnectFailed(self.host_failures().into()));
+    }
+
+    pub(super) fn finish_closing(&mut self, is_confirmed: bool) {
+        let cause = self.lifecycle.finish_closing(is_confirmed, self.requests.outstanding().0 > 0);
+        self.end(cause);
+    }
+
+    /// Ends the session with its link, its requests and its watches. Only persistent watches are
+    /// kept, and only if a renewal will follow.
+    pub(super) fn end(&mut self, cause: Cause) {
+        if self.status().is_final {
+            return;
+        }
+        self.events.push_back(self.lifecycle.enter(cause.clone()));
+        self.drop_link(LinkError::SessionEnded, &cause);
+        let (error, is_final) = (Error::from(cause), self.status().is_final);
+        self.fail_waiting(|_, _| Some(error.clone()));
+        self.watches.end_where(|kind| is_final || kind.is_one_shot(), &error, &mut self.events);
+    }
+
+    /// Lets go of the link, if there is one, and ends the requests that were sent on it.
+    fn drop_link(&mut self, reason: LinkError, cause: &Cause) {
+        self.actions.extend(self.connection.close(reason));
+        let unknown = Error::new(ErrorKind::OutcomeUnknown).with_cause(cause.clone());
+        while let Some(InFlight { origin, early_reply, .. }) = self.requests.take_oldest() {
+            let Origin::Application(request) = origin else { continue };
+            match early_reply {
+                Some(err) => _ = self.complete(request, Answer::early(err)),
+                None => self.fail(request, unknown.clone()),
+            }
+        }
+    }
+
+    /// Ends the waiting requests for which `refusal` has an error. The rest keep their order.
+    pub(super) fn fail_waiting(&mut self, refusal: impl Fn(&Self, OpCode) -> Option<Error>) {
+        for request in self.requests.take_waiting() {
+            match refusal(self, request.op) {
+                Some(error) => self.fail(request, error),
+                None => self.requests.put_back(request),
+            }
+        }
+    }
+
+    /// Ends a request that has no reply.
+    fn fail(&mut self, request: Submitted, error: Error) {
+        if request.effect.as_ref().is_some_and(|effect| effect.watch().is_some()) {
+            self.watches.discard(request.token);
+        }
+        self.events.push_back(self.requests.finish(request, 0, Err(error)));
+    }
+}

@@ -1,0 +1,33 @@
+//! A request together with the terms on which it is submitted.
+
+use crate::{Request, Scope};
+
+/// What [`Session::submit`](crate::Session::submit) takes. A plain `&Request` converts into it.
+///
+/// ```
+/// use zk_proto::{Request, Scope, Submission};
+///
+/// let tenant = Scope::default().chroot("/tenants/a")?;
+/// let read = Request::GetData { path: "/config", watch: false };
+/// let in_tenant = Submission::from(&read).scope(&tenant);
+/// # Ok::<(), zk_proto::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug)]
+#[must_use]
+pub struct Submission<'a> {
+    pub(crate) request: &'a Request<'a>,
+    pub(crate) scope: Option<&'a Scope>,
+}
+
+impl<'a> Submission<'a> {
+    /// Uses this chroot and default ACL in place of the [session's](crate::Session::scope).
+    pub fn scope(self, scope: &'a Scope) -> Self {
+        Self { scope: Some(scope), ..self }
+    }
+}
+
+impl<'a, 'r: 'a> From<&'a Request<'r>> for Submission<'a> {
+    fn from(request: &'a Request<'r>) -> Self {
+        Self { request, scope: None }
+    }
+}
