@@ -25,6 +25,24 @@ fn a_wrong_ca_is_named() {
 }
 
 #[test]
+fn the_sources_lead_to_the_error_of_the_tls_library() {
+    use std::error::Error;
+    use zk_smol::rustls::{CertificateError::UnknownIssuer, Error::InvalidCertificate};
+
+    let stranger = Tls::new(Authority::new("stranger").file());
+    for (adapter, server) in each(&SECURED) {
+        let config = config(server.secure_addr()).tls(stranger.clone());
+        let error = adapter.try_connect(config).unwrap_err();
+        let io_error: &std::io::Error = error.source().unwrap().downcast_ref().unwrap();
+        assert_eq!(io_error.kind(), std::io::ErrorKind::InvalidData);
+        assert_eq!(
+            io_error.source().unwrap().downcast_ref(),
+            Some(&InvalidCertificate(UnknownIssuer))
+        );
+    }
+}
+
+#[test]
 fn a_wrong_name_is_named() {
     for server in &*SECURED {
         let config = config_by_name("zk.test", server.secure_addr()).tls(tls_as(&CLIENT));

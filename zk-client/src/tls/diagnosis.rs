@@ -3,7 +3,7 @@
 //! A server's alerts say little, and it may just hang up. So we note how far the handshake came.
 
 use std::{
-    io,
+    fmt, io,
     net::SocketAddr,
     sync::{Arc, OnceLock},
 };
@@ -13,21 +13,21 @@ use rustls::{
     sign::CertifiedKey,
 };
 
-/// Stands in for one connection's source of client certificates, to see what becomes of it.
+/// Wraps one connection's source of client certificates, to learn whether the server asked for one.
 #[derive(Debug)]
-pub(super) struct Witness {
+pub(super) struct HandshakeObserver {
     server: SocketAddr,
     source: Arc<dyn ResolvesClientCert>,
     /// Whether a certificate was presented. Unset until the server asks for one.
     presented: OnceLock<bool>,
 }
 
-impl Witness {
+impl HandshakeObserver {
     pub(super) fn install(config: &mut ClientConfig, server: SocketAddr) -> Arc<Self> {
         let source = config.client_auth_cert_resolver.clone();
-        let witness = Arc::new(Self { server, source, presented: OnceLock::new() });
-        config.client_auth_cert_resolver = witness.clone();
-        witness
+        let observer = Arc::new(Self { server, source, presented: OnceLock::new() });
+        config.client_auth_cert_resolver = observer.clone();
+        observer
     }
 
     /// Explains an error from the handshake, or from the first read after it.
@@ -48,31 +48,33 @@ impl Witness {
             (None, Some(&presented)) if is_hang_up(&error) => explain_refusal(presented),
             _ => "the handshake failed",
         };
-        let error = io::Error::other(match tls_error {
+        let message = match tls_error {
             None if is_hang_up(&error) => format!("TLS: {cause}"),
             _ => format!("TLS: {cause} ({error})"),
-        });
-        // On a reconnect nobody is handed the error, and the fault will not pass by itself.
+        };
+        let error = Explained::wrap(message, error);
+        // No caller sees this error on a reconnect, and the fault will not pass by itself.
         tracing::warn!(server = %self.server, %error, "cannot connect");
         error
     }
 
     /// Explains a hang-up between the TLS handshake and ZooKeeper's. The server's alert about the
     /// client's certificate may have been lost with the connection.
-    pub(super) fn explain_silence(&self) -> io::Error {
+    pub(super) fn explain_hang_up(&self, error: io::Error) -> io::Error {
         let certificate = match self.presented.get() {
             None => "",
             Some(false) => "demand a client certificate, ",
             Some(true) => "refuse the client certificate, ",
         };
-        io::Error::other(format!(
+        let message = format!(
             "the server hung up after the TLS handshake (it may {certificate}be starting, lack a \
              quorum, or lag behind this client)"
-        ))
+        );
+        Explained::wrap(message, error)
     }
 }
 
-impl ResolvesClientCert for Witness {
+impl ResolvesClientCert for HandshakeObserver {
     fn resolve(&self, issuers: &[&[u8]], schemes: &[SignatureScheme]) -> Option<Arc<CertifiedKey>> {
         let identity = self.source.resolve(issuers, schemes);
         self.presented.get_or_init(|| identity.is_some());
@@ -85,6 +87,36 @@ impl ResolvesClientCert for Witness {
 
     fn has_certs(&self) -> bool {
         self.source.has_certs()
+    }
+}
+
+/// An explanation, with the error that it explains as its source.
+#[derive(Debug)]
+struct Explained {
+    message: String,
+    source: io::Error,
+}
+
+impl Explained {
+    /// The result has the kind of `source`, unless that is a hang-up. The session would replace the
+    /// explanation of a hang-up with its own, which knows nothing of certificates.
+    fn wrap(message: String, source: io::Error) -> io::Error {
+        let kind =
+            if is_hang_up(&source) { io::ErrorKind::ConnectionAborted } else { source.kind() };
+        io::Error::new(kind, Self { message, source })
+    }
+}
+
+impl fmt::Display for Explained {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Explained {
+    /// An `io::Error` leaves the error that it wraps out of the chain, so that one is given here.
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        Some(self.source.get_ref().map_or(&self.source, |inner| inner))
     }
 }
 

@@ -13,7 +13,7 @@ use futures_rustls::{TlsConnector, client::TlsStream};
 use zk_proto::Host;
 
 use super::{
-    diagnosis::{Witness, is_hang_up},
+    diagnosis::{HandshakeObserver, is_hang_up},
     settings::Tls,
 };
 use crate::runtime::{Runtime, Transport, unblock};
@@ -28,17 +28,17 @@ pub(crate) async fn connect(
     let name = tls.name_to_verify(&host)?;
     let loaded = unblock(&*runtime, move || tls.load()).await?;
     let mut config = loaded.inspect_err(|error| tracing::warn!(%error, "no TLS configuration"))?;
-    let witness = Witness::install(&mut config, address);
+    let observer = HandshakeObserver::install(&mut config, address);
     let socket = runtime.connect(address).await?;
     let handshake = TlsConnector::from(Arc::new(config)).connect(name, socket);
-    let inner = handshake.await.map_err(|error| witness.explain(error))?;
-    Ok(Box::new(Stream { inner, until_answered: Some(witness) }))
+    let inner = handshake.await.map_err(|error| observer.explain(error))?;
+    Ok(Box::new(Stream { inner, until_answered: Some(observer) }))
 }
 
 struct Stream {
     inner: TlsStream<Box<dyn Transport>>,
     /// Under TLS 1.3 the server judges the client's certificate after the handshake is over here.
-    until_answered: Option<Arc<Witness>>,
+    until_answered: Option<Arc<HandshakeObserver>>,
 }
 
 impl AsyncRead for Stream {
@@ -49,9 +49,13 @@ impl AsyncRead for Stream {
     ) -> Poll<io::Result<usize>> {
         let outcome = ready!(Pin::new(&mut self.inner).poll_read(cx, buffer));
         Poll::Ready(match (outcome, self.until_answered.take()) {
-            (Ok(0), Some(witness)) => Err(witness.explain_silence()),
-            (Err(error), Some(witness)) if is_hang_up(&error) => Err(witness.explain_silence()),
-            (Err(error), Some(witness)) => Err(witness.explain(error)),
+            (Ok(0), Some(observer)) => {
+                Err(observer.explain_hang_up(io::ErrorKind::UnexpectedEof.into()))
+            }
+            (Err(error), Some(observer)) if is_hang_up(&error) => {
+                Err(observer.explain_hang_up(error))
+            }
+            (Err(error), Some(observer)) => Err(observer.explain(error)),
             // Frames carry their length, so an end without `close_notify` hides no truncation.
             (Err(error), None) if error.kind() == io::ErrorKind::UnexpectedEof => Ok(0),
             (outcome, _) => outcome,
