@@ -7,6 +7,9 @@ struct Architecture;
 #[doc = include_str!("../../docs/coordination.md")]
 struct Coordination;
 
+#[doc = include_str!("../../docs/embedding.md")]
+struct Embedding;
+
 #[doc = include_str!("../../docs/ensembles.md")]
 struct Ensembles;
 

@@ -1,5 +1,6 @@
 //! The examples of the published crates, run through Cargo as a user runs them.
 
+mod embedding;
 mod programs;
 mod tours;
 
