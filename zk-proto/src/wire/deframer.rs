@@ -13,6 +13,8 @@ use crate::{Error, Result};
 const PREFIX: usize = 4;
 /// Smaller frames are cheap to move when the shared buffer is replaced.
 const LARGE_FRAME: usize = 32 << 10;
+/// Room for any node of a default server. A larger buffer is not worth keeping for reuse.
+const LARGEST_REUSED: usize = 2 << 20;
 
 /// One message, without its length.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -36,6 +38,9 @@ pub struct Deframer {
     /// How much of an oversized frame is still to come.
     to_skip: usize,
     buffer: BytesMut,
+    /// The latest large frame, until a small one follows. Reusing its memory saves the page faults
+    /// of a fresh buffer, which would more than double the cost of reading a long listing.
+    previous_large: Bytes,
 }
 
 impl Deframer {
@@ -46,6 +51,7 @@ impl Deframer {
             large: None,
             to_skip: 0,
             buffer: BytesMut::new(),
+            previous_large: Bytes::new(),
         }
     }
 
@@ -72,7 +78,11 @@ impl Deframer {
     pub fn next_frame(&mut self) -> Result<Option<Frame>> {
         if self.large.is_some() {
             let whole = self.large.take_if(|(frame, len)| frame.len() == *len);
-            return Ok(whole.map(|(frame, _)| Frame::Whole(frame.into())));
+            let Some(frame) = whole.map(|(frame, _)| Bytes::from(frame)) else { return Ok(None) };
+            if frame.len() <= LARGEST_REUSED {
+                self.previous_large = frame.clone();
+            }
+            return Ok(Some(Frame::Whole(frame)));
         }
         let Some((prefix, body)) = self.buffer.split_first_chunk() else { return Ok(None) };
         let len = usize::try_from(i32::from_be_bytes(*prefix))
@@ -85,11 +95,20 @@ impl Deframer {
             return Ok(Some(Frame::Oversized { head, len }));
         }
         if body.len() >= len {
+            if !self.previous_large.is_empty() {
+                self.previous_large = Bytes::new();
+            }
             self.buffer.advance(PREFIX);
             return Ok(Some(Frame::Whole(self.buffer.split_to(len).freeze())));
         }
         if len >= LARGE_FRAME {
-            self.large = Some((body.to_vec(), len));
+            let previous = std::mem::take(&mut self.previous_large).try_into_mut().ok();
+            let fitting =
+                previous.filter(|previous| (len..=2 * len).contains(&previous.capacity()));
+            let mut frame = fitting.map(Vec::from).unwrap_or_default();
+            frame.clear();
+            frame.extend_from_slice(body);
+            self.large = Some((frame, len));
             self.buffer.clear();
         }
         Ok(None)
