@@ -4,7 +4,7 @@ use std::{
     fmt, mem,
     pin::Pin,
     sync::Arc,
-    task::{Context, Poll, ready},
+    task::{Context, Poll, Waker, ready},
 };
 
 use zk_proto::{Error, Reply, Result};
@@ -23,8 +23,9 @@ pub(crate) type Convert<T> = fn(&Reply, &mut Option<WatchGuard>) -> Result<T>;
 /// The request was queued when its method was called, so calls reach the server in the order in
 /// which they were made, however they are awaited. It borrows nothing.
 ///
-/// Dropping it discards the answer and releases the watch, if there is one. It does not take the
-/// request back.
+/// Dropping it discards the answer and releases the watch, if there is one. While the client is
+/// connected, the request still runs. While it is not, the request is withdrawn, so that it is not
+/// applied long after its caller has given up.
 #[must_use = "the request is already queued, but its result is lost unless it is awaited"]
 pub struct Call<T> {
     progress: Progress,
@@ -94,8 +95,15 @@ impl<T> Drop for Call<T> {
             CallSlot::Answered(_) => release(&mut inner.calls, slots.call()),
             waiting => mem::replace(waiting, CallSlot::Abandoned),
         };
+        let is_stranded =
+            matches!(slot, CallSlot::Waiting(_)) && !inner.status.state.is_connected();
+        if is_stranded {
+            inner.session.withdraw(slots.token());
+        }
+        let driver = inner.driver.take_if(|_| is_stranded);
         drop(inner);
         drop(slot);
+        driver.into_iter().for_each(Waker::wake);
     }
 }
 

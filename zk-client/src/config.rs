@@ -26,6 +26,7 @@ pub struct Config {
     pub(crate) session: zk_proto::Config,
     pub(crate) default_acl: Option<Vec<Acl>>,
     pub(crate) max_queued_events: usize,
+    pub(crate) request_timeout: Option<Duration>,
     pub(crate) resolver: Option<Resolver>,
     #[cfg(feature = "tls")]
     pub(crate) tls: Option<Tls>,
@@ -39,6 +40,7 @@ impl Config {
             session: zk_proto::Config::new(connect_string),
             default_acl: None,
             max_queued_events: 65_536,
+            request_timeout: None,
             resolver: None,
             #[cfg(feature = "tls")]
             tls: None,
@@ -48,6 +50,15 @@ impl Config {
     /// The session timeout to ask for; 30 s by default. Servers clamp it, usually to 4 to 40 s.
     pub fn session_timeout(mut self, timeout: Duration) -> Self {
         self.session.session_timeout = timeout;
+        self
+    }
+
+    /// Ends each request within this time of being made. One that was not sent by then is withdrawn
+    /// and fails as [`NotSent`](zk_proto::ErrorKind::NotSent), and one that was fails as
+    /// [`OutcomeUnknown`](zk_proto::ErrorKind::OutcomeUnknown). By default a request has no
+    /// deadline, and waits for a connection for at most 4/3 of the session timeout.
+    pub fn request_timeout(mut self, timeout: Duration) -> Self {
+        self.request_timeout = Some(timeout);
         self
     }
 
@@ -220,6 +231,7 @@ impl fmt::Debug for Config {
             .field("session", &self.session)
             .field("default_acl", &self.default_acl)
             .field("max_queued_events", &self.max_queued_events)
+            .field("request_timeout", &self.request_timeout)
             .finish_non_exhaustive()
     }
 }

@@ -31,16 +31,20 @@
 
 mod call;
 mod client;
+mod clock;
 mod config;
+mod deferred;
 mod driver;
 mod four_letter_word;
 #[cfg(feature = "kerberos")]
 mod kerberos;
+mod lease;
 mod mailbox;
 mod runtime;
 mod shared;
 mod spare_memory;
 mod streams;
+mod suspension;
 #[cfg(feature = "tls")]
 mod tls;
 mod wait;
@@ -54,6 +58,7 @@ pub use futures_core::{self, Stream};
 pub use futures_io;
 #[cfg(feature = "kerberos")]
 pub use kerberos::Kerberos;
+pub use lease::Lease;
 pub use mailbox::{SessionEvent, WatchUpdate};
 pub use runtime::{BoxFuture, Runtime, Transport};
 #[cfg(feature = "tls")]

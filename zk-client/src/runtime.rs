@@ -6,7 +6,7 @@ use std::{
     net::SocketAddr,
     pin::Pin,
     sync::Arc,
-    time::Instant,
+    time::{Duration, Instant},
 };
 
 use futures_io::{AsyncRead, AsyncWrite};
@@ -19,7 +19,8 @@ pub trait Runtime: Send + Sync + 'static {
     /// The monotonic time.
     fn now(&self) -> Instant;
 
-    /// Resolves once [`now`](Self::now) has reached `deadline`. May be called from any thread.
+    /// Resolves once [`now`](Self::now) has reached `deadline`, or the runtime has shut down. May be
+    /// called and polled from any thread.
     fn sleep_until(&self, deadline: Instant) -> BoxFuture<()>;
 
     /// Runs a task to its end in the background. May be called from any thread, and in `Drop`.
@@ -38,6 +39,13 @@ pub trait Runtime: Send + Sync + 'static {
     /// from its own seed.
     fn random(&self) -> u64 {
         RandomState::new().hash_one(())
+    }
+
+    /// How long the machine has been suspended in all, where [`now`](Self::now) does not count that
+    /// time. The servers' clocks run on meanwhile, so the client adds it to its own. The default
+    /// asks the operating system. A simulation overrides it.
+    fn time_suspended(&self) -> Duration {
+        crate::suspension::total()
     }
 }
 
@@ -69,6 +77,10 @@ impl<R: Runtime + ?Sized> Runtime for Arc<R> {
 
     fn random(&self) -> u64 {
         (**self).random()
+    }
+
+    fn time_suspended(&self) -> Duration {
+        (**self).time_suspended()
     }
 }
 

@@ -4,15 +4,19 @@
 //! dropping of a waker, since any of those could run for long or come back for the lock.
 
 use std::{
+    future::poll_fn,
     mem,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
     task::{Context, Poll, Waker},
+    time::Instant,
 };
 
 use slab::Slab;
 use zk_proto::{Error, Event, Reply, Result, Scope, Session, Status, Token, WatchEvent};
 
 use crate::{
+    clock::Now,
+    deferred::Deferred,
     mailbox::{Mailbox, SessionEvent, WatchUpdate},
     runtime::Runtime,
     spare_memory::release,
@@ -31,9 +35,19 @@ pub(crate) struct Inner {
     pub(crate) calls: Slab<CallSlot>,
     pub(crate) watches: Slab<WatchSlot>,
     pub(crate) subscribers: Slab<Subscriber>,
-    pub(crate) awaiting_room: Slab<Option<Waker>>,
+    /// The tasks in [`Shared::wait_until`].
+    waiters: Slab<(Awaits, Option<Waker>)>,
+    pub(crate) lease_handles: usize,
+    /// When the application last asked for the lease without holding a handle.
+    pub(crate) lease_asked_at: Option<Instant>,
     /// Set while the driver sleeps.
     pub(crate) driver: Option<Waker>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Awaits {
+    Room,
+    LeaseOtherThan(Option<Instant>),
 }
 
 pub(crate) enum CallSlot {
@@ -95,7 +109,9 @@ impl Shared {
             calls: Slab::new(),
             watches: Slab::new(),
             subscribers: Slab::new(),
-            awaiting_room: Slab::new(),
+            waiters: Slab::new(),
+            lease_handles: 0,
+            lease_asked_at: None,
             driver: None,
         };
         Self { runtime, max_queued_events, inner: Mutex::new(inner) }
@@ -105,6 +121,59 @@ impl Shared {
     #[inline]
     pub(crate) fn lock(&self) -> MutexGuard<'_, Inner> {
         self.inner.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(crate) fn now(&self) -> Now {
+        Now::read(&*self.runtime)
+    }
+
+    /// Like [`lock`](Self::lock), for reading the status. After a pause of the process the driver
+    /// may not have run yet, so this first gives up a connection that has been silent for too long.
+    pub(crate) fn lock_up_to_date(&self) -> MutexGuard<'_, Inner> {
+        let now = self.now();
+        let mut inner = self.lock();
+        if !inner.session.is_silent(now.session) {
+            return inner;
+        }
+        let mut deferred = Deferred::default();
+        inner.session.handle_timeout(now.session);
+        inner.dispatch(now, &mut deferred);
+        deferred.to_wake.extend(inner.driver.take());
+        drop(inner);
+        deferred.run();
+        self.lock()
+    }
+
+    /// The lease on the runtime's clock, unless the session is no longer of this `generation`.
+    pub(crate) fn lease(&self, generation: Option<u64>) -> Option<Instant> {
+        let inner = self.lock();
+        let is_current =
+            generation.is_none_or(|wanted| wanted == inner.session.status().generation);
+        let end = inner.session.lease().filter(|_| is_current);
+        drop(inner);
+        self.now().to_runtime(end?)
+    }
+
+    /// Waits for `is_met`, which is checked again whenever the driver finds what the task `awaits`.
+    pub(crate) async fn wait_until(&self, awaits: Awaits, is_met: impl Fn() -> bool) {
+        struct Waiter<'a>(&'a Shared, usize);
+
+        impl Drop for Waiter<'_> {
+            fn drop(&mut self) {
+                let _dropped_outside_the_lock = self.0.lock().waiters.remove(self.1);
+            }
+        }
+
+        if is_met() {
+            return;
+        }
+        let waiter = Waiter(self, self.lock().waiters.insert((awaits, None)));
+        poll_fn(|cx| {
+            // The waker is stored first, so that a change right after the check is not missed.
+            _ = self.poll::<()>(cx, |inner| Err(&mut inner.waiters[waiter.1].1));
+            if is_met() { Poll::Ready(()) } else { Poll::Pending }
+        })
+        .await;
     }
 
     /// Changes the session, and has the driver act on that.
@@ -150,9 +219,8 @@ pub(crate) fn register(place: &mut Option<Waker>, cx: &Context<'_>) -> Option<Wa
 impl Inner {
     /// Puts all of the session's events into their slots, in wire order and under one hold of the
     /// lock. So when a request resolves, every earlier notification is already visible.
-    ///
-    /// Changes of state also go to `statuses`, to be logged outside the lock.
-    pub(crate) fn dispatch(&mut self, statuses: &mut Vec<Status>, to_wake: &mut Vec<Waker>) {
+    pub(crate) fn dispatch(&mut self, now: Now, deferred: &mut Deferred) {
+        let Deferred { to_log, to_wake } = deferred;
         while let Some(event) = self.session.poll_event() {
             match event {
                 Event::Completed { token, result } => {
@@ -166,15 +234,29 @@ impl Inner {
                 Event::Notification(event) => self.broadcast(&event, to_wake),
                 Event::State(status) => {
                     self.change_status(status.clone(), to_wake);
-                    statuses.push(status);
+                    to_log.push(status);
                 }
                 _ => {}
             }
         }
-        // The end of the session empties the queue, so this wakes them for that too.
-        if !self.awaiting_room.is_empty() && self.session.has_room() {
-            to_wake.extend(self.awaiting_room.iter_mut().filter_map(|(_, waker)| waker.take()));
+        // The end of the session empties the queue and ends the lease, so it wakes them all too.
+        if !self.waiters.is_empty() {
+            let lease = self.session.lease().and_then(|end| now.to_runtime(end));
+            let has_room = self.session.has_room();
+            let wakes = |awaits: Awaits| match awaits {
+                Awaits::Room => has_room,
+                Awaits::LeaseOtherThan(seen) => seen != lease,
+            };
+            let woken = self.waiters.iter_mut().filter(|(_, (awaits, _))| wakes(*awaits));
+            to_wake.extend(woken.filter_map(|(_, (_, waker))| waker.take()));
         }
+    }
+
+    /// Asking for the lease keeps it renewed for one session timeout, so that a program which polls
+    /// it needs no handle.
+    pub(crate) fn wants_lease(&self, now: Instant) -> bool {
+        self.lease_handles > 0
+            || self.lease_asked_at.is_some_and(|asked| now < asked + self.status.timeout)
     }
 
     #[inline]
@@ -231,8 +313,8 @@ impl Inner {
 /// Whatever owns a slot also holds a reference to this, so a slot that is still taken has leaked.
 impl Drop for Inner {
     fn drop(&mut self) {
-        let Self { calls, watches, subscribers, awaiting_room, .. } = self;
-        let taken = [calls.len(), watches.len(), subscribers.len(), awaiting_room.len()];
+        let Self { calls, watches, subscribers, waiters, .. } = self;
+        let taken = [calls.len(), watches.len(), subscribers.len(), waiters.len()];
         debug_assert!(taken == [0; 4] || std::thread::panicking(), "leaked: slots {taken:?}");
     }
 }

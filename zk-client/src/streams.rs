@@ -93,7 +93,7 @@ impl EventStream {
     }
 
     fn subscribe(shared: &Arc<Shared>, scope: Option<Scope>, limit: usize) -> Self {
-        let mut inner = shared.lock();
+        let mut inner = shared.lock_up_to_date();
         if scope.is_some() {
             inner.session.report_notifications(true);
         }

@@ -4,6 +4,8 @@ use std::{borrow::Cow, fmt, io};
 
 use crate::{Cause, IoError};
 
+const DEADLINE_PASSED: &str = "its deadline passed";
+
 /// A result whose error is [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -65,6 +67,12 @@ impl Error {
         self.kind().is_connection_loss() || self.kind() == ErrorKind::SessionExpired
     }
 
+    /// Whether the request ended because its deadline passed. Its [`kind`](Self::kind) then says
+    /// whether it was sent.
+    pub fn is_timeout(&self) -> bool {
+        self.0.detail.as_deref() == Some(DEADLINE_PASSED)
+    }
+
     /// The path as the caller wrote it, that is, without the chroot.
     pub fn path(&self) -> Option<&str> {
         self.0.path.as_deref()
@@ -85,6 +93,11 @@ impl Error {
     pub fn with_op_index(mut self, index: usize) -> Self {
         self.0.op_index = Some(index);
         self
+    }
+
+    pub(crate) fn timeout(was_sent: bool) -> Self {
+        let kind = if was_sent { ErrorKind::OutcomeUnknown } else { ErrorKind::NotSent };
+        Self::new(kind).with_detail(DEADLINE_PASSED)
     }
 
     pub(crate) fn with_any_path(mut self, path: Option<&str>) -> Self {
@@ -249,7 +262,8 @@ error_kinds! {
         Throttled = -127, "the server throttled the request";
     }
     local {
-        /// The connection was lost before the request was sent. It is safe to repeat.
+        /// The connection was lost, or the deadline passed, before the request was sent. It is
+        /// safe to repeat.
         NotSent, "not sent";
         /// The request was sent, but no reply came. It may or may not have been applied.
         OutcomeUnknown, "outcome unknown";
@@ -263,7 +277,8 @@ error_kinds! {
         InvalidPath, "invalid path";
         /// The connect string or a setting is invalid.
         InvalidConfig, "invalid configuration";
-        /// The request is over the frame limit, and was not sent.
+        /// The request is over the frame limit, as it is or as the server would store it. It was
+        /// not sent.
         RequestTooLarge, "the request is too large";
         /// The reply is over the frame limit, and was skipped.
         ReplyTooLarge, "the reply is too large";

@@ -99,6 +99,12 @@ impl OpCode {
         !matches!(self, Self::Auth | Self::Sasl)
     }
 
+    /// Whether a reply without an error shows that a quorum has committed a transaction. A leader
+    /// answers a sync by itself, even after it was deposed.
+    pub(crate) fn is_transaction(self) -> bool {
+        self.needs_quorum() && self != Self::Sync
+    }
+
     pub(crate) fn is_create(self) -> bool {
         matches!(self, Self::Create | Self::Create2 | Self::CreateContainer | Self::CreateTtl)
     }

@@ -19,7 +19,7 @@
 use std::{io, net::SocketAddr, time::Instant};
 
 pub use tokio;
-use tokio::{net::TcpStream, runtime::Handle};
+use tokio::{net::TcpStream, runtime::Handle, task::JoinHandle};
 use tokio_util::compat::TokioAsyncReadCompatExt;
 pub use zk_client::*;
 
@@ -66,8 +66,10 @@ impl Runtime for Tokio {
     }
 
     fn sleep_until(&self, deadline: Instant) -> BoxFuture<()> {
-        let _context = self.0.enter();
-        Box::pin(tokio::time::sleep_until(deadline.into()))
+        // A tokio timer panics if it is polled after its runtime has shut down, as by a thread in
+        // `wait`. Inside a task of that runtime it is dropped instead, and the sleep ends early.
+        let sleep = self.0.spawn(async move { tokio::time::sleep_until(deadline.into()).await });
+        Box::pin(AbortOnDrop(sleep).join())
     }
 
     fn spawn(&self, task: BoxFuture<()>) {
@@ -89,5 +91,19 @@ impl Runtime for Tokio {
             socket.set_nodelay(true)?;
             Ok(Box::new(socket.compat()) as Box<dyn Transport>)
         })
+    }
+}
+
+struct AbortOnDrop(JoinHandle<()>);
+
+impl AbortOnDrop {
+    async fn join(mut self) {
+        _ = (&mut self.0).await;
+    }
+}
+
+impl Drop for AbortOnDrop {
+    fn drop(&mut self) {
+        self.0.abort();
     }
 }

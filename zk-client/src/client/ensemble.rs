@@ -20,7 +20,7 @@ impl Client {
                 Error::new(ErrorKind::InvalidConfig).with_detail("the chroot cannot change")
             );
         }
-        let now = self.runtime().now();
+        let now = self.shared().now().session;
         self.shared().command(|inner| inner.session.set_servers(now, servers.hosts()))
     }
 

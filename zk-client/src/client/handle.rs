@@ -3,12 +3,14 @@
 use std::{
     fmt,
     sync::{Arc, Weak},
+    time::Duration,
 };
 
 use zk_proto::{Acl, Error, ErrorKind, Request, Result, Scope, Session, Submission};
 
 use crate::{
     call::{Call, Convert},
+    clock::Now,
     config::Config,
     driver::Driver,
     runtime::Runtime,
@@ -38,6 +40,7 @@ struct View {
     scope: Scope,
     /// The only generation of the session that may be used.
     pinned: Option<u64>,
+    timeout: Option<Duration>,
 }
 
 impl Client {
@@ -61,14 +64,18 @@ impl Client {
             let error = Error::new(ErrorKind::InvalidConfig);
             return Err(error.with_detail("max_queued_events must not be 0"));
         }
-        let session = Session::new(config.session.clone(), runtime.random(), runtime.now())?;
+        let session =
+            Session::new(config.session.clone(), runtime.random(), Now::read(&*runtime).session)?;
         let scope = match &config.default_acl {
             Some(acl) => session.scope().with_default_acl(acl)?,
             None => session.scope().clone(),
         };
         let shared = Arc::new(Shared::new(runtime, session, config.max_queued_events));
         shared.runtime.spawn(Box::pin(Driver::new(shared.clone(), &config)));
-        Ok(Self { owner: Arc::new(Owner(shared)), view: View { scope, pinned: None } })
+        Ok(Self {
+            owner: Arc::new(Owner(shared)),
+            view: View { scope, pinned: None, timeout: config.request_timeout },
+        })
     }
 
     /// A view of the same session whose `/` is `path`. Nothing creates that node.
@@ -99,6 +106,15 @@ impl Client {
         pinned
     }
 
+    /// A view of the same session in which each request ends within `timeout` of being made, in
+    /// place of [`Config::request_timeout`]. `None` gives a view without one.
+    #[must_use]
+    pub fn with_request_timeout(&self, timeout: impl Into<Option<Duration>>) -> Self {
+        let mut view = self.clone();
+        view.view.timeout = timeout.into();
+        view
+    }
+
     /// A handle that does not keep the session open, for background tasks.
     pub fn downgrade(&self) -> WeakClient {
         WeakClient { owner: Arc::downgrade(&self.owner), view: self.view.clone() }
@@ -114,6 +130,10 @@ impl Client {
     #[inline]
     pub(super) fn shared(&self) -> &Arc<Shared> {
         &self.owner.0
+    }
+
+    pub(super) fn pinned_generation(&self) -> Option<u64> {
+        self.view.pinned
     }
 
     pub(super) fn scope(&self) -> &Scope {
@@ -149,6 +169,12 @@ impl Client {
 
     #[inline]
     fn submit(&self, request: &Request<'_>, watch: Option<WatchSlot>) -> Result<Slots> {
+        let mut submission = Submission::from(request).scope(self.scope());
+        if let Some(deadline) =
+            self.view.timeout.and_then(|t| self.shared().now().session.checked_add(t))
+        {
+            submission = submission.deadline(deadline);
+        }
         self.shared().command(|inner| {
             self.check_pin(inner).map_err(|error| match request.path() {
                 Some(path) => error.with_path(path),
@@ -156,7 +182,7 @@ impl Client {
             })?;
             let watch_key = watch.is_some().then(|| inner.watches.vacant_key());
             let slots = Slots::new(inner.calls.vacant_key(), watch_key);
-            inner.session.submit(slots.token(), Submission::from(request).scope(self.scope()))?;
+            inner.session.submit(slots.token(), submission)?;
             inner.calls.insert(CallSlot::Waiting(None));
             if let Some(watch) = watch {
                 inner.watches.insert(watch);
@@ -175,7 +201,7 @@ impl fmt::Debug for Client {
 
 impl Drop for Owner {
     fn drop(&mut self) {
-        let now = self.0.runtime.now();
+        let now = self.0.now().session;
         self.0.command(|inner| inner.session.close(now));
     }
 }

@@ -128,6 +128,13 @@ impl Client {
         self.call(&Request::Multi(ops.into()), None, pick!(Response::Multi(results) => results))
     }
 
+    /// How many of the first `ops` fit into one [`multi`](Self::multi). That goes by their size as
+    /// the server stores them, which is more than on the wire for sequential names and `auth` ACLs.
+    pub fn count_fitting(&self, ops: &[Op]) -> usize {
+        let limits = self.shared().lock().session.multi_limit();
+        limits.count_fitting(self.scope(), ops)
+    }
+
     /// Makes several reads in one request. Each succeeds or fails by itself. Needs a 3.6 server.
     pub fn multi_read(&self, reads: &[Read]) -> Call<Vec<Result<ReadResult>>> {
         let request = Request::MultiRead(reads.into());

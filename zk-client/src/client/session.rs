@@ -1,6 +1,6 @@
 //! The session itself: its state, its identities and its end.
 
-use std::{borrow::Cow, future::poll_fn, time::Instant};
+use std::{borrow::Cow, task::Waker, time::Instant};
 
 use zk_proto::{
     Cause, Credential, Identity, Request, Response, Result, SavedSession, SessionId, State, Stats,
@@ -10,19 +10,21 @@ use zk_proto::{
 use super::{handle::Client, nodes::DONE};
 use crate::{
     call::{Call, pick},
-    shared::Shared,
+    lease::Lease,
+    shared::Awaits,
     streams::{EventStream, StatusStream},
 };
 
 impl Client {
-    /// The session's state.
+    /// The session's state. It never says connected once the server has been silent for too long,
+    /// not even right after a pause of the process.
     pub fn state(&self) -> State {
-        self.shared().lock().status.state
+        self.shared().lock_up_to_date().status.state
     }
 
     /// The session's state, with its cause and more.
     pub fn status(&self) -> Status {
-        self.shared().lock().status.clone()
+        self.shared().lock_up_to_date().status.clone()
     }
 
     /// The session's id, once there is one.
@@ -36,11 +38,28 @@ impl Client {
         self.shared().lock().session.stats()
     }
 
-    /// Until when the ensemble keeps the session, on the terms of [`zk_proto::Session::lease`].
-    /// `None` unless connected, and for a [pinned](Self::pinned) view whose session has gone.
+    /// Until when the ensemble will surely keep the session, on the terms of
+    /// [`zk_proto::Session::lease`]. Time that the machine spends suspended counts. `None` unless
+    /// connected, and for a [pinned](Self::pinned) view whose session has gone.
+    ///
+    /// Only a quorum can extend the lease, so it is renewed only on demand: for one session timeout
+    /// after each call of this, and while a handle from [`hold_lease`](Self::hold_lease) lives.
+    /// After a time without either, the first call may give a lease that has run out.
     pub fn lease(&self) -> Option<Instant> {
-        let inner = self.shared().lock();
-        self.check_pin(&inner).ok().and(inner.session.lease())
+        let now = self.shared().now().session;
+        let mut inner = self.shared().lock();
+        let was_wanted = inner.wants_lease(now);
+        inner.lease_asked_at = Some(now);
+        let driver = inner.driver.take_if(|_| !was_wanted);
+        drop(inner);
+        driver.into_iter().for_each(Waker::wake);
+        self.shared().lease(self.pinned_generation())
+    }
+
+    /// A handle that keeps the [`lease`](Self::lease) of the current session renewed.
+    pub fn hold_lease(&self) -> Lease {
+        let current = || self.shared().lock().status.generation;
+        Lease::new(self.shared(), self.pinned_generation().unwrap_or_else(current))
     }
 
     /// The current status, and then each change.
@@ -59,7 +78,7 @@ impl Client {
         loop {
             // The stream may lag behind, so it only wakes this loop, which reads the current status.
             statuses.recv().await;
-            let inner = self.shared().lock();
+            let inner = self.shared().lock_up_to_date();
             self.check_pin(&inner)?;
             match &inner.status {
                 status if status.is_final => return Err(status.cause.clone().into()),
@@ -73,24 +92,8 @@ impl Client {
     /// awaits this before each request, and so never meets
     /// [`QueueFull`](zk_proto::ErrorKind::QueueFull).
     pub async fn ready(&self) {
-        struct Waiter<'a>(&'a Shared, usize);
-
-        impl Drop for Waiter<'_> {
-            fn drop(&mut self) {
-                let _dropped_outside_the_lock = self.0.lock().awaiting_room.remove(self.1);
-            }
-        }
-
-        let waiter = match &mut *self.shared().lock() {
-            inner if inner.session.has_room() => return,
-            inner => Waiter(self.shared(), inner.awaiting_room.insert(None)),
-        };
-        poll_fn(|cx| {
-            self.shared().poll(cx, |inner| {
-                inner.session.has_room().then_some(()).ok_or(&mut inner.awaiting_room[waiter.1])
-            })
-        })
-        .await;
+        let shared = self.shared();
+        shared.wait_until(Awaits::Room, || shared.lock().session.has_room()).await;
     }
 
     /// Adds an identity to the session, for this connection and every later one. It cannot be
@@ -117,7 +120,7 @@ impl Client {
     /// most, and may be repeated. It fails if no server confirmed the session's end, in which case
     /// queued requests may not have been sent, and ephemeral nodes may stay until it times out.
     pub fn close(&self) -> impl Future<Output = Result<()>> + Send + use<> {
-        let (now, statuses) = (self.runtime().now(), self.watch_status());
+        let (now, statuses) = (self.shared().now().session, self.watch_status());
         let begun =
             self.shared().command(|inner| self.check_pin(inner).map(|()| inner.session.close(now)));
         async move {
@@ -136,7 +139,7 @@ impl Client {
     /// Like [`close`](Self::close), but leaves the session and its ephemeral nodes alive for one
     /// session timeout, in which another process can [resume](crate::Config::resume) it.
     pub fn detach(&self) -> impl Future<Output = Result<SavedSession>> + Send + use<> {
-        let (now, statuses) = (self.runtime().now(), self.watch_status());
+        let (now, statuses) = (self.shared().now().session, self.watch_status());
         let shared = self.shared().clone();
         let begun =
             shared.command(|inner| self.check_pin(inner).map(|()| inner.session.detach(now)));

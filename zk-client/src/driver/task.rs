@@ -6,11 +6,11 @@
 use std::{
     pin::Pin,
     sync::Arc,
-    task::{Context, Poll, Waker},
-    time::Instant,
+    task::{Context, Poll},
+    time::{Duration, Instant},
 };
 
-use zk_proto::{Action, Cause, Host, LinkError, State, Status};
+use zk_proto::{Action, Host, LinkError};
 
 use super::{
     dial::Dialer,
@@ -18,13 +18,18 @@ use super::{
 };
 use crate::{
     config::Config,
+    deferred::Deferred,
     runtime::{BoxFuture, unblock},
     shared::{Shared, register},
-    spare_memory::{is_too_much_to_keep, shrink},
+    spare_memory::shrink,
 };
 
 /// After so many turns the driver yields, so that a flood of replies starves no other task.
 const TURNS_PER_POLL: usize = 8;
+
+/// The runtime's timers stand still while the machine is suspended. While the lease is wanted, the
+/// driver looks at the clock this often, so that those who wait for its end hear soon after a resume.
+const SUSPENSION_CHECK: Duration = Duration::from_millis(250);
 
 pub(crate) struct Driver {
     shared: Arc<Shared>,
@@ -33,12 +38,13 @@ pub(crate) struct Driver {
     probe: Option<BoxFuture<Option<Host>>>,
     /// The session's next deadline. `None` once it has ended.
     deadline: Option<Instant>,
+    /// When to run next, on the runtime's clock.
+    wake_at: Option<Instant>,
     /// Most traffic moves the deadline later. It is cheaper to let the timer fire early once than to
     /// set it again each time.
     timer: Option<(Instant, BoxFuture<()>)>,
     actions: Vec<Action>,
-    to_log: Vec<Status>,
-    to_wake: Vec<Waker>,
+    deferred: Deferred,
 }
 
 impl Driver {
@@ -49,17 +55,21 @@ impl Driver {
             io: LinkIo::Idle,
             probe: None,
             deadline: None,
+            wake_at: None,
             timer: None,
             actions: Vec::new(),
-            to_log: Vec::new(),
-            to_wake: Vec::new(),
+            deferred: Deferred::default(),
         }
     }
 
-    fn exchange(&mut self, cx: &Context<'_>, input: Option<Input>, writable: Option<Host>) {
-        let now = self.shared.runtime.now();
+    /// Tells whether a deadline has passed already, so that another exchange is due at once.
+    fn exchange(&mut self, cx: &Context<'_>, input: Option<Input>, writable: Option<Host>) -> bool {
+        let clocks = self.shared.now();
+        let now = clocks.session;
         let mut guard = self.shared.lock();
         let inner = &mut *guard;
+        let wants_lease = inner.wants_lease(now);
+        inner.session.want_lease(wants_lease);
         if let Some(input) = input {
             self.io.deliver(input, &mut inner.session, now);
         }
@@ -72,13 +82,18 @@ impl Driver {
             shrink(&mut inner.calls);
             shrink(&mut inner.watches);
         }
-        inner.dispatch(&mut self.to_log, &mut self.to_wake);
+        inner.dispatch(clocks, &mut self.deferred);
         self.actions.extend(std::iter::from_fn(|| inner.session.poll_action()));
         self.io.refill(&mut inner.session, now);
         self.deadline = inner.session.poll_timeout();
         let replaced = register(&mut inner.driver, cx);
         drop(guard);
         drop(replaced);
+
+        let Some(deadline) = self.deadline else { return false };
+        let wake_at = if wants_lease { deadline.min(now + SUSPENSION_CHECK) } else { deadline };
+        self.wake_at = clocks.to_runtime(wake_at.max(now));
+        deadline <= now
     }
 
     fn perform(&mut self, action: Action) {
@@ -108,15 +123,6 @@ impl Driver {
             Action::Probe { host } => {
                 self.probe.get_or_insert_with(|| Box::pin(self.dialer.clone().probe(host)));
             }
-        }
-    }
-
-    /// Does what `exchange` left to be done outside the lock.
-    fn log_and_wake(&mut self) {
-        self.to_log.drain(..).for_each(|status| log_status(&status));
-        self.to_wake.drain(..).for_each(Waker::wake);
-        if is_too_much_to_keep::<Waker>(self.to_wake.capacity()) {
-            self.to_wake = Vec::new();
         }
     }
 
@@ -158,15 +164,15 @@ impl Future for Driver {
                 return Poll::Pending;
             }
 
-            this.exchange(cx, input, writable);
+            let is_overdue = this.exchange(cx, input, writable);
             let had_actions = !this.actions.is_empty();
             for action in std::mem::take(&mut this.actions) {
                 this.perform(action);
             }
-            this.log_and_wake();
+            this.deferred.run();
 
-            let Some(deadline) = this.deadline else { return Poll::Ready(()) };
-            must_exchange = this.io.write(cx) | this.poll_timer(cx, deadline);
+            let Some(wake_at) = this.deadline.and(this.wake_at) else { return Poll::Ready(()) };
+            must_exchange = this.io.write(cx) | (is_overdue || this.poll_timer(cx, wake_at));
             if !(must_exchange || had_input || had_actions) {
                 return Poll::Pending;
             }
@@ -180,25 +186,14 @@ impl Future for Driver {
 impl Drop for Driver {
     fn drop(&mut self) {
         self.io = LinkIo::Idle;
+        let now = self.shared.now();
         let mut inner = self.shared.lock();
         inner.session.abort();
-        inner.dispatch(&mut self.to_log, &mut self.to_wake);
+        inner.dispatch(now, &mut self.deferred);
         // The waker holds this task, which holds the session, so leaving it there would be a cycle.
         let own_waker = inner.driver.take();
         drop(inner);
         drop(own_waker);
-        self.log_and_wake();
-    }
-}
-
-fn log_status(Status { state, cause, session_id, server, .. }: &Status) {
-    let expected = matches!(
-        cause,
-        Cause::Closed | Cause::Detached | Cause::Renewing | Cause::LinkLost(LinkError::Moving)
-    );
-    if *state == State::Connected || expected {
-        tracing::debug!(?state, %cause, ?session_id, ?server, "session state changed");
-    } else {
-        tracing::warn!(?state, %cause, ?session_id, ?server, "session state changed");
+        self.deferred.run();
     }
 }

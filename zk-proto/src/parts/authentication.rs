@@ -1,22 +1,55 @@
 //! What the session proves its identity with on each connection, and what a refusal means.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use crate::random::{Purpose, Random};
 use crate::sasl::{Job, Mechanism};
 use crate::wire::{OpCode, ReplyHeader, code, xid};
 use crate::{Config, Credential, Host};
 
+/// A digest entry of an ACL without its user: permissions, two lengths, the scheme and the hash.
+const DIGEST_ENTRY_LEN: usize = 12 + "digest".len() + 29;
+/// For an identity whose name only the server knows. Principals and subjects are far shorter.
+const UNKNOWN_ENTRY_LEN: usize = 256;
+
 pub(crate) struct Authentication {
     credentials: Vec<Credential>,
     mechanism: Option<Arc<dyn Mechanism>>,
     nonces: Random,
+    /// The identities that a connection has by its SASL login and its client certificate.
+    unnamed_identities: usize,
+    /// The size of the ACL entry for each credential that was ever submitted, accepted or not.
+    entry_lens: BTreeMap<(String, Vec<u8>), usize>,
 }
 
 impl Authentication {
     pub(crate) fn new(config: &Config, seed: u64) -> Self {
         let (credentials, mechanism) = (config.credentials.clone(), config.sasl.clone());
-        Self { credentials, mechanism, nonces: Random::new(seed, Purpose::Nonces) }
+        let unnamed_identities = usize::from(mechanism.is_some()) + usize::from(config.uses_tls);
+        let nonces = Random::new(seed, Purpose::Nonces);
+        let mut this = Self {
+            credentials,
+            mechanism,
+            nonces,
+            unnamed_identities,
+            entry_lens: BTreeMap::new(),
+        };
+        config.credentials.iter().for_each(|credential| this.expect(credential));
+        this
+    }
+
+    /// At most how large the ACL entries are that the server makes of one `auth` entry.
+    #[inline]
+    pub(crate) fn identities_len(&self) -> usize {
+        self.unnamed_identities * UNKNOWN_ENTRY_LEN + self.entry_lens.values().sum::<usize>()
+    }
+
+    /// Counts a credential that is on its way, since requests behind it will have its identity.
+    pub(crate) fn expect(&mut self, credential: &Credential) {
+        let (scheme, secret) = (credential.scheme(), credential.secret());
+        let user_len = secret.iter().take_while(|&&byte| byte != b':').count();
+        let len = if scheme == "digest" { DIGEST_ENTRY_LEN + user_len } else { UNKNOWN_ENTRY_LEN };
+        self.entry_lens.insert((scheme.into(), secret.into()), len);
     }
 
     pub(crate) fn credentials(&self) -> &[Credential] {

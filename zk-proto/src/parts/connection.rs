@@ -23,6 +23,8 @@ const LONGEST_PING_INTERVAL: Duration = Duration::from_secs(10);
 /// A write takes no more requests once it is this long. What stays queued can still be reported as
 /// not sent, and a ping waits behind no more than one write.
 const WRITE_SIZE: usize = 64 << 10;
+/// The length and the xid of the reply to a ping.
+const PONG_START: [u8; 8] = [0, 0, 0, 16, 0xff, 0xff, 0xff, 0xfe];
 const NOT_ZOOKEEPER: LinkError =
     LinkError::Protocol("no ZooKeeper handshake (is this a TLS port, or another service?)");
 pub(crate) const OUT_OF_TURN: LinkError = LinkError::Protocol("a reply out of turn");
@@ -89,6 +91,8 @@ pub(crate) struct Connection {
     /// When the server last answered anything. Notifications do not count, because they also flow
     /// when the server no longer hears the client.
     last_heard: Instant,
+    /// Whether the large frame that is being received seems to have a false length.
+    is_swallowing_replies: bool,
     /// The counters of all links so far.
     traffic: Stats,
 }
@@ -107,6 +111,7 @@ impl Connection {
             pings: VecDeque::new(),
             last_sent: now,
             last_heard: now,
+            is_swallowing_replies: false,
             traffic: Stats::default(),
         }
     }
@@ -199,8 +204,8 @@ impl Connection {
         self.is_ready().then(|| self.last_heard + read_timeout(session_timeout))
     }
 
-    pub(crate) fn ping_deadline(&self, session_timeout: Duration) -> Option<Instant> {
-        self.is_ready().then(|| self.last_sent + (session_timeout / 3).min(LONGEST_PING_INTERVAL))
+    pub(crate) fn ping_deadline(&self, interval: Duration) -> Option<Instant> {
+        self.is_ready().then(|| self.last_sent + interval.min(LONGEST_PING_INTERVAL))
     }
 
     pub(crate) fn ping(&mut self, now: Instant) {
@@ -220,10 +225,11 @@ impl Connection {
         self.is_ready() && self.output.len() < WRITE_SIZE
     }
 
-    /// Where to append a frame. One that keeps the session alive puts the next ping off.
+    /// Where to append a frame. One that keeps the session alive puts the next ping off, except
+    /// during a large reply, where [`receive`](Self::receive) needs the pings.
     #[inline]
     pub(crate) fn output(&mut self, now: Instant, keeps_session_alive: bool) -> &mut Vec<u8> {
-        if keeps_session_alive {
+        if keeps_session_alive && !self.input.is_inside_large_frame() {
             self.last_sent = now;
         }
         &mut self.output
@@ -243,7 +249,13 @@ impl Connection {
         }
     }
 
+    /// A frame with a false, huge length takes in all later replies, and would pass for a slow one
+    /// for as long as they come. It is recognised by the reply to a ping inside it. A node's data
+    /// could hold the same bytes, so the frame is only no longer taken as a sign of life.
     pub(crate) fn receive(&mut self, bytes: &[u8]) {
+        let has_pong = || !self.pings.is_empty() && bytes.windows(8).any(|part| part == PONG_START);
+        self.is_swallowing_replies =
+            self.input.is_inside_large_frame() && (self.is_swallowing_replies || has_pong());
         self.input.push(bytes);
     }
 
@@ -253,7 +265,10 @@ impl Connection {
         let (len, mut frame) = match (self.input.next_frame(), &self.phase) {
             (Ok(None), _) => {
                 // A reply may take longer than the read timeout to arrive whole.
-                if self.is_ready() && self.input.is_inside_large_frame() {
+                if self.is_ready()
+                    && self.input.is_inside_large_frame()
+                    && !self.is_swallowing_replies
+                {
                     self.last_heard = now;
                 }
                 return Ok(None);
@@ -264,6 +279,7 @@ impl Connection {
             (Err(_), _) => return Err(LinkError::Protocol("a frame of negative length")),
         };
         self.traffic.bytes_received += 4 + len as u64;
+        self.is_swallowing_replies = false;
         if let Phase::Resolving | Phase::Connecting = self.phase {
             return Err(LinkError::Protocol("bytes before the handshake"));
         } else if let Phase::Handshaking { sent_at } = self.phase {

@@ -32,6 +32,10 @@ pub(crate) struct Lifecycle {
     /// attempts that resume the session and then fail counted too, they could keep the session,
     /// and its locks, for ever.
     silent_since: Instant,
+    /// While a new session is being opened after an expiry: when to fail the requests that wait.
+    waiting_limit: Option<Instant>,
+    /// Whether a session was given up that the servers may still keep, and none has replaced it.
+    has_unconfirmed_expiry: bool,
     last_zxid: i64,
     /// Every notification up to here has arrived. It trails `last_zxid` while watches are restored.
     watch_zxid: i64,
@@ -63,6 +67,8 @@ pub(crate) enum Handshake {
 pub(crate) struct Accepted {
     cause: Cause,
     is_read_only: bool,
+    /// Whether the handshake created the session.
+    pub(crate) is_new: bool,
 }
 
 impl Lifecycle {
@@ -84,6 +90,8 @@ impl Lifecycle {
             closing: None,
             started: now,
             silent_since: now,
+            waiting_limit: None,
+            has_unconfirmed_expiry: false,
             last_zxid,
             watch_zxid: last_zxid,
         }
@@ -113,6 +121,15 @@ impl Lifecycle {
     pub(crate) fn expiry_deadline(&self) -> Option<Instant> {
         let is_at_stake = self.status.state == State::Disconnected;
         is_at_stake.then(|| self.silent_since + self.status.timeout * 4 / 3)
+    }
+
+    pub(crate) fn waiting_deadline(&self) -> Option<Instant> {
+        self.waiting_limit.filter(|_| self.status.state == State::Connecting)
+    }
+
+    /// Gives requests as long to wait for the next session as they had before the expiry.
+    pub(crate) fn restart_waiting_limit(&mut self, now: Instant) {
+        self.waiting_limit = Some(now + self.status.timeout * 4 / 3);
     }
 
     pub(crate) fn first_connect_deadline(&self) -> Option<Instant> {
@@ -155,7 +172,7 @@ impl Lifecycle {
         let is_local = is_read_only && asked_for.is_none();
         self.grant = Some(Grant { id, password: response.password.into(), is_announced, is_local });
         self.status.timeout = Duration::from_millis(response.timeout_millis as u64);
-        Ok(Handshake::Accepted(Accepted { cause, is_read_only }))
+        Ok(Handshake::Accepted(Accepted { cause, is_read_only, is_new: asked_for.is_none() }))
     }
 
     /// Takes the zxid of a reply. That of a notification must never come here, because more
@@ -174,6 +191,7 @@ impl Lifecycle {
             self.status.session_id = Some(grant.id);
         }
         self.watch_zxid = self.last_zxid;
+        self.has_unconfirmed_expiry = false;
         self.status.connections += 1;
         self.status.server = server;
         self.status.state = if accepted.is_read_only { State::ReadOnly } else { State::Connected };
@@ -197,7 +215,8 @@ impl Lifecycle {
         if self.closing.is_some_and(|closing| closing.detaches) {
             return Cause::Detached;
         }
-        let is_at_stake = self.grant.take().is_some_and(|grant| grant.is_announced) || has_requests;
+        let has_session = self.grant.take().is_some_and(|grant| grant.is_announced);
+        let is_at_stake = has_session || self.has_unconfirmed_expiry || has_requests;
         if is_confirmed || !is_at_stake { Cause::Closed } else { Cause::CloseUnconfirmed }
     }
 
@@ -212,6 +231,7 @@ impl Lifecycle {
             LinkLost(_) => (State::Disconnected, false),
             ExpiredByServer | ExpiredLocally | NotResumable => {
                 status.session_id = self.grant.take().map(|grant| grant.id);
+                self.has_unconfirmed_expiry = cause != ExpiredByServer;
                 (State::Expired, !self.renews || self.closing.is_some())
             }
             Renewing => {

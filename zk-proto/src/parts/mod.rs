@@ -7,5 +7,6 @@ pub(crate) mod connection;
 pub(crate) mod connector;
 pub(crate) mod lease;
 pub(crate) mod lifecycle;
+pub(crate) mod pacing;
 pub(crate) mod requests;
 pub(crate) mod watches;

@@ -5,10 +5,11 @@ use std::time::Instant;
 use super::Session;
 use crate::parts::{connection::Phase, requests::Effect};
 use crate::{Cause, Error, ErrorKind, Host, Request, Result, State, Submission, Token};
-use crate::{validate, wire::OpCode};
+use crate::{transaction_size, validate, wire::OpCode};
 
 impl Session {
     /// Queues a request behind all earlier ones. While there is no connection, it waits for one.
+    /// A [`Submission`] can give it a deadline or another chroot.
     ///
     /// If this succeeds, exactly one [`Event::Completed`](crate::Event::Completed) follows. If it
     /// fails, nothing was queued and no event follows.
@@ -23,6 +24,23 @@ impl Session {
     /// No later input fires it, and other watches are not disturbed. Its request still completes.
     pub fn unwatch(&mut self, token: Token) {
         self.watches.cancel(token);
+    }
+
+    /// Takes back the newest request with this token, if there is no connection to carry it. It
+    /// then completes as [`NotSent`](ErrorKind::NotSent). While connected this does nothing.
+    pub fn withdraw(&mut self, token: Token) {
+        if !self.connection.is_ready()
+            && let Some(request) = self.requests.take_by_token(token)
+        {
+            self.fail(request, Error::new(ErrorKind::NotSent).with_detail("it was withdrawn"));
+        }
+    }
+
+    /// Says whether anything depends on the [`lease`](Self::lease). While something does, the
+    /// session renews it with a small transaction about four times in each session timeout, and
+    /// limits the requests in flight so that the renewal is not held up behind their replies.
+    pub fn want_lease(&mut self, is_wanted: bool) {
+        self.lease.set_wanted(is_wanted);
     }
 
     /// Switches [`Event::Notification`](crate::Event::Notification) on or off.
@@ -91,7 +109,11 @@ impl Session {
         if watch.is_some() && self.watches.contains(token) {
             return Err(Error::new(ErrorKind::BadArguments).with_detail("a watch has this token"));
         }
-        self.requests.push(token, request, scope, effect)?;
+        let growth = transaction_size::growth(request, scope, self.authentication.identities_len());
+        self.requests.push(token, submission, scope, effect, growth)?;
+        if let Request::AddAuth(credential) = request {
+            self.authentication.expect(credential);
+        }
         if let Some((path, kind)) = watch {
             self.watches.insert(token, kind, path, scope.prefix().len());
         }

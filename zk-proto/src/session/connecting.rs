@@ -80,7 +80,7 @@ impl Session {
             Handshake::Expired(cause) => self.expire(now, cause),
             Handshake::Accepted(accepted) => {
                 self.capabilities.on_handshake(&response);
-                self.lease.on_answer(sent_at);
+                self.lease.on_handshake(now, sent_at, self.status().timeout, accepted.is_new);
                 self.connection.authenticate(accepted);
                 match self.authentication.start_sasl(self.connector.hosts().current()) {
                     Some(job) => self.run_sasl(job),
@@ -132,7 +132,7 @@ impl Session {
         self.events.push_back(self.lifecycle.connected(accepted, self.connector.hosts().address()));
         self.connector.connected(now, self.lifecycle.status());
         self.watches.on_restored(&mut self.events);
-        self.fail_waiting(|session, op| session.check_possible(op).err());
+        self.fail_waiting(|session, request| session.check_possible(request.op).err());
         self.read_config(now);
     }
 }

@@ -3,8 +3,8 @@
 use std::{io, time::Instant};
 
 use super::Session;
-use crate::parts::connection::Phase;
 use crate::parts::requests::{Answer, InFlight, Origin, Submitted};
+use crate::parts::{connection::Phase, pacing::Pacing};
 use crate::{Cause, Error, ErrorKind, Link, LinkError, wire::OpCode};
 
 impl Session {
@@ -43,10 +43,11 @@ impl Session {
         }
         match self.lifecycle.closing() {
             _ if !self.requests.in_flight().is_empty() || !self.connection.is_ready() => {}
-            Some(closing) if closing.detaches && self.requests.next_to_send().is_none() => {
+            Some(closing) if closing.detaches && self.requests.is_idle() => {
                 self.finish_closing(true);
             }
             None if self.connector.wants_to_move() => self.lose_link(now, LinkError::Moving),
+            _ if self.requests.is_idle() => self.pacing.on_idle(),
             _ => {}
         }
     }
@@ -97,6 +98,7 @@ impl Session {
         self.end(cause);
         if !self.status().is_final {
             self.events.push_back(self.lifecycle.enter(Cause::Renewing));
+            self.lifecycle.restart_waiting_limit(now);
             self.connector.pause_after_connection(now, self.lifecycle.status());
         }
     }
@@ -133,6 +135,7 @@ impl Session {
     /// Lets go of the link, if there is one, and ends the requests that were sent on it.
     fn drop_link(&mut self, reason: LinkError, cause: &Cause) {
         self.actions.extend(self.connection.close(reason));
+        self.pacing = Pacing::default();
         let unknown = Error::new(ErrorKind::OutcomeUnknown).with_cause(cause.clone());
         while let Some(InFlight { origin, early_reply, .. }) = self.requests.take_oldest() {
             let Origin::Application(request) = origin else { continue };
@@ -144,19 +147,36 @@ impl Session {
     }
 
     /// Ends the waiting requests for which `refusal` has an error. The rest keep their order.
-    pub(super) fn fail_waiting(&mut self, refusal: impl Fn(&Self, OpCode) -> Option<Error>) {
+    pub(super) fn fail_waiting(&mut self, refusal: impl Fn(&Self, &Submitted) -> Option<Error>) {
         for request in self.requests.take_waiting() {
-            match refusal(self, request.op) {
+            match refusal(self, &request) {
                 Some(error) => self.fail(request, error),
                 None => self.requests.put_back(request),
             }
         }
     }
 
+    /// Ends the request whose deadline has passed.
+    pub(super) fn time_out(&mut self, now: Instant) {
+        if let Some((request, was_sent)) = self.requests.take_overdue() {
+            self.fail(request, Error::timeout(was_sent));
+            self.proceed_if_idle(now);
+        }
+    }
+
+    /// Keeps requests from waiting for ever for the session that is to replace an expired one.
+    /// Those with a deadline of their own wait for that.
+    pub(super) fn stop_waiting_for_renewal(&mut self, now: Instant) {
+        self.lifecycle.restart_waiting_limit(now);
+        let error =
+            Error::new(ErrorKind::NotSent).with_detail("no server has granted a new session");
+        self.fail_waiting(|_, request| (!request.has_deadline).then(|| error.clone()));
+    }
+
     /// Ends a request that has no reply.
-    fn fail(&mut self, request: Submitted, error: Error) {
+    pub(super) fn fail(&mut self, request: Submitted, error: Error) {
         if request.effect.as_ref().is_some_and(|effect| effect.watch().is_some()) {
-            self.watches.discard(request.token);
+            self.watches.cancel(request.token);
         }
         self.events.push_back(self.requests.finish(request, 0, Err(error)));
     }

@@ -54,7 +54,7 @@ impl Session {
             return Ok(());
         }
         if xid == xid::PING {
-            self.lease.on_answer(self.connection.on_pong(now)?);
+            self.lease.on_answer(now, self.connection.on_pong(now)?);
             self.lifecycle.on_zxid(zxid);
             return Ok(());
         }
@@ -110,12 +110,19 @@ impl Session {
             return Ok(());
         };
         self.capabilities.on_answer(op, answer.err);
+        self.pacing.on_answer(now, self.connection.traffic().bytes_received, self.status().timeout);
+        if op.is_transaction() && answer.err == 0 {
+            self.lease.on_commit(sent_at);
+        }
         if op.keeps_session_alive() {
-            self.lease.on_answer(sent_at);
+            self.lease.on_answer(now, sent_at);
             self.lifecycle.on_zxid(answer.zxid);
         }
         match origin {
             Origin::Application(request) => return self.complete(request, answer),
+            Origin::TimedOut { effect: Some(effect), .. } => {
+                return self.apply(*effect, answer.zxid, answer.err);
+            }
             Origin::SaslToken(exchange) => return self.on_challenge(exchange, &answer.body),
             Origin::ConfirmLogin => self.on_identities(now, &answer.body),
             // A large restore may outlast the attempt's deadline, as long as it makes headway.
@@ -130,19 +137,19 @@ impl Session {
                 self.watches.on_rearmed(&path, stat.map(|stat| stat.pzxid), &mut self.events);
             }
             Origin::ReadConfig => self.on_config(now, &answer.body),
+            Origin::RenewLease => self.lease.finish_renewal(now, answer.err == 0),
             Origin::CloseSession => self.finish_closing(true),
-            Origin::Credential | Origin::ReleaseWatches => {}
+            Origin::TimedOut { .. } | Origin::Credential | Origin::ReleaseWatches => {}
         }
         Ok(())
     }
 
-    /// Ends a request of the application's with its reply, after applying its effect.
+    /// Ends a request of the application's with its reply.
     #[inline]
     pub(super) fn complete(&mut self, mut request: Submitted, answer: Answer) -> LinkResult {
         let (zxid, err) = (answer.zxid, answer.err);
         let outcome = self.requests.outcome(request.op, answer);
-        // Whether the server still holds the watches that the session believes it does.
-        let mut intact = true;
+        let mut link_result = Ok(());
         if let Some(effect) = request.effect.take() {
             match &outcome {
                 _ if effect.watch().is_none() => {}
@@ -151,23 +158,27 @@ impl Session {
                 Err(_) if err == 0 => self.watches.cancel(request.token),
                 Err(_) => self.watches.discard(request.token),
             }
-            if let Effect::AddWatch { path, .. } | Effect::RemoveWatches { path } = &*effect {
-                self.config_tracker.on_watch_gone(self.connection.last_heard(), path);
-            }
-            intact = match *effect {
-                Effect::AddWatch { path, .. } => self.watches.on_added(&path, zxid, err),
-                Effect::RemoveWatches { path } => {
-                    self.watches.on_removed(&path, err, &mut self.events)
-                }
-                Effect::AddAuth(credential) if err == 0 => {
-                    self.authentication.add(credential);
-                    true
-                }
-                Effect::AddAuth(_) | Effect::Watch { .. } => true,
-            };
+            link_result = self.apply(*effect, zxid, err);
         }
         self.events.push_back(self.requests.finish(request, zxid, outcome));
-        if intact { Ok(()) } else { Err(LinkError::Server(err)) }
+        link_result
+    }
+
+    /// Fails if the server may no longer hold the watches that the session believes it does.
+    fn apply(&mut self, effect: Effect, zxid: i64, err: i32) -> LinkResult {
+        let (is_intact, path) = match effect {
+            Effect::AddWatch { path, .. } => (self.watches.on_added(&path, zxid, err), path),
+            Effect::RemoveWatches { path } => {
+                (self.watches.on_removed(&path, err, &mut self.events), path)
+            }
+            Effect::AddAuth(credential) if err == 0 => {
+                self.authentication.add(credential);
+                return Ok(());
+            }
+            Effect::AddAuth(_) | Effect::Watch { .. } => return Ok(()),
+        };
+        self.config_tracker.on_watch_gone(self.connection.last_heard(), &path);
+        if is_intact { Ok(()) } else { Err(LinkError::Server(err)) }
     }
 
     fn on_config(&mut self, now: Instant, body: &Body) {

@@ -11,9 +11,10 @@
 //! | [`Connector`] | The hosts, back-off, the attempt's deadline, and probes for a writable server |
 //! | [`Connection`] | The link and its phase, its bytes in both directions, pings and the read timeout |
 //! | [`Authentication`] | The credentials, the SASL mechanism and its nonces |
-//! | [`Requests`] | What waits and what is in flight, xids, early replies, limits and batching |
+//! | [`Requests`] | What waits and what is in flight, xids, early replies, deadlines, limits and batching |
 //! | [`Watches`] | The watch tables and routing, and apart from them what the server holds |
-//! | [`Lease`] | How long the ensemble will surely keep the session |
+//! | [`Lease`] | How long the ensemble will surely keep the session, and when to renew that |
+//! | [`Pacing`] | How many requests may be in flight, so that a renewal gets through |
 //! | [`Capabilities`] | Which operations the servers support, and whether they are Keeper |
 //! | [`ConfigTracker`] | When to read `/zookeeper/config`, and which hosts it names |
 //!
@@ -49,9 +50,9 @@ use std::{collections::VecDeque, fmt, time::Instant};
 
 use crate::parts::{authentication::Authentication, capabilities::Capabilities, lease::Lease};
 use crate::parts::{config_tracker::ConfigTracker, connection::Connection, connector::Connector};
-use crate::parts::{lifecycle::Lifecycle, requests::Requests, watches::Watches};
+use crate::parts::{lifecycle::Lifecycle, pacing::Pacing, requests::Requests, watches::Watches};
 use crate::spare_memory::release_if_empty;
-use crate::{Action, Config, Event, HostFailure, Result};
+use crate::{Action, Config, Event, HostFailure, MultiLimit, Result};
 use crate::{SavedSession, Scope, State, Stats, Status};
 
 /// One ZooKeeper session, across as many connections as it takes.
@@ -68,6 +69,7 @@ pub struct Session {
     requests: Requests,
     watches: Watches,
     lease: Lease,
+    pacing: Pacing,
     capabilities: Capabilities,
     config_tracker: ConfigTracker,
 
@@ -90,7 +92,8 @@ impl Session {
             authentication: Authentication::new(&config, seed),
             requests: Requests::new(&config),
             watches: Watches::default(),
-            lease: Lease::new(now),
+            lease: Lease::default(),
+            pacing: Pacing::default(),
             capabilities: Capabilities::new(config.server_version),
             config_tracker: ConfigTracker::new(&config),
             scope: servers.chroot().map(|to| root.chroot(to)).transpose()?.unwrap_or(root),
@@ -132,17 +135,24 @@ impl Session {
         }
     }
 
-    /// Until when the ensemble keeps the session: `2T/3` after the newest request that it
-    /// has answered was sent. `None` unless the state is [`State::Connected`], and from the start
-    /// of a close, since the server ends the session before it answers.
+    /// Until when the ensemble will surely keep the session, if clocks run at about the same rate.
+    /// With `T` the session timeout, the session outlives this instant by at least `T/12`.
     ///
-    /// The state alone can be out of date, as after a pause of the whole process. A lock is safely
-    /// held only before this instant, given that clocks run alike and the server is in the quorum.
-    /// A server that is cut off goes on answering for `syncLimit` × `tickTime`, so keep `T` above
-    /// 1.5 times that.
+    /// The state alone can be out of date, as after a pause of the whole process or on a server
+    /// that is cut off from the others. So a lock is safely held only before this instant.
+    ///
+    /// Only a quorum can extend the lease. Call [`want_lease`](Self::want_lease) while you depend
+    /// on it, or it moves only with your own writes. It is `None` unless the state is
+    /// [`State::Connected`], and from the start of a close, since the server ends the session
+    /// before it answers.
     pub fn lease(&self) -> Option<Instant> {
-        let is_kept = self.status().state == State::Connected && self.lifecycle.closing().is_none();
-        is_kept.then(|| self.lease.end(self.status().timeout))
+        self.lease.end().filter(|_| self.can_have_lease())
+    }
+
+    /// What [`submit`](Self::submit) measures a multi by, for code that splits work into several.
+    pub fn multi_limit(&self) -> MultiLimit {
+        let identities_len = self.authentication.identities_len();
+        MultiLimit { bytes: self.requests.frame_limit(), identities_len }
     }
 
     /// The scope of a request that is given no other: the connect string's chroot.
@@ -164,6 +174,10 @@ impl Session {
     /// pause until then leave room for everyone else.
     pub fn has_room(&self) -> bool {
         self.requests.has_room()
+    }
+
+    fn can_have_lease(&self) -> bool {
+        self.status().state == State::Connected && self.lifecycle.closing().is_none()
     }
 }
 

@@ -5,7 +5,7 @@ use std::time::Instant;
 use super::Session;
 use crate::parts::requests::{Effect, Origin};
 use crate::wire::{OpCode, Packet};
-use crate::{Bytes, EnsembleConfig, Request, WatchType};
+use crate::{Bytes, EnsembleConfig, Op, Request, WatchType};
 
 impl Session {
     /// The next whole frames to write to the live link.
@@ -14,9 +14,20 @@ impl Session {
     /// it takes, before asking for more, and keep reading meanwhile.
     pub fn poll_transmit(&mut self, now: Instant) -> Option<Bytes> {
         // A session that is about to move keeps its requests for the next server.
-        if !self.connector.wants_to_move() || self.lifecycle.closing().is_some() {
-            while self.connection.wants_output() && !self.is_close_sent() && self.send_next(now) {}
+        let stays = !self.connector.wants_to_move() || self.lifecycle.closing().is_some();
+        // A request whose deadline has passed must not be sent, so its timer goes first.
+        if stays && self.requests.deadline().is_none_or(|deadline| now < deadline) {
+            let is_paced = self.lease.is_wanted() && self.can_have_lease();
+            let window =
+                if is_paced { self.pacing.window(self.status().timeout) } else { usize::MAX };
+            while let room @ 1.. = window.saturating_sub(self.requests.in_flight().len())
+                && self.connection.wants_output()
+                && !self.is_close_sent()
+                && self.send_next(now, room)
+            {}
         }
+        let received = self.connection.traffic().bytes_received;
+        self.pacing.on_transmit(now, self.requests.in_flight().len(), received);
         self.connection.take_output()
     }
 
@@ -26,9 +37,9 @@ impl Session {
         self.requests.in_flight().back().is_some_and(|last| last.op == OpCode::CloseSession)
     }
 
-    /// Appends a frame, and tells whether there was anything to send.
+    /// Appends a frame for at most `room` requests, and tells whether there was anything to send.
     #[inline]
-    fn send_next(&mut self, now: Instant) -> bool {
+    fn send_next(&mut self, now: Instant, room: usize) -> bool {
         // Removals go first: sent after a queued request, one could remove the watch that this
         // request sets.
         if let Some(path) = self.watches.next_release() {
@@ -38,7 +49,7 @@ impl Session {
                 self.send(now, Packet::Request(removal), Origin::ReleaseWatches);
             }
         } else if self.requests.next_to_send().is_some() {
-            self.send_submitted(now);
+            self.send_submitted(now, room);
         } else if self.lifecycle.closing().is_some_and(|closing| !closing.detaches) {
             self.send(now, Packet::CloseSession, Origin::CloseSession);
         } else {
@@ -50,12 +61,12 @@ impl Session {
     /// What a request about watches asks of the server depends on the watches that the server
     /// holds at this point in the stream, so that is decided only now.
     #[inline]
-    fn send_submitted(&mut self, now: Instant) {
+    fn send_submitted(&mut self, now: Instant, room: usize) {
         let Some(next) = self.requests.next_to_send() else { return };
         let (token, out) = (next.token, self.connection.output(now, next.op.keeps_session_alive()));
         match next.effect.as_deref().cloned() {
             None if self.capabilities.supports(OpCode::MultiRead)
-                && self.requests.send_batch(now, out) => {}
+                && self.requests.send_batch(now, room, out) => {}
             None | Some(Effect::AddAuth(_)) => self.requests.send_next(now, None, out),
             Some(Effect::Watch { path, kind, read }) => {
                 let read = read(&path, self.watches.send_read(token, &path, kind));
@@ -84,6 +95,13 @@ impl Session {
             let watch = self.watches.mode_on_server(path).is_none();
             self.send(now, Packet::Request(Request::GetData { path, watch }), Origin::ReadConfig);
         }
+    }
+
+    /// A check changes nothing. It takes a quorum even if it fails, as when `/` may not be read.
+    pub(super) fn renew_lease(&mut self, now: Instant) {
+        self.lease.begin_renewal();
+        let check = Request::Multi(vec![Op::check_exists("/")].into());
+        self.send(now, Packet::Request(check), Origin::RenewLease);
     }
 
     /// Sends a request of the session's own.

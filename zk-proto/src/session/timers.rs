@@ -22,18 +22,29 @@ impl Session {
         }
     }
 
+    /// Whether the state says connected although the server has been silent for too long, because
+    /// [`handle_timeout`](Self::handle_timeout) is overdue, as after a pause of the process.
+    pub fn is_silent(&self, now: Instant) -> bool {
+        self.connection.read_deadline(self.status().timeout).is_some_and(|deadline| deadline <= now)
+    }
+
     /// When several are overdue, the first in this list fires first, so those that end the most
     /// are at the top.
     #[inline(always)]
-    fn timers(&self) -> Option<[Timer; 8]> {
+    fn timers(&self) -> Option<[Timer; 11]> {
         let (timeout, is_ready) = (self.status().timeout, self.connection.is_ready());
-        let ping = self.connection.ping_deadline(timeout).filter(|_| !self.is_close_sent());
-        let timers: [Timer; 8] = [
+        // Each renewal of the lease needs a recent answer to confirm.
+        let ping_interval = if self.lease.is_wanted() { timeout / 4 } else { timeout / 3 };
+        let ping = self.connection.ping_deadline(ping_interval).filter(|_| !self.is_close_sent());
+        let timers: [Timer; 11] = [
             (self.lifecycle.closing().map(|c| c.deadline), |this, _| this.finish_closing(false)),
             (self.expiry_deadline(), |this, now| this.expire(now, Cause::ExpiredLocally)),
             (self.lifecycle.first_connect_deadline(), |this, _| this.give_up_connecting()),
             (self.connection.read_deadline(timeout), Self::on_link_deadline),
             (self.connector.deadline(), Self::on_link_deadline),
+            (self.requests.deadline(), Self::time_out),
+            (self.lifecycle.waiting_deadline(), Self::stop_waiting_for_renewal),
+            (self.lease.renewal_deadline().filter(|_| self.can_have_lease()), Self::renew_lease),
             (self.config_tracker.deadline().filter(|_| is_ready), Self::read_config),
             (ping, |this, now| this.connection.ping(now)),
             (self.connector.probe_deadline(), |this, now| {

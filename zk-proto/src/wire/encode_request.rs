@@ -87,7 +87,7 @@ impl Op {
         }
     }
 
-    fn encode(&self, scope: &Scope, out: &mut Writer<'_>) {
+    pub(crate) fn encode(&self, scope: &Scope, out: &mut Writer<'_>) {
         MultiHeader::write(out, Some(self.opcode()));
         let request = match self {
             Self::Create { path, data, mode, acl, with_stat } => Request::Create {

@@ -129,6 +129,22 @@ fn a_close_while_disconnected_admits_that_ephemerals_may_stay() {
 }
 
 #[test]
+fn a_close_after_a_local_expiry_admits_that_the_old_ephemerals_may_stay() {
+    for (is_denied, cause) in [(false, Cause::CloseUnconfirmed), (true, Cause::Closed)] {
+        let mut peer = Peer::connected_with(config(|config| config.renew_session = true));
+        peer.hang_up();
+        if is_denied {
+            peer.deny_session()
+        } else {
+            peer.advance(T * 2)
+        }
+        assert_eq!(peer.state(), State::Connecting);
+        peer.call(Session::close);
+        assert_eq!(peer.session.status().cause, cause);
+    }
+}
+
+#[test]
 fn a_close_before_the_first_connection_admits_that_it_dropped_requests() {
     for (queued, cause) in [(0, Cause::Closed), (1, Cause::CloseUnconfirmed)] {
         let mut peer = Peer::new(config(|_| {}));

@@ -85,7 +85,7 @@ fn renewal_presents_the_credentials_and_adds_lasting_watches_with_a_gap() {
 fn a_renewal_waits_out_an_outage_of_any_length() {
     let mut peer = renewing();
     peer.advance(T * 2);
-    peer.submit(get("/a"));
+    peer.submit_within(T * 1000, get("/a"));
     peer.advance(T * 100);
     peer.connect();
     peer.expect_sent([get("/a")]);
@@ -109,7 +109,7 @@ fn a_close_stops_a_renewal() {
     let mut peer = renewing();
     peer.advance(T * 2);
     peer.call(Session::close);
-    assert_eq!((&peer.session.status().cause, peer.has_link()), (&Cause::Closed, false));
+    assert_eq!((&peer.session.status().cause, peer.has_link()), (&Cause::CloseUnconfirmed, false));
 }
 
 fn renewing() -> Peer {

@@ -114,6 +114,26 @@ fn a_large_reply_keeps_the_link_only_while_it_keeps_coming() {
 }
 
 #[test]
+fn replies_that_a_false_length_swallows_are_no_sign_of_life() {
+    // Within the reply limit, and over it.
+    for false_length in [100 << 20, i32::MAX] {
+        let mut peer = Peer::connected();
+        peer.submit(get("/a"));
+        peer.sent();
+        peer.input(&[body::int(false_length), body::int(1), vec![0; 100]].concat());
+        let start = peer.now;
+        while peer.state() == State::Connected {
+            assert!(peer.now - start <= T + T / 30);
+            peer.submit(get("/busy"));
+            peer.reply_to_all();
+            peer.notify(EventKind::DataChanged, "/a");
+            peer.advance(T / 60);
+        }
+        assert_eq!(peer.disconnects, [LinkError::TimedOut("a reply")]);
+    }
+}
+
+#[test]
 fn a_partition_ends_everything_at_four_thirds_whatever_the_back_off() {
     for refused in [false, true] {
         let mut peer = Peer::connected_with(config(|config| config.max_backoff = T * 9));

@@ -3,7 +3,7 @@
 use std::{future::poll_fn, pin::Pin, sync::Arc, task::Poll};
 
 use event_listener::EventListener;
-use zk_client::{Client, EventKind, Stat, Watch, WatchEvent};
+use zk_client::{Client, EventKind, Lease, Stat, Watch, WatchEvent};
 
 use crate::{
     error::{ends_session, found},
@@ -30,7 +30,8 @@ pub(super) struct Sentry(Watched<View>);
 #[derive(Debug)]
 struct View {
     watches: Vec<Watch>,
-    lost: bool,
+    /// `None` once the tenure is lost, so that the session stops renewing it.
+    lease: Option<Arc<Lease>>,
 }
 
 impl Sentry {
@@ -40,9 +41,10 @@ impl Sentry {
         session: &Client,
         paths: &[String],
     ) -> zk_client::Result<Option<(Arc<Self>, Stat)>> {
-        let steady = Steady::new(session);
+        // Asked for first, so that a renewal travels together with the reads.
+        let (lease, steady) = (Some(Arc::new(session.hold_lease())), Steady::new(session));
         let Some((stat, watches)) = look(&steady, paths).await? else { return Ok(None) };
-        let sentry = Arc::new(Self(Watched::new(View { watches, lost: false })));
+        let sentry = Arc::new(Self(Watched::new(View { watches, lease })));
         let (duty, paths) = (Duty(sentry.clone()), paths.to_vec());
         session.runtime().spawn(Box::pin(async move {
             while duty.0.outlast_change(&steady, &paths).await.is_some() {}
@@ -56,7 +58,7 @@ impl Sentry {
     pub(super) fn verdict(&self) -> Hold {
         let view = self.0.lock();
         let endings = || view.watches.iter().filter_map(Watch::try_recv);
-        if view.lost || endings().any(|ending| is_loss(&ending)) {
+        if view.lease.is_none() || endings().any(|ending| is_loss(&ending)) {
             Hold::Lost
         } else if endings().next().is_some() {
             // Anyone may use a watch up by writing to the node, as Curator does to ask for a lock
@@ -67,8 +69,12 @@ impl Sentry {
         }
     }
 
+    pub(super) fn lease(&self) -> Option<Arc<Lease>> {
+        self.0.lock().lease.clone()
+    }
+
     pub(super) fn stand_down(&self) {
-        self.0.change(|view| view.lost = true);
+        self.0.change(|view| view.lease = None);
     }
 
     pub(super) fn listen(&self) -> EventListener {
@@ -76,7 +82,7 @@ impl Sentry {
     }
 
     pub(super) async fn lost(&self) {
-        self.0.wait(|view| view.lost.then_some(())).await;
+        self.0.wait(|view| view.lease.is_none().then_some(())).await;
     }
 
     /// Waits for a watch to fire, and sets them all again. `None` if a node is gone.

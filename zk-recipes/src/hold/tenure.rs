@@ -6,10 +6,7 @@ use futures_lite::future::or;
 use zk_client::{Client, ErrorKind, Op, OpResult, State};
 
 use super::sentry::{Hold, Sentry};
-use crate::{
-    error::{Error, Result, ends_session},
-    steady::Steady,
-};
+use crate::error::{Error, Result, ends_session};
 
 /// One spell of holding a lock, a permit or the leadership.
 ///
@@ -35,8 +32,8 @@ impl Tenure {
         self.state() == Hold::Held
     }
 
-    /// While it is held: when doubt begins, unless the server is heard from before. No other holder
-    /// starts until a third of the session timeout after that.
+    /// While it is held: when doubt begins, unless the lease is renewed before. No other holder
+    /// starts until a twelfth of the session timeout after that.
     pub fn held_until(&self) -> Option<Instant> {
         self.assess().1
     }
@@ -99,12 +96,12 @@ impl Tenure {
 
     /// Starts a tenure that rests on all of `paths`. `None` if one is gone or not this session's.
     pub(crate) async fn begin(session: &Client, paths: &[String]) -> Result<Option<Self>> {
-        Ok(Sentry::post(session, paths).await?.map(|(sentry, stat)| Self {
-            session: session.clone(),
-            paths: paths.into(),
-            token: stat.czxid,
-            sentry,
-        }))
+        let Some((sentry, stat)) = Sentry::post(session, paths).await? else { return Ok(None) };
+        let tenure =
+            Self { session: session.clone(), paths: paths.into(), token: stat.czxid, sentry };
+        // A session that has not depended on its lease so far may have to renew it first.
+        let is_held = tenure.settled().await == Hold::Held;
+        Ok(is_held.then_some(tenure))
     }
 
     pub(crate) fn with_token(self, token: i64) -> Self {
@@ -133,6 +130,7 @@ impl Tenure {
         let mut interrupted = false;
         loop {
             let nodes_changed = self.sentry.listen();
+            let lease = self.sentry.lease().and_then(|lease| lease.end());
             let held_until = match self.assess() {
                 (state, _) if state != seen => return state,
                 (Hold::Held, _) if interrupted => return Hold::InDoubt,
@@ -144,28 +142,25 @@ impl Tenure {
                     None => pending().await,
                 }
             };
-            or(session_changed, or(nodes_changed, self.lease_changed(seen, held_until))).await;
+            or(session_changed, or(nodes_changed, self.lease_changed(lease, held_until))).await;
         }
     }
 
-    /// No event tells that the lease has run out, or that a late reply has renewed it.
-    async fn lease_changed(&self, state: Hold, held_until: Option<Instant>) {
-        if let Some(deadline) = held_until {
-            return self.session.runtime().sleep_until(deadline).await;
-        }
-        let is_quiet = state == Hold::InDoubt && self.session.state() == State::Connected;
-        let steady = Steady::new(&self.session);
-        if !is_quiet || steady.repeat(|client| client.exists(self.path())).await.is_err() {
-            pending().await
+    /// Waits until the lease has run out, or until its end is no longer `seen`.
+    async fn lease_changed(&self, seen: Option<Instant>, held_until: Option<Instant>) {
+        let Some(lease) = self.sentry.lease() else { return };
+        match held_until {
+            Some(end) => {
+                or(lease.changed_from(seen), self.session.runtime().sleep_until(end)).await
+            }
+            None => lease.changed_from(seen).await,
         }
     }
 
     fn assess(&self) -> (Hold, Option<Instant>) {
-        // The clock is read last, so that a pause in here cannot make an old lease look good.
-        let lease = self.session.lease();
-        match (self.sentry.verdict(), lease) {
+        match (self.sentry.verdict(), self.sentry.lease().and_then(|lease| lease.valid_until())) {
             (Hold::Lost, _) => (Hold::Lost, None),
-            (Hold::Held, Some(end)) if self.session.runtime().now() < end => (Hold::Held, lease),
+            (Hold::Held, Some(end)) => (Hold::Held, Some(end)),
             _ => (Hold::InDoubt, None),
         }
     }

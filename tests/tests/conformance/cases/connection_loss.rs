@@ -85,7 +85,8 @@ fn a_resumed_session_keeps_its_id_and_its_ephemeral_nodes(t: &Fixture) {
 fn the_lease_lapses_with_the_connection(t: &Fixture) {
     let before = t.client.lease().unwrap();
     t.offline(&t.client, || assert_eq!(t.client.lease(), None));
-    assert!(t.client.lease().unwrap() > before);
+    // A resumed session has the later lease only once a quorum has confirmed that.
+    zk_tests::wait_until("a later lease", || t.client.lease() > Some(before));
 }
 
 fn a_server_with_older_state_is_passed_over(t: &Fixture) {

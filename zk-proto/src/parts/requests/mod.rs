@@ -6,19 +6,22 @@
 
 mod batching;
 mod effect;
+mod entry;
 mod storage;
+mod withdrawal;
 
-use std::{collections::VecDeque, sync::Arc, time::Instant};
+use std::{collections::VecDeque, time::Instant};
 
 use bytes::Bytes;
 
 use self::batching::Batching;
 pub(crate) use self::effect::Effect;
+pub(crate) use self::entry::{Answer, InFlight, Origin, Submitted};
 use self::storage::{Span, Storage};
 use super::connection::Body;
 use crate::wire::{self, MultiHeader, OpCode, Packet, REQUEST_HEADER, jute::Writer, xid};
 use crate::{Config, Error, ErrorKind, Event, Limits, Reply, Request, Result, Scope, Token};
-use crate::{sasl::Exchange, spare_memory::release_if_empty};
+use crate::{Submission, spare_memory::release_if_empty, transaction_size::ALLOWED_EXCESS};
 
 pub(crate) struct Requests {
     limits: Limits,
@@ -28,55 +31,10 @@ pub(crate) struct Requests {
     storage: Storage,
     /// How many of the application's requests have not ended, and the size of their bodies.
     outstanding: (usize, usize),
+    /// How many requests the application has made.
+    submitted: u64,
+    index: withdrawal::Index,
     last_xid: i32,
-}
-
-/// A request of the application's.
-pub(crate) struct Submitted {
-    pub(crate) token: Token,
-    pub(crate) op: OpCode,
-    pub(crate) effect: Option<Box<Effect>>,
-    scope: Scope,
-    span: Span,
-}
-
-pub(crate) struct InFlight {
-    pub(crate) origin: Origin,
-    /// The opcode of the frame, which for a batched read is that of a multi-read.
-    pub(crate) op: OpCode,
-    pub(crate) sent_at: Instant,
-    /// The error code of a reply that overtook older ones.
-    pub(crate) early_reply: Option<i32>,
-    xid: i32,
-}
-
-/// Who sent a request and, if the session did, what for.
-pub(crate) enum Origin {
-    Application(Submitted),
-    SaslToken(Box<dyn Exchange>),
-    /// The who-am-I that follows a SASL login which the mechanism could not confirm.
-    ConfirmLogin,
-    Credential,
-    RestoreWatches,
-    /// The listing that sets a child watch again after a recursive watch has overwritten it.
-    RearmChildWatch(Arc<str>),
-    ReleaseWatches,
-    ReadConfig,
-    CloseSession,
-}
-
-/// What the server said to one request.
-#[derive(Clone)]
-pub(crate) struct Answer {
-    pub(crate) zxid: i64,
-    pub(crate) err: i32,
-    pub(crate) body: Body,
-}
-
-impl Answer {
-    pub(crate) fn early(err: i32) -> Self {
-        Self { zxid: 0, err, body: Body::Whole(Bytes::new()) }
-    }
 }
 
 impl Requests {
@@ -88,6 +46,8 @@ impl Requests {
             in_flight: VecDeque::new(),
             storage: Storage::default(),
             outstanding: (0, 0),
+            submitted: 0,
+            index: Default::default(),
             last_xid: 0,
         }
     }
@@ -110,36 +70,71 @@ impl Requests {
         &self.in_flight
     }
 
-    pub(crate) fn next_to_send(&self) -> Option<&Submitted> {
+    pub(crate) fn is_idle(&self) -> bool {
+        self.in_flight.is_empty() && self.outstanding.0 == 0
+    }
+
+    /// The oldest request that is still to be sent.
+    #[inline]
+    pub(crate) fn next_to_send(&mut self) -> Option<&Submitted> {
+        while self.waiting.front()?.is_withdrawn {
+            self.waiting.pop_front();
+        }
         self.waiting.front()
     }
 
-    /// Encodes and queues a request if the limits allow it.
+    /// Encodes and queues a request if the limits allow it. `growth` is what the server adds to it.
     #[inline]
     pub(crate) fn push(
         &mut self,
         token: Token,
-        request: &Request<'_>,
+        submission: Submission<'_>,
         scope: &Scope,
         effect: Option<Box<Effect>>,
+        growth: usize,
     ) -> Result<()> {
+        let span = self.storage.push(submission.request, scope);
+        if let Err(refusal) = self.check_limits(REQUEST_HEADER + span.body_len(), growth) {
+            self.storage.undo(span);
+            return Err(refusal);
+        }
+        let number = self.submitted;
+        if let Some(deadline) = submission.deadline {
+            self.index.add_deadline(number, deadline);
+        }
+        self.waiting.push_back(Submitted {
+            token,
+            op: submission.request.opcode(),
+            effect,
+            number,
+            scope: scope.clone(),
+            span,
+            has_deadline: submission.deadline.is_some(),
+            is_withdrawn: false,
+        });
+        self.submitted += 1;
+        self.outstanding = (self.outstanding.0 + 1, self.outstanding.1 + span.body_len());
+        Ok(())
+    }
+
+    #[inline]
+    fn check_limits(&self, len: usize, growth: usize) -> Result<()> {
         let ((count, bytes), limits) = (self.outstanding, &self.limits);
-        let span = self.storage.push(request, scope);
-        let len = REQUEST_HEADER + span.body_len;
-        // The request's own size does not count towards a full queue, so that it fits once there
-        // is room.
-        let refusal = if len > limits.request_frame {
-            too_large(ErrorKind::RequestTooLarge, len, limits.request_frame)
+        let limit = limits.request_frame;
+        if len > limit {
+            Err(too_large(ErrorKind::RequestTooLarge, len, limit))
+        } else if len + growth > limit + ALLOWED_EXCESS {
+            Err(Error::new(ErrorKind::RequestTooLarge).with_detail(format!(
+                "with its sequential names and `auth` ACLs expanded, it may take {} bytes on the \
+                 server, and the limit is {limit}",
+                len + growth
+            )))
         } else if count >= limits.outstanding_requests || bytes >= limits.outstanding_bytes {
-            ErrorKind::QueueFull.into()
+            // The request's own size does not count, so that it fits once there is room.
+            Err(ErrorKind::QueueFull.into())
         } else {
-            let (op, scope) = (request.opcode(), scope.clone());
-            self.waiting.push_back(Submitted { token, op, effect, scope, span });
-            self.outstanding = (count + 1, bytes + span.body_len);
-            return Ok(());
-        };
-        self.storage.undo(span);
-        Err(refusal)
+            Ok(())
+        }
     }
 
     /// Appends the frame of the oldest waiting request to `out`. It is sent as it was submitted, or
@@ -152,6 +147,7 @@ impl Requests {
         out: &mut Vec<u8>,
     ) {
         let Some(request) = self.waiting.pop_front() else { return };
+        release_if_empty(&mut self.waiting);
         let (op, xid) = (request.op, self.xid_for(request.op));
         match revised {
             Some(revised) => Packet::Request(revised).encode(xid, out),
@@ -162,13 +158,17 @@ impl Requests {
         self.await_reply(now, xid, op, Origin::Application(request));
     }
 
-    /// Appends the next waiting reads as one multi-read, and tells whether there were several.
+    /// Appends at `most` so many waiting reads as one multi-read, and tells whether there were several.
     #[inline]
-    pub(crate) fn send_batch(&mut self, now: Instant, out: &mut Vec<u8>) -> bool {
+    pub(crate) fn send_batch(&mut self, now: Instant, most: usize, out: &mut Vec<u8>) -> bool {
         let Some(batching) = &self.batching else { return false };
-        let reads =
-            self.waiting.iter().take_while(|r| r.op == OpCode::GetData && r.effect.is_none());
-        let count @ 2.. = batching.count(reads.map(|read| read.span.body_len), &self.limits) else {
+        let reads = self
+            .waiting
+            .iter()
+            .take(most)
+            .take_while(|r| r.op == OpCode::GetData && r.effect.is_none() && !r.is_withdrawn);
+        let count @ 2.. = batching.count(reads.map(|read| read.span.body_len()), &self.limits)
+        else {
             return false;
         };
         let xid = self.xid_for(OpCode::MultiRead);
@@ -222,8 +222,9 @@ impl Requests {
     }
 
     /// Takes out all waiting requests. Each must then be finished, or put back in order.
-    pub(crate) fn take_waiting(&mut self) -> VecDeque<Submitted> {
-        std::mem::take(&mut self.waiting)
+    pub(crate) fn take_waiting(&mut self) -> impl Iterator<Item = Submitted> + use<> {
+        self.index.forget_waiting();
+        std::mem::take(&mut self.waiting).into_iter().filter(|request| !request.is_withdrawn)
     }
 
     pub(crate) fn put_back(&mut self, request: Submitted) {
@@ -262,15 +263,22 @@ impl Requests {
         outcome: Result<Option<Bytes>>,
     ) -> Event {
         let Submitted { token, op, scope, span, .. } = request;
+        if request.has_deadline {
+            self.index.remove_deadline(request.number);
+        }
         let read_paths = (op == OpCode::MultiRead).then(|| self.storage.paths(span).into());
         let result = match outcome {
             Ok(body) => Ok(Reply { op, zxid, body, scope, read_paths }),
             Err(error) => Err(self.name_path(error, op, span)),
         };
-        self.outstanding = (self.outstanding.0 - 1, self.outstanding.1 - span.body_len);
+        self.outstanding = (self.outstanding.0 - 1, self.outstanding.1 - span.body_len());
         if self.outstanding.0 == 0 {
+            self.waiting.clear();
             self.storage.clear();
             release_if_empty(&mut self.waiting);
+            self.index.forget_waiting();
+        } else if request.is_withdrawn {
+            self.compact_waiting();
         }
         Event::Completed { token, result }
     }
@@ -322,7 +330,9 @@ mod tests {
         requests.last_xid = i32::MAX - 3;
         for xid in [i32::MAX - 2, i32::MAX - 1].into_iter().chain(1..=8) {
             let mut sent = Vec::new();
-            requests.push(Token(0), &Request::Sync { path: "/" }, &Scope::default(), None).unwrap();
+            requests
+                .push(Token(0), (&Request::Sync { path: "/" }).into(), &Scope::default(), None, 0)
+                .unwrap();
             requests.send_next(Instant::now(), None, &mut sent);
             assert_eq!(sent[4..8], xid.to_be_bytes());
             assert_eq!(requests.answered_by(xid), 1);

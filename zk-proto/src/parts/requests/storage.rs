@@ -18,8 +18,14 @@ pub(super) struct Storage {
 #[derive(Clone, Copy)]
 pub(super) struct Span {
     start: usize,
-    paths_len: usize,
-    pub(super) body_len: usize,
+    paths_len: u32,
+    body_len: u32,
+}
+
+impl Span {
+    pub(super) fn body_len(self) -> usize {
+        self.body_len as usize
+    }
 }
 
 impl Storage {
@@ -37,6 +43,9 @@ impl Storage {
         let paths_len = out.0.len() - start;
         request.encode_body(scope, out);
         let body_len = out.0.len() - start - paths_len;
+        // Lengths that do not fit are over every limit, so such a request is taken back at once.
+        let [paths_len, body_len] =
+            [paths_len, body_len].map(|len| len.try_into().unwrap_or(u32::MAX));
         Span { start: self.removed.wrapping_add(start), paths_len, body_len }
     }
 
@@ -48,18 +57,31 @@ impl Storage {
 
     /// The request's paths, one on each line.
     pub(super) fn paths(&self, span: Span) -> &str {
-        str::from_utf8(&self.starting_at(span)[..span.paths_len]).unwrap_or_default()
+        str::from_utf8(&self.starting_at(span)[..span.paths_len as usize]).unwrap_or_default()
     }
 
     #[inline]
     pub(super) fn body(&self, span: Span) -> &[u8] {
-        &self.starting_at(span)[span.paths_len..][..span.body_len]
+        &self.starting_at(span)[span.paths_len as usize..][..span.body_len()]
     }
 
     /// Lets go of all that is older than this request.
     #[inline]
     pub(super) fn free_before(&mut self, span: Span) {
         self.freed = span.start;
+    }
+
+    /// Moves `kept` together at the place of `first`, and lets go of all else from there on.
+    pub(super) fn repack<'a>(&mut self, first: Span, kept: impl Iterator<Item = &'a mut Span>) {
+        let mut end = first.start.wrapping_sub(self.removed);
+        for span in kept {
+            let (from, len) =
+                (span.start.wrapping_sub(self.removed), span.paths_len as usize + span.body_len());
+            self.bytes.copy_within(from..from + len, end);
+            span.start = self.removed.wrapping_add(end);
+            end += len;
+        }
+        self.bytes.truncate(end);
     }
 
     pub(super) fn clear(&mut self) {

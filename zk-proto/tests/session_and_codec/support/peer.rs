@@ -118,9 +118,17 @@ impl Peer {
     }
 
     pub(crate) fn submit_in(&mut self, scope: &Scope, request: Request<'_>) -> Result<Token> {
+        self.submit_on_terms(Submission::from(&request).scope(scope))
+    }
+
+    #[track_caller]
+    pub(crate) fn submit_within(&mut self, limit: Duration, request: Request<'_>) -> Token {
+        self.submit_on_terms(Submission::from(&request).deadline(self.now + limit)).unwrap()
+    }
+
+    fn submit_on_terms(&mut self, submission: Submission<'_>) -> Result<Token> {
         self.tokens += 1;
         let token = Token(self.tokens);
-        let submission = Submission::from(&request).scope(scope);
         self.call(|session, _| session.submit(token, submission)).map(|()| token)
     }
 

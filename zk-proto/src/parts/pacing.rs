@@ -1,0 +1,76 @@
+//! How many requests may be in flight while the lease is wanted.
+//!
+//! The server answers in order, so the lease's renewal waits behind every reply that is due. It has
+//! a sixth of the session timeout to get through, and the window aims to drain in half of that.
+//!
+//! The size of a reply is not known until it comes. So each burst of requests starts with as many
+//! as would drain in time if every node were as large as a node can be. The window then grows with
+//! each round trip that was quick enough, and shrinks with each that was not.
+
+use std::time::{Duration, Instant};
+
+use crate::config::DEFAULT_MAX_BUFFER;
+
+/// The link is taken to carry this many bytes a second, or 10 Mbit/s, unless it was seen to carry more.
+const ASSUMED_RATE: f64 = 1_250_000.0;
+/// The most that the window grows by in one round trip.
+const GROWTH: usize = 4;
+
+#[derive(Default)]
+pub(crate) struct Pacing {
+    /// What the round trips of the current burst allow. `None` at the start of a burst.
+    window: Option<usize>,
+    /// The bytes a second that the latest round trip received.
+    rate: f64,
+    round: Option<Round>,
+}
+
+/// The requests that were in flight at one instant, until the last of them is answered.
+struct Round {
+    started: Instant,
+    requests: usize,
+    unanswered: usize,
+    received_before: u64,
+}
+
+impl Pacing {
+    pub(crate) fn window(&self, session_timeout: Duration) -> usize {
+        self.window.unwrap_or_else(|| {
+            let bytes = self.rate.max(ASSUMED_RATE) * drain_time(session_timeout);
+            (bytes as usize / DEFAULT_MAX_BUFFER).max(1)
+        })
+    }
+
+    /// Starts to time what is in flight, unless a round is being timed already.
+    pub(crate) fn on_transmit(&mut self, now: Instant, in_flight: usize, received: u64) {
+        if self.round.is_none() && in_flight > 0 {
+            let (requests, unanswered) = (in_flight, in_flight);
+            self.round =
+                Some(Round { started: now, requests, unanswered, received_before: received });
+        }
+    }
+
+    #[inline]
+    pub(crate) fn on_answer(&mut self, now: Instant, received: u64, session_timeout: Duration) {
+        let is_over = |round: &mut Round| {
+            round.unanswered -= 1;
+            round.unanswered == 0
+        };
+        let Some(round) = self.round.take_if(is_over) else { return };
+        let took = now.saturating_duration_since(round.started).as_secs_f64().max(1e-6);
+        let sustainable = (round.requests as f64 * drain_time(session_timeout) / took) as usize;
+        let grown = self.window(session_timeout).max(round.requests.saturating_mul(GROWTH));
+        self.window = Some(sustainable.min(grown).max(1));
+        self.rate = (received - round.received_before) as f64 / took;
+    }
+
+    /// Nothing waits and nothing is in flight. The next burst may be for nodes of any size.
+    pub(crate) fn on_idle(&mut self) {
+        self.window = None;
+    }
+}
+
+/// The seconds in which what is in flight should be answered.
+fn drain_time(session_timeout: Duration) -> f64 {
+    session_timeout.as_secs_f64() / 12.0
+}

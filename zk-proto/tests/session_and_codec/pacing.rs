@@ -1,0 +1,102 @@
+//! A holder's own load on a slow link must not hold up the renewal of its lease.
+
+use std::{collections::VecDeque, time::Duration};
+
+use zk_proto::{
+    Request, Session,
+    wire::{OpCode, Packet},
+};
+
+use crate::support::{
+    Peer, Seen, body, config,
+    request::{get, set},
+};
+
+const ROUND_TRIP: Duration = Duration::from_millis(100);
+const MEGABYTE: usize = 1_000_000;
+
+#[test]
+fn large_pipelined_reads_leave_the_lease_valid() {
+    for coalesce in [false, true] {
+        let mut link = SlowLink::new(10, coalesce);
+        // A burst of small reads before it has opened the window.
+        link.run(1000, || get("/a"), 100);
+        let took = link.run(40, || get("/a"), MEGABYTE);
+        assert!(took < Duration::from_secs(36), "the link is not kept busy: {took:?}");
+    }
+}
+
+#[test]
+fn many_small_reads_leave_the_lease_valid() {
+    for coalesce in [false, true] {
+        let took = SlowLink::new(2, coalesce).run(100_000, || get("/a"), 100);
+        assert!(took < Duration::from_secs(100), "the link is not kept busy: {took:?}");
+    }
+}
+
+#[test]
+fn large_writes_leave_the_lease_valid() {
+    let data = vec![0; MEGABYTE];
+    SlowLink::new(10, false).run(40, || set("/a", &data), 0);
+}
+
+#[test]
+fn nothing_is_held_back_while_the_lease_is_not_wanted() {
+    let mut peer = Peer::connected();
+    (0..1000).for_each(|_| _ = peer.submit(set("/a", b"")));
+    assert_eq!(peer.sent().len(), 1000);
+}
+
+/// A session that wants its lease, on a link of one capacity for both directions.
+struct SlowLink {
+    peer: Peer,
+    bytes_a_second: f64,
+}
+
+impl SlowLink {
+    fn new(megabits: u32, coalesce: bool) -> Self {
+        let mut peer = Peer::connected_with(config(|config| config.coalesce_reads = coalesce));
+        peer.session.want_lease(true);
+        Self { peer, bytes_a_second: f64::from(megabits) * 125_000.0 }
+    }
+
+    /// Submits all the requests at once, and tells how long they took. Nodes have this `size`.
+    fn run<'a>(
+        &mut self,
+        count: usize,
+        request: impl Fn() -> Request<'a>,
+        size: usize,
+    ) -> Duration {
+        let (peer, node) = (&mut self.peer, body::node(vec![0; size]));
+        (0..count).for_each(|_| _ = peer.submit(request()));
+        let (start, mut replies, mut done) = (peer.now, VecDeque::new(), 0);
+        let mut link_free_at = start;
+        while done < count {
+            for frame in peer.sent() {
+                let reply = match frame.packet() {
+                    Packet::Request(Request::MultiRead(reads)) => {
+                        body::multi(vec![(4, node.clone()); reads.len()])
+                    }
+                    _ if frame.op() == OpCode::GetData => node.clone(),
+                    _ => body::multi([]),
+                };
+                let bytes = (frame.0.len() + reply.len() + 24) as f64;
+                let transfer = Duration::from_secs_f64(bytes / self.bytes_a_second);
+                link_free_at = link_free_at.max(peer.now + ROUND_TRIP) + transfer;
+                replies.push_back((link_free_at, reply));
+            }
+            let timer = peer.session.poll_timeout().unwrap();
+            peer.now = replies.front().map_or(timer, |(due, _)| timer.min(*due)).max(peer.now);
+            assert!(peer.session.lease() > Some(peer.now), "in doubt after {done} replies");
+            match replies.front() {
+                Some((due, _)) if *due <= peer.now => {
+                    peer.reply(&replies.pop_front().unwrap().1);
+                }
+                _ => peer.call(Session::handle_timeout),
+            }
+            done += peer.seen().iter().filter(|seen| matches!(seen, Seen::Done(_))).count();
+        }
+        replies.iter().for_each(|(_, reply)| peer.reply(reply));
+        peer.now - start
+    }
+}
