@@ -1,7 +1,9 @@
 //! Commands under a lock.
 
+use std::time::{Duration, Instant};
+
 use zk_smol::Wait;
-use zk_tests::{Peer, Server, wait_until};
+use zk_tests::{Peer, Server, opcode, run_tool, wait_until};
 
 use crate::rig::*;
 
@@ -74,6 +76,66 @@ fn the_command_is_gone_in_time_even_if_zk_is_killed_or_frozen() {
             });
         }
     });
+}
+
+/// The handshake is all that the leader has surely heard of, so the session may end `T` after it.
+/// A rival may start `T/4` before that, if the holder's server was late with its reports.
+#[test]
+fn the_command_is_gone_within_a_twelfth_of_the_timeout_after_the_lease() {
+    const TIMEOUT: Duration = Duration::from_secs(24);
+    std::thread::scope(|scope| {
+        for is_frozen in [false, true] {
+            scope.spawn(move || {
+                let (zk, proxy) = Zk::new().proxied();
+                let mut holder = hold(&zk, "--session-timeout 24s", STUBBORN);
+                proxy.partition();
+                let cut_at = Instant::now();
+                let termed_at = if is_frozen {
+                    holder.process().signal("STOP");
+                    None
+                } else {
+                    assert_eq!(holder.receive(), "TERM");
+                    Some(Instant::now())
+                };
+                assert!(zk.sh("flock --wait 90 inside true").status().unwrap().success());
+                assert!(cut_at.elapsed() < TIMEOUT * 3 / 4, "{:?}", cut_at.elapsed());
+                assert!(termed_at.is_none_or(|at| at.elapsed() > TIMEOUT / 24), "too little grace");
+            });
+        }
+    });
+}
+
+#[test]
+fn a_command_outlasts_many_leases_on_a_healthy_link() {
+    let (zk, proxy) = Zk::new().proxied();
+    let mut holder = hold(&zk, "--session-timeout 12s", "sh -c 'echo started; cat'");
+    proxy.record();
+    let renewals = || proxy.frames().iter().filter(|frame| frame.is_reply(opcode::MULTI)).count();
+    wait_until("four renewals", || renewals() >= 4);
+    assert_eq!(holder.ask("still here"), "still here");
+    assert!(holder.finish().success());
+}
+
+/// The session lasts for minutes, so only the jump of the clock can end the command in time.
+#[cfg(target_os = "linux")]
+#[test]
+fn time_in_which_the_machine_was_suspended_counts() {
+    for is_frozen in [false, true] {
+        let zk = Zk::new();
+        let source = concat!(env!("CARGO_MANIFEST_DIR"), "/peers/suspend.c");
+        run_tool(&mut zk.sh(&format!("cc -shared -fPIC -o suspend.so '{source}'")));
+        let preloaded = zk.with("LD_PRELOAD", zk.home().join("suspend.so").to_str().unwrap());
+        let mut holder = hold(&preloaded, "--session-timeout 10m", STUBBORN);
+        if is_frozen {
+            // The answer to a signal shows that `zk` has given the warden its first order.
+            holder.process().signal("TERM");
+            assert_eq!(holder.receive(), "TERM");
+            holder.process().signal("STOP");
+        }
+        zk.save("suspended", "");
+        assert!(zk.sh("flock --wait 30 inside true").status().unwrap().success());
+        assert!(is_frozen || holder.finish().code() == Some(5));
+    }
 }
 
 #[test]

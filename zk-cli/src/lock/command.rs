@@ -54,7 +54,10 @@ impl Lock {
         let client = cx.writer().await?;
         // Before the wait, during which this program's file may be replaced.
         let warden = Warden::start()?;
+        // A lease that is renewed during the wait gives its first renewals more time to spare.
+        let lease = client.hold_lease();
         let guard = self.acquire(&client, &path).await?;
+        drop(lease);
         let mut command = Command::new(&self.command[0]);
         command.args(&self.command[1..]);
         command
@@ -64,7 +67,7 @@ impl Lock {
             // It would eat the script, and could leave a part of a line to be run.
             command.stdin(Stdio::null());
         }
-        let outcome = supervise(command, &guard, client.status().timeout, warden).await;
+        let outcome = supervise(command, &client, &guard, warden).await;
         let _ = timeout(RELEASE_TIMEOUT, guard.release()).await;
         outcome
     }

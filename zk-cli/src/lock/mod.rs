@@ -1,5 +1,6 @@
 //! Running a command under a lock.
 
+mod clock;
 mod command;
 mod group;
 mod supervise;

@@ -1,8 +1,12 @@
 //! Keeping a command within the time for which the lock is certainly held.
 //!
-//! With `T` the session timeout, no other holder starts until `T/3` after the lease has ended. So
-//! the command runs on through a disconnect while the lease lasts, gets TERM when it ends, and KILL
-//! `T/6` later. The warden strikes at `T/4`, in case this process no longer can.
+//! With `T` the session timeout, no other holder starts until `T/12` after the lease has ended. The
+//! command gets KILL `T/24` after the lease, and the warden strikes at `T/16` in case this process
+//! no longer can.
+//!
+//! TERM comes `T/24` before the lease ends, so the command has `T/12` to stop. It cannot come much
+//! earlier, because a healthy session may send a renewal as late as `T/12` before the end. Until
+//! then the command runs on, also through a disconnect.
 
 use std::{
     process::Command,
@@ -10,10 +14,11 @@ use std::{
 };
 
 use nix::sys::signal::Signal;
-use tokio::time::{sleep, sleep_until};
+use tokio::time::sleep;
 use zk_recipes::{Hold, Tenure};
+use zk_tokio::Client;
 
-use super::{group::Group, warden::Warden};
+use super::{clock, group::Group, warden::Warden};
 use crate::{
     failure::{Exit, Failure, Result},
     signals,
@@ -21,36 +26,34 @@ use crate::{
 
 /// When our node was deleted the next holder is already starting, so there is little time to give.
 const GRACE_WHEN_LOST: Duration = Duration::from_millis(100);
-/// No event tells that the lease was renewed, and a lost connection hides it. So it is sampled.
-const LOOKS_PER_TIMEOUT: u32 = 30;
+/// A lost connection hides the lease, so it is sampled, and the latest sample counts.
+const LOOK_INTERVAL: Duration = Duration::from_millis(100);
 
 pub(super) async fn supervise(
     command: Command,
+    client: &Client,
     tenure: &Tenure,
-    session_timeout: Duration,
     mut warden: Warden,
 ) -> Result {
-    let mut lease = first_lease(tenure).await?;
+    let mut schedule = first_schedule(client, tenure).await?;
     let mut signals = signals::claim(signals::HANDLED);
     let mut group = Group::start(command)?;
-    let grace = session_timeout / 6;
     let outcome = loop {
-        if let Err(error) = warden.kill_at(group.id(), lease + session_timeout / 4) {
+        if let Err(error) = warden.kill_at(group.id(), schedule.warden) {
             break Err(Failure::new(Exit::OutcomeUnknown, error).at("the lock's warden has gone"));
         }
-        let next_look = lease.min(Instant::now() + session_timeout / LOOKS_PER_TIMEOUT);
         let mut exit = None;
         tokio::select! {
             code = group.leader_exit() => exit = Some(code),
             Some(signal) = signals.recv() => group.wake_with(signal),
             () = tenure.lost() => {}
-            () = sleep_until(next_look.into()) => {}
+            () = clock::sleep_until(schedule.term.min(clock::now() + LOOK_INTERVAL)) => {}
         }
         // After a pause of this process a renewal comes too late: the warden may have struck.
-        if Instant::now() < lease + grace {
-            lease = tenure.held_until().unwrap_or(lease);
+        if clock::now() < schedule.kill {
+            schedule = Schedule::read(client, tenure).unwrap_or(schedule);
         }
-        let has_lapsed = Instant::now() >= lease;
+        let has_lapsed = clock::now() >= schedule.term;
         match (exit, tenure.state()) {
             (_, Hold::Lost) => break Err(interrupted("was lost")),
             _ if has_lapsed => {
@@ -65,21 +68,52 @@ pub(super) async fn supervise(
     group.wake_with(Signal::SIGTERM);
     tokio::select! {
         () = group.emptied() => {}
-        () = sleep_until((lease.min(Instant::now()) + grace).into()) => {}
+        () = clock::sleep_until(schedule.kill.min(clock::now() + schedule.grace())) => {}
         () = async { tenure.lost().await; sleep(GRACE_WHEN_LOST).await } => {}
     }
     group.kill().await;
     outcome
 }
 
-async fn first_lease(tenure: &Tenure) -> Result<Instant> {
+/// When the command is stopped unless the lease is renewed, as readings of [`clock::now`].
+#[derive(Clone, Copy)]
+struct Schedule {
+    term: Duration,
+    kill: Duration,
+    warden: Duration,
+}
+
+impl Schedule {
+    /// `None` unless the lock is held.
+    fn read(client: &Client, tenure: &Tenure) -> Option<Self> {
+        // In this order, a pause or a suspension between the readings only makes the end earlier.
+        let (now, held_until) = (clock::now(), tenure.held_until()?);
+        let end = now + held_until.checked_duration_since(Instant::now())?;
+        let timeout = client.status().timeout;
+        Some(Self {
+            term: end.saturating_sub(timeout / 24),
+            kill: end + timeout / 24,
+            warden: end + timeout / 16,
+        })
+    }
+
+    fn grace(&self) -> Duration {
+        self.kill - self.term
+    }
+}
+
+/// Waits for a lease that is long enough to start on. A shorter one is about to be renewed.
+async fn first_schedule(client: &Client, tenure: &Tenure) -> Result<Schedule> {
     loop {
-        if let Some(lease) = tenure.held_until() {
-            return Ok(lease);
-        }
         if tenure.settled().await == Hold::Lost {
             let message = "the lock was lost before the command could start";
             return Err(Failure::new(Exit::CannotConnect, message));
+        }
+        match Schedule::read(client, tenure) {
+            Some(schedule) if clock::now() + schedule.grace() / 2 < schedule.term => {
+                return Ok(schedule);
+            }
+            _ => sleep(LOOK_INTERVAL).await,
         }
     }
 }

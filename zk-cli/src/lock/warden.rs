@@ -1,6 +1,6 @@
 //! A second process that kills the command if `zk` itself is killed or frozen.
 //!
-//! It reads orders, each a process group and a deadline on the monotonic clock. It strikes when the
+//! It reads orders, each a process group and a deadline on [`clock::now`]. It strikes when the
 //! latest deadline passes or its input ends. When all goes well, it is killed first.
 
 use std::{
@@ -8,17 +8,17 @@ use std::{
     io::{self, Write},
     os::unix::process::CommandExt,
     process::{Child, Command, Stdio},
-    sync::mpsc,
+    sync::mpsc::{self, RecvTimeoutError},
     thread,
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use nix::{
     sys::signal::{SigSet, Signal, killpg},
-    time::ClockId,
     unistd::Pid,
 };
 
+use super::clock;
 use crate::failure::{Failure, Result};
 
 /// The hidden command that runs it.
@@ -38,9 +38,7 @@ impl Warden {
     }
 
     /// Replaces the previous order.
-    pub(super) fn kill_at(&mut self, group: Pid, deadline: Instant) -> io::Result<()> {
-        // In this order, a pause between the two looks at the time only makes it earlier.
-        let deadline = clock()? + deadline.saturating_duration_since(Instant::now());
+    pub(super) fn kill_at(&mut self, group: Pid, deadline: Duration) -> io::Result<()> {
         let orders = self.0.stdin.as_mut().ok_or(io::ErrorKind::BrokenPipe)?;
         orders.write_all(format!("{group} {}\n", deadline.as_millis()).as_bytes())
     }
@@ -66,10 +64,12 @@ pub(crate) fn stand_guard() -> Result {
         orders.try_for_each(|order| sender.send(order))
     });
     let Ok(mut order) = orders.recv() else { return Ok(()) };
-    while let Ok(now) = clock()
-        && let Ok(next) = orders.recv_timeout(order.1.saturating_sub(now))
-    {
-        order = next;
+    while let Some(step) = clock::step_towards(order.1) {
+        match orders.recv_timeout(step) {
+            Ok(next) => order = next,
+            Err(RecvTimeoutError::Timeout) => {}
+            Err(RecvTimeoutError::Disconnected) => break,
+        }
     }
     killpg(order.0, Signal::SIGKILL).map_err(Failure::refused)
 }
@@ -78,9 +78,4 @@ fn read_order(line: &str) -> Option<(Pid, Duration)> {
     let (group, millis) = line.split_once(' ')?;
     let group = group.parse().ok().filter(|&group| group > 1)?;
     Some((Pid::from_raw(group), Duration::from_millis(millis.parse().ok()?)))
-}
-
-/// Unlike an [`Instant`], it can be told to another process.
-fn clock() -> io::Result<Duration> {
-    Ok(ClockId::CLOCK_MONOTONIC.now()?.into())
 }
