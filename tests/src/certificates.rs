@@ -4,20 +4,19 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use crate::key_store::KeyStore;
 use crate::process::scratch_dir;
 use crate::setup::Setup;
 use crate::tool::run_tool;
 
 /// A certificate authority.
 #[derive(Debug)]
-pub struct Authority(Certificate);
+pub struct Authority(pub Certificate);
 
 impl Authority {
     /// Makes a root with this common name.
     pub fn new(name: &str) -> Self {
-        let dir = scratch_dir();
-        openssl(&dir, &format!("req -x509 {P256} {NEW_KEY} -subj /CN={name} -days 30 -out {CERT}"));
-        Self(Certificate::in_dir(&dir))
+        Self(Certificate::self_signed(P256, &format!("-subj /CN={name}")))
     }
 
     /// The PEM file of its own certificate.
@@ -34,6 +33,12 @@ impl Authority {
     /// [`Certificate::LOOPBACK`].
     pub fn issue(&self, subject: &str, names: &str) -> Certificate {
         self.sign(P256, subject, &format!("subjectAltName={names}"), VALID)
+    }
+
+    /// Issues a certificate with this key, such as [`Certificate::P256`], and these lines of an
+    /// OpenSSL extension file.
+    pub fn issue_with(&self, key: &str, subject: &str, extensions: &str) -> Certificate {
+        self.sign(key, subject, extensions, VALID)
     }
 
     /// Issues a certificate for loopback that ran out in 2020.
@@ -77,6 +82,42 @@ pub struct Certificate {
 impl Certificate {
     /// The names of every test server.
     pub const LOOPBACK: &str = "DNS:localhost,IP:127.0.0.1";
+
+    /// The options of `openssl req` for the usual key.
+    pub const P256: &str = P256;
+
+    /// What `openssl req -x509` makes with these options. It marks it as an authority.
+    pub fn self_signed(key: &str, options: &str) -> Self {
+        let dir = scratch_dir();
+        openssl(&dir, &format!("req -x509 {key} {NEW_KEY} {options} {VALID} -out {CERT}"));
+        Self::in_dir(&dir)
+    }
+
+    /// A self-signed certificate of X.509 version 1, which OpenSSL from 3.2 makes only on request.
+    pub fn version_1(subject: &str) -> Self {
+        let is_old = ["OpenSSL 1", "OpenSSL 3.0", "OpenSSL 3.1"];
+        let version = openssl(&scratch_dir(), "version");
+        let request =
+            if is_old.iter().any(|old| version.starts_with(old)) { "" } else { "-x509v1" };
+        Self::self_signed(P256, &format!("-subj {subject} -config /dev/null {request}"))
+    }
+
+    /// A PKCS#12 file, from `openssl pkcs12 -export` with these options. Unless they give another,
+    /// it has [`KeyStore::PASSWORD`].
+    pub fn pkcs12(&self, options: &str) -> PathBuf {
+        let password = KeyStore::PASSWORD;
+        self.convert(&format!(
+            "pkcs12 -export -in {CERT} -inkey {KEY} -passout pass:{password} {options}"
+        ))
+    }
+
+    /// The file that an OpenSSL command writes, in which `key.pem` and `certificate.pem` are these.
+    pub fn convert(&self, command: &str) -> PathBuf {
+        let file = scratch_dir().join("converted");
+        let dir = self.key.parent().expect("a file has a directory");
+        openssl(dir, &format!("{command} -out {}", file.display()));
+        file
+    }
 
     /// The key as `openssl pkey` writes it with these options, such as `-traditional`.
     pub fn key_as(&self, options: &str) -> String {

@@ -21,6 +21,7 @@ mod certificates;
 mod docs;
 mod ensemble;
 mod kdc;
+mod key_store;
 mod peer;
 mod port;
 mod process;
@@ -37,6 +38,7 @@ pub use admin::{SUPER_USER, create_subtree, end_session, four_letter_word, watch
 pub use certificates::{Authority, Certificate};
 pub use ensemble::Ensemble;
 pub use kdc::{Kdc, Realm};
+pub use key_store::KeyStore;
 pub use peer::Peer;
 pub use port::Port;
 pub use process::{Process, scratch_dir};

@@ -7,7 +7,9 @@ use libgssapi::{
     credential::{Cred, CredUsage},
     error::Error as GssError,
     name::Name,
-    oid::{GSS_MECH_KRB5, GSS_NT_HOSTBASED_SERVICE, GSS_NT_KRB5_PRINCIPAL, OidSet},
+    oid::{
+        GSS_MECH_KRB5, GSS_NT_EXPORT_NAME, GSS_NT_HOSTBASED_SERVICE, GSS_NT_KRB5_PRINCIPAL, OidSet,
+    },
 };
 use zk_proto::sasl::{Exchange, Failure, Mechanism, Step};
 
@@ -28,6 +30,8 @@ pub struct Kerberos {
     principal: Option<String>,
     password: Option<String>,
     server: Server,
+    server_realm: Option<String>,
+    keeps_host: bool,
 }
 
 impl Kerberos {
@@ -61,6 +65,19 @@ impl Kerberos {
         self
     }
 
+    /// The servers' realm, in place of the one to which `krb5.conf` maps their hosts.
+    pub fn server_realm(mut self, realm: impl Into<String>) -> Self {
+        self.server_realm = Some(realm.into());
+        self
+    }
+
+    /// Whether `krb5.conf` may canonicalize a server's host; on by default. When it is off, the host
+    /// is exactly the connect string's, and the realm is by default the client's own.
+    pub fn canonicalize_host(mut self, on: bool) -> Self {
+        self.keeps_host = !on;
+        self
+    }
+
     fn credentials(&self) -> Result<Cred, GssError> {
         let name = self.principal.as_deref().map(principal_name).transpose()?;
         let mechanisms = OidSet::singleton(GSS_MECH_KRB5)?;
@@ -82,20 +99,42 @@ impl Kerberos {
                 "no Kerberos ticket (run kinit, or name a keytab in KRB5_CLIENT_KTNAME): {error}"
             )),
         })?;
-        let (label, target) = match &self.server {
-            Server::Principal(principal) => (principal.clone(), principal_name(principal)),
-            Server::OnEachHost(service) => (
-                format!("{service}/{host}"),
-                Name::new(format!("{service}@{host}").as_bytes(), Some(GSS_NT_HOSTBASED_SERVICE)),
-            ),
+        let label = match &self.server {
+            Server::Principal(principal) => principal.clone(),
+            Server::OnEachHost(service) => format!("{service}/{host}"),
         };
         let no_ticket =
             |error| Failure::Unavailable(format!("no Kerberos ticket for {label}: {error}"));
         let flags = CtxFlags::GSS_C_MUTUAL_FLAG | CtxFlags::GSS_C_INTEG_FLAG;
-        let target = target.map_err(no_ticket)?;
+        let target = self.target(host, &credentials).map_err(no_ticket)?;
         let mut context = ClientCtx::new(Some(credentials), target, flags, Some(GSS_MECH_KRB5));
         let token = advance(&mut context, None).map_err(no_ticket)?;
         Ok((context, token))
+    }
+
+    fn target(&self, host: &str, credentials: &Cred) -> Result<Name, GssError> {
+        let on_host = |service| {
+            Name::new(format!("{service}@{host}").as_bytes(), Some(GSS_NT_HOSTBASED_SERVICE))
+        };
+        principal_name(&match (&self.server, &self.server_realm) {
+            (Server::Principal(name), Some(realm)) if !name.contains('@') => {
+                format!("{name}@{realm}")
+            }
+            (Server::Principal(name), _) => name.clone(),
+            (Server::OnEachHost(service), Some(realm)) if self.keeps_host => {
+                format!("{service}/{host}@{realm}")
+            }
+            (Server::OnEachHost(service), None) if self.keeps_host => {
+                format!("{service}/{host}@{}", split_realm(&credentials.name()?)?.1)
+            }
+            (Server::OnEachHost(service), Some(realm)) => {
+                let canonical = on_host(service)?.canonicalize(Some(GSS_MECH_KRB5))?;
+                // Only the exported form is sure to be a principal, and not `service@host`.
+                let principal = Name::new(&canonical.export()?, Some(GSS_NT_EXPORT_NAME))?;
+                format!("{}@{realm}", split_realm(&principal)?.0)
+            }
+            (Server::OnEachHost(service), None) => return on_host(service),
+        })
     }
 }
 
@@ -111,6 +150,7 @@ impl fmt::Debug for Kerberos {
         (f.debug_struct("Kerberos"))
             .field("principal", &self.principal)
             .field("server", &self.server)
+            .field("server_realm", &self.server_realm)
             .finish_non_exhaustive()
     }
 }
@@ -176,6 +216,12 @@ impl Exchange for Login {
 
 fn principal_name(principal: &str) -> Result<Name, GssError> {
     Name::new(principal.as_bytes(), Some(GSS_NT_KRB5_PRINCIPAL))
+}
+
+fn split_realm(principal: &Name) -> Result<(String, String), GssError> {
+    let text = String::from_utf8_lossy(&principal.display_name()?).into_owned();
+    let (name, realm) = text.rsplit_once('@').unwrap_or((&text, ""));
+    Ok((name.into(), realm.into()))
 }
 
 /// Where the library has nothing to say, SASL sends an empty token.

@@ -22,6 +22,9 @@
 //! | Feature | Adds |
 //! |---|---|
 //! | `tls` | `Tls`, through rustls |
+//! | `key-stores` | JKS and PKCS#12 stores and encrypted keys for `Tls`, and `Password` |
+//! | `system-roots` | `Tls::system_roots` |
+//! | `java-config` | `JavaConfig`, for the Java client's properties and JAAS files |
 //! | `digest` | `DigestMd5`, `Acl::digest` and `Acl::digest_id` |
 //! | `kerberos` | `Kerberos`, through the system's GSSAPI library |
 
@@ -36,6 +39,8 @@ mod config;
 mod deferred;
 mod driver;
 mod four_letter_word;
+#[cfg(feature = "java-config")]
+mod java_config;
 #[cfg(feature = "kerberos")]
 mod kerberos;
 mod lease;
@@ -47,6 +52,8 @@ mod streams;
 mod suspension;
 #[cfg(feature = "tls")]
 mod tls;
+#[cfg(feature = "tls")]
+mod user_file;
 mod wait;
 mod watch;
 
@@ -56,6 +63,8 @@ pub use config::Config;
 pub use four_letter_word::four_letter_word;
 pub use futures_core::{self, Stream};
 pub use futures_io;
+#[cfg(feature = "java-config")]
+pub use java_config::JavaConfig;
 #[cfg(feature = "kerberos")]
 pub use kerberos::Kerberos;
 pub use lease::Lease;
@@ -64,6 +73,8 @@ pub use runtime::{BoxFuture, Runtime, Transport};
 #[cfg(feature = "tls")]
 pub use rustls;
 pub use streams::{EventStream, StatusStream};
+#[cfg(feature = "key-stores")]
+pub use tls::Password;
 #[cfg(feature = "tls")]
 pub use tls::Tls;
 pub use wait::Wait;

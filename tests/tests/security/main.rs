@@ -3,12 +3,18 @@
 mod acls;
 mod digest_md5;
 mod failover;
+mod jaas;
+mod java_properties;
 mod kerberos;
+mod key_stores;
+mod key_types;
 mod mechanisms;
 mod pem_files;
 mod realm;
 mod rig;
 mod secrets;
+mod server_certificates;
+mod system_roots;
 mod tls;
 mod tls_failures;
 

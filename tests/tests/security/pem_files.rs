@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use zk_smol::{ErrorKind::InvalidConfig, Tls};
+use zk_smol::Tls;
 use zk_tests::{Authority, Certificate, scratch_dir};
 
 use crate::rig::*;
@@ -64,7 +64,9 @@ fn an_unusable_ca_file_is_named_at_the_start() {
         (scratch_dir().join("missing.pem"), "No such file"),
         (scratch_dir(), "directory"),
         (write_file(""), "it is empty"),
-        (write_file([0x30, 0x82, 0x01, 0xff]), "it is not PEM"),
+        (write_file([0x30, 0x82, 0x01, 0xff]), "it is damaged"),
+        (write_file("MIIB"), "it is not PEM"),
+        ("/dev/zero".into(), "it is larger than"),
         (CLIENT.key.clone(), "it holds no certificate"),
         (write_file(&whole[..200]), "an END line is missing"),
         (write_file(whole.replacen("MII", "M?I", 1)), "is damaged"),
@@ -78,11 +80,6 @@ fn an_unusable_ca_file_is_named_at_the_start() {
 #[test]
 fn an_unusable_key_file_is_named_at_the_start() {
     for (path, words) in [
-        (write_file(CLIENT.key_as("-aes128 -passout pass:word")), "the key is encrypted"),
-        (
-            write_file(CLIENT.key_as("-aes128 -passout pass:word -traditional")),
-            "the key is encrypted",
-        ),
         (CLIENT.file.clone(), "it holds no private key"),
         (SERVER.key.clone(), "the key does not belong to the first certificate"),
         (write_file(read(&CLIENT.key).replacen("MIG", "AAA", 1)), "the key is damaged"),
@@ -99,15 +96,4 @@ fn an_impossible_server_name_is_named_at_the_start() {
 
 fn read(path: &Path) -> String {
     fs::read_to_string(path).unwrap()
-}
-
-#[track_caller]
-fn subject(tls: Tls) -> String {
-    known_as(&Adapter::Smol.connect(config(SECURED[0].secure_addr()).tls(tls)), "x509").concat()
-}
-
-#[track_caller]
-fn assert_refused(tls: Tls, words: &str) {
-    let error = Adapter::Tokio.start(config(SECURED[0].secure_addr()).tls(tls)).unwrap_err();
-    assert_error(&error, InvalidConfig, words);
 }

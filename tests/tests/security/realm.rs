@@ -1,13 +1,13 @@
 //! Running a test inside a Kerberos realm.
 
+use std::env;
 use std::net::SocketAddr;
 use std::process::Command;
 use std::sync::LazyLock;
-use std::{any, env};
 
 use zk_tests::{Kdc, Realm, Server, Setup};
 
-use crate::rig::{CA, SERVER, start_each_release};
+use crate::rig::{CA, SERVER, run_again, start_each_release};
 
 /// What a test has to work with.
 pub(crate) struct Site {
@@ -37,13 +37,8 @@ pub(crate) fn in_realm<F: FnOnce(&Site)>(test: F) {
         let mut servers: Vec<_> = addresses.split(',').map(|text| text.parse().unwrap()).collect();
         return test(&Site { realm, lax: servers.pop().unwrap(), servers });
     }
-    let (_crate, path) = any::type_name::<F>().split_once("::").unwrap();
-    let mut child = Command::new(env::current_exe().unwrap());
-    child.args(["--exact", path.trim_end_matches("::{{closure}}"), "--nocapture"]);
-    child.envs(KDC.realm().client_environment());
-    child.env(ADDRESSES, SERVERS.iter().map(Server::hosts).collect::<Vec<_>>().join(","));
-    let report = zk_tests::run_tool(&mut child);
-    assert!(report.contains("ok. 1 passed"), "the child did not find its test");
+    let addresses = SERVERS.iter().map(Server::hosts).collect::<Vec<_>>().join(",");
+    run_again::<F>(|child| child.envs(KDC.realm().client_environment()).env(ADDRESSES, addresses));
 }
 
 impl Site {

@@ -1,9 +1,10 @@
 //! The certificates, servers and runtimes that the tests share.
 
-use std::fs;
 use std::net::SocketAddr;
 use std::path::PathBuf;
+use std::process::Command;
 use std::sync::LazyLock;
+use std::{any, env, fs};
 
 use zk_smol::{Client, Config, Error, ErrorKind, FirstConnect, Tls};
 use zk_tests::{
@@ -68,6 +69,16 @@ pub(crate) fn write_file(contents: impl AsRef<[u8]>) -> PathBuf {
     path
 }
 
+/// Runs the test whose function holds the closure `F` in a process of its own, with the environment
+/// that `prepare` gives it.
+pub(crate) fn run_again<F>(prepare: impl FnOnce(&mut Command) -> &mut Command) {
+    let (_crate, path) = any::type_name::<F>().split_once("::").unwrap();
+    let mut child = Command::new(env::current_exe().unwrap());
+    child.args(["--exact", path.trim_end_matches("::{{closure}}"), "--nocapture"]);
+    let report = zk_tests::run_tool(prepare(&mut child));
+    assert!(report.contains("ok. 1 passed"), "the child did not find its test");
+}
+
 /// One attempt, with all the time that a loaded machine needs.
 pub(crate) fn config(hosts: impl ToString) -> Config {
     Config::new(hosts.to_string())
@@ -126,4 +137,18 @@ pub(crate) fn cut_and_see_it_fail(proxy: &Proxy, client: &Client) {
     proxy.cut();
     wait_until("two more attempts", || proxy.links_accepted() >= links + 2);
     assert_eq!(client.state(), zk_smol::State::Disconnected);
+}
+
+/// The `x509` identity that these settings give on a shared server.
+#[track_caller]
+pub(crate) fn subject(tls: Tls) -> String {
+    known_as(&Adapter::Smol.connect(config(SECURED[0].secure_addr()).tls(tls)), "x509").concat()
+}
+
+/// Asserts that the client does not even start with these settings, and gives the error's text.
+#[track_caller]
+pub(crate) fn assert_refused(tls: Tls, words: &str) -> String {
+    let error = Adapter::Tokio.start(config(SECURED[0].secure_addr()).tls(tls)).unwrap_err();
+    assert_error(&error, ErrorKind::InvalidConfig, words);
+    format!("{error} {error:?}")
 }

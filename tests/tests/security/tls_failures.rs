@@ -87,7 +87,8 @@ fn tls_against_a_plain_port_is_named_and_never_falls_back() {
         let proxy = Proxy::new(server.addr());
         proxy.record();
         assert_fails(&config(proxy.addr()).tls(tls_as(&CLIENT)), ConnectFailed, "a plain port");
-        assert_eq!(proxy.links_accepted(), ADAPTERS.len());
+        // Each attempt is followed by the handshake that asks for the server's certificate.
+        assert_eq!(proxy.links_accepted(), 2 * ADAPTERS.len());
         assert!(proxy.frames().iter().all(|frame| frame.bytes.starts_with(TLS_HANDSHAKE)));
     }
 }

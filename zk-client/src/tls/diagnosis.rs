@@ -13,6 +13,8 @@ use rustls::{
     sign::CertifiedKey,
 };
 
+use super::verifier::Refusal;
+
 /// Wraps one connection's source of client certificates, to learn whether the server asked for one.
 #[derive(Debug)]
 pub(super) struct HandshakeObserver {
@@ -30,9 +32,18 @@ impl HandshakeObserver {
         observer
     }
 
+    /// Whether the server ended the handshake before it came to certificates.
+    pub(super) fn was_turned_away(&self, error: &io::Error) -> bool {
+        self.presented.get().is_none()
+            && (is_hang_up(error) || matches!(tls_error(error), Some(Error::AlertReceived(_))))
+    }
+
     /// Explains an error from the handshake, or from the first read after it.
     pub(super) fn explain(&self, error: io::Error) -> io::Error {
-        let tls_error = error.get_ref().and_then(|inner| inner.downcast_ref::<Error>());
+        let tls_error = tls_error(&error);
+        if let Some(cause) = tls_error.and_then(explain_fully) {
+            return self.report(cause, error);
+        }
         let cause = match (tls_error, self.presented.get()) {
             (Some(Error::InvalidCertificate(flaw)), _) => explain_certificate(flaw),
             (Some(Error::InvalidMessage(_)), None) => {
@@ -42,17 +53,21 @@ impl HandshakeObserver {
                 "the server may share no TLS version or cipher with this client, or not serve this name"
             }
             (None, None) if is_hang_up(&error) => {
-                "the server hung up on the handshake: is this a plain port, or is it at its connection limit?"
+                "the server hung up on the handshake: is this a plain port? It may also be at its \
+                 connection limit, have a DSA key, or share no TLS version or cipher with this client"
             }
             (Some(Error::AlertReceived(_)), Some(&presented)) => explain_refusal(presented),
             (None, Some(&presented)) if is_hang_up(&error) => explain_refusal(presented),
             _ => "the handshake failed",
         };
-        let message = match tls_error {
-            None if is_hang_up(&error) => format!("TLS: {cause}"),
-            _ => format!("TLS: {cause} ({error})"),
-        };
-        let error = Explained::wrap(message, error);
+        match tls_error {
+            None if is_hang_up(&error) => self.report(cause, error),
+            _ => self.report(format!("{cause} ({error})"), error),
+        }
+    }
+
+    pub(super) fn report(&self, cause: impl fmt::Display, error: io::Error) -> io::Error {
+        let error = Explained::wrap(format!("TLS: {cause}"), error);
         // No caller sees this error on a reconnect, and the fault will not pass by itself.
         tracing::warn!(server = %self.server, %error, "cannot connect");
         error
@@ -125,6 +140,26 @@ pub(super) fn is_hang_up(error: &io::Error) -> bool {
     matches!(error.kind(), BrokenPipe | ConnectionAborted | ConnectionReset | UnexpectedEof)
 }
 
+pub(super) fn tls_error(error: &io::Error) -> Option<&Error> {
+    error.get_ref()?.downcast_ref()
+}
+
+/// For the errors to which rustls's own words would add only a dump of their fields.
+fn explain_fully(error: &Error) -> Option<String> {
+    use CertificateError::*;
+    match error {
+        Error::InvalidCertificate(
+            UnsupportedSignatureAlgorithmContext { .. }
+            | UnsupportedSignatureAlgorithmForPublicKeyContext { .. },
+        ) => Some(
+            "a signature in the server's chain cannot be verified, as with SHA-1: have it signed \
+             with SHA-256 or SHA-384, or put the server's own certificate in the trust store"
+                .into(),
+        ),
+        _ => Refusal::within(error).map(Refusal::to_string),
+    }
+}
+
 fn explain_refusal(presented: bool) -> &'static str {
     match presented {
         true => {
@@ -142,8 +177,12 @@ fn explain_certificate(flaw: &CertificateError) -> &'static str {
             "the server's certificate is not signed by a trusted CA: is this the right CA file?"
         }
         NotValidForName | NotValidForNameContext { .. } => {
-            "the server's certificate is for another name: connect by one of its subjectAltName \
-             entries, or set the TLS server name"
+            "the server's certificate is for another name: connect by a name that it is valid \
+             for, or set the TLS server name"
+        }
+        InvalidPurpose | InvalidPurposeContext { .. } => {
+            "the server's certificate is not meant for a server: its extended key usage needs \
+             serverAuth"
         }
         Expired | ExpiredContext { .. } => "the server's certificate has expired",
         NotValidYet | NotValidYetContext { .. } => {

@@ -14,6 +14,7 @@ use zk_proto::Host;
 
 use super::{
     diagnosis::{HandshakeObserver, is_hang_up},
+    probe,
     settings::Tls,
 };
 use crate::runtime::{Runtime, Transport, unblock};
@@ -26,13 +27,26 @@ pub(crate) async fn connect(
     address: SocketAddr,
 ) -> io::Result<Box<dyn Transport>> {
     let name = tls.name_to_verify(&host)?;
+    // The probe knows only what this crate's own provider can verify.
+    let may_probe = !tls.is_users_own();
     let loaded = unblock(&*runtime, move || tls.load()).await?;
     let mut config = loaded.inspect_err(|error| tracing::warn!(%error, "no TLS configuration"))?;
     let observer = HandshakeObserver::install(&mut config, address);
+    let provider = config.crypto_provider().clone();
     let socket = runtime.connect(address).await?;
-    let handshake = TlsConnector::from(Arc::new(config)).connect(name, socket);
-    let inner = handshake.await.map_err(|error| observer.explain(error))?;
-    Ok(Box::new(Stream { inner, until_answered: Some(observer) }))
+    let handshake = TlsConnector::from(Arc::new(config)).connect(name.clone(), socket);
+    let error = match handshake.await {
+        Ok(inner) => return Ok(Box::new(Stream { inner, until_answered: Some(observer) })),
+        Err(error) => error,
+    };
+    if may_probe
+        && observer.was_turned_away(&error)
+        && let Some(cause) =
+            probe::unsupported_certificate(&*runtime, address, name, (*provider).clone()).await
+    {
+        return Err(observer.report(cause, error));
+    }
+    Err(observer.explain(error))
 }
 
 struct Stream {

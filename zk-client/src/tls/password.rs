@@ -1,0 +1,68 @@
+//! Where the password of a store or key comes from.
+
+use std::{fmt, path::PathBuf};
+
+use zk_proto::{Error, ErrorKind, Result};
+
+use crate::user_file;
+
+/// The password of a key store, a trust store or an encrypted key. Needs the `key-stores` feature.
+///
+/// A string converts into it. It appears in no error, log or `Debug` output.
+#[derive(Clone)]
+pub struct Password(Source);
+
+impl Password {
+    /// The text of this file, without the line end. It is read again for each connection, so that
+    /// it can be rotated together with its store.
+    pub fn from_file(path: impl Into<PathBuf>) -> Self {
+        Self(Source::File(path.into()))
+    }
+
+    /// Reads the file at once and never again, which suits a pipe.
+    pub fn read_now(self) -> Result<Self> {
+        let invalid = |flaw| Error::new(ErrorKind::InvalidConfig).with_detail(flaw);
+        self.read().map(Self::from).map_err(invalid)
+    }
+
+    pub(super) fn read(&self) -> Result<String, String> {
+        // The path is left out, since it may by mistake be the password itself.
+        let blame = |flaw: &dyn fmt::Display| format!("the password file: {flaw}");
+        match &self.0 {
+            Source::Text(text) => Ok(text.clone()),
+            Source::File(path) => {
+                let text = user_file::read_text(path).map_err(|error| blame(&error))?;
+                user_file::check_decoded(&text).map_err(|flaw| blame(&flaw))?;
+                let mut lines = text.lines().filter(|line| !line.trim().is_empty());
+                match (lines.next(), lines.next()) {
+                    (line, None) => Ok(line.unwrap_or_default().to_owned()),
+                    _ => Err(blame(&"it has more than one line")),
+                }
+            }
+        }
+    }
+}
+
+impl From<String> for Password {
+    fn from(text: String) -> Self {
+        Self(Source::Text(text))
+    }
+}
+
+impl From<&str> for Password {
+    fn from(text: &str) -> Self {
+        text.to_owned().into()
+    }
+}
+
+impl fmt::Debug for Password {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Password").finish_non_exhaustive()
+    }
+}
+
+#[derive(Clone)]
+enum Source {
+    Text(String),
+    File(PathBuf),
+}
