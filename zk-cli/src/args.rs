@@ -47,6 +47,9 @@ fn respell(words: impl IntoIterator<Item = OsString>) -> Vec<OsString> {
     while let Some(word) = words.next() {
         match word.to_str() {
             Some("-server") => respelt.push("--server".into()),
+            Some("-client-configuration") => respelt.push("--client-configuration".into()),
+            // `zk` always waits.
+            Some("-waitforconnection") => {}
             Some("-timeout") => {
                 respelt.push("--session-timeout".into());
                 respelt.extend(words.next().map(|mut millis| {

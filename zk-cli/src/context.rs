@@ -7,7 +7,7 @@ use tokio::{
     time::timeout,
 };
 use zk_recipes::Retry;
-use zk_tokio::{Client, ErrorKind, Tokio, Wait, validate_path};
+use zk_tokio::{Cause, Client, Config, Credential, ErrorKind, Tokio, Wait, validate_path};
 
 use crate::{
     background::Background,
@@ -17,6 +17,9 @@ use crate::{
     output::{Output, note},
     path, signals,
 };
+
+/// How the client's reason starts when a server ends a session for lack of a login.
+const DEMAND: &str = "the server demands SASL";
 
 pub(crate) struct Context {
     pub(crate) options: Options,
@@ -47,6 +50,7 @@ impl Context {
         &mut self,
         work: impl FnOnce(&mut Self, &Handle) -> Result,
     ) -> Result {
+        self.options.load_java_settings()?;
         signals::install()?;
         // The session has a thread to itself, so that a slow pipe cannot keep it from pinging.
         let runtime = Builder::new_multi_thread().worker_threads(1).enable_all().build();
@@ -70,13 +74,37 @@ impl Context {
 
     /// The session, connected.
     pub(crate) async fn client(&self) -> Result<Client> {
-        let known = signals::session().clone().filter(|client| !client.status().is_final);
-        let Some(client) = known else { return self.connect().await };
+        let Some(client) = live_session() else { return self.connect(None).await };
         match timeout(self.options.timeout, client.connected()).await {
             Ok(connected) => Ok(connected.map(|()| client)?),
             Err(_) => {
                 Err(Failure::new(Exit::CannotConnect, client.status().cause).at("not connected"))
             }
+        }
+    }
+
+    /// Opens the shell's session. A server that wants a credential first ends the session at once.
+    /// The shell then goes on without one, since its next line may be `addauth`.
+    pub(crate) async fn open_session(&self) -> Result {
+        let outcome = self.client().await;
+        let wants_credential = signals::session().as_ref().is_some_and(|client| {
+            matches!(&client.status().cause, Cause::AuthRejected(why) if why.starts_with(DEMAND))
+        });
+        match outcome {
+            Err(_) if wants_credential && self.is_interactive => {
+                note("the server demands a login; `addauth` gives it a credential");
+                Ok(())
+            }
+            Err(_) if wants_credential => Ok(()),
+            outcome => outcome.map(drop),
+        }
+    }
+
+    /// A session that has yet to open presents the credential before its first request.
+    pub(crate) async fn add_auth(&self, credential: Credential) -> Result {
+        match live_session() {
+            Some(_) => self.ask(|zk| zk.add_auth(credential.clone())).await,
+            None => self.connect(Some(credential)).await.map(drop),
         }
     }
 
@@ -153,10 +181,9 @@ impl Context {
         }
     }
 
-    async fn connect(&self) -> Result<Client> {
+    async fn connect(&self, credential: Option<Credential>) -> Result<Client> {
         let config = self.options.transport()?.renew_session(self.renews);
-        let logins = self.options.logins()?.into_iter();
-        let config = logins.fold(config, |config, login| login.apply(config));
+        let config = credential.into_iter().fold(self.options.add_logins(config)?, Config::auth);
         let client = Client::start(Tokio::current()?, config)?;
         *signals::session() = Some(client.clone());
         client.connected().await?;
@@ -172,4 +199,8 @@ impl Context {
         }
         Ok(client)
     }
+}
+
+fn live_session() -> Option<Client> {
+    signals::session().clone().filter(|client| !client.status().is_final)
 }

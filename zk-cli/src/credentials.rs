@@ -1,6 +1,6 @@
 //! Credentials as users give them. No message quotes one.
 
-use std::path::Path;
+use std::{io, path::Path};
 
 use zk_tokio::{Config, Credential, DigestMd5};
 
@@ -36,7 +36,13 @@ impl Login {
         }
         let (user, password) = match secret.split_once(':') {
             Some((user, password)) => (user.trim(), password.to_owned()),
-            None => (secret.trim(), ask_for_password()?),
+            None => match ask_for_password()? {
+                // Servers take a `digest` credential that has no colon, and so no password.
+                none if none.is_empty() && !is_sasl => {
+                    return Ok(Self::Auth(Credential::new("digest", secret)));
+                }
+                password => (secret.trim(), password),
+            },
         };
         Ok(match is_sasl {
             true => Self::DigestMd5(DigestMd5::new(user, password)),
@@ -79,7 +85,7 @@ pub(crate) fn read_file(path: &Path) -> Result<Vec<Login>> {
         let locate = |failure: Failure| failure.at(format_args!("{NAME}, line {number}"));
         let line = line.map_err(|error| locate(Failure::usage(error)))?;
         if !line.trim().is_empty() && !line.trim_start().starts_with('#') {
-            logins.push(Login::parse(line.trim()).map_err(locate)?);
+            logins.push(unquote(line.trim()).and_then(Login::parse).map_err(locate)?);
         }
     }
     match logins.is_empty() {
@@ -88,10 +94,28 @@ pub(crate) fn read_file(path: &Path) -> Result<Vec<Login>> {
     }
 }
 
+/// A `#` after a space could start a comment or be part of the secret, so it needs quotes.
+fn unquote(line: &str) -> Result<&str> {
+    let has_comment = line.split_whitespace().any(|word| word.starts_with('#'));
+    match line.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
+        Some(credential) => Ok(credential),
+        None if has_comment => Err(Failure::usage(
+            "a `#` follows a space; put a comment on a line of its own or, if the `#` is part of \
+             the secret, the whole line in double quotes",
+        )),
+        None => Ok(line),
+    }
+}
+
+/// Asks on the terminal, without an echo.
+pub(crate) fn prompt(question: &str) -> io::Result<String> {
+    signals::remember_terminal();
+    rpassword::prompt_password(question)
+}
+
 /// The prompt names no user, since what stands in that place may be a password.
 fn ask_for_password() -> Result<String> {
-    signals::remember_terminal();
-    rpassword::prompt_password("Password: ").map_err(|error| {
+    prompt("Password: ").map_err(|error| {
         Failure::usage(format!(
             "the credential has no password, and none can be asked for: {error}"
         ))

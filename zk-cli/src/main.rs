@@ -12,6 +12,7 @@ mod credentials;
 mod escape;
 mod failure;
 mod input;
+mod java;
 mod json;
 mod lock;
 mod options;
@@ -20,6 +21,7 @@ mod path;
 mod serve;
 mod shell;
 mod signals;
+mod tls_options;
 mod usage;
 
 use std::{env, process::ExitCode};

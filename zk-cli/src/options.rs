@@ -1,6 +1,6 @@
 //! The options that every command takes, and the client's settings that follow from them.
 
-use std::{path::PathBuf, time::Duration};
+use std::{ops::RangeInclusive, path::PathBuf, sync::OnceLock, time::Duration};
 
 use clap::{
     Args,
@@ -11,10 +11,14 @@ use zk_tokio::{Config, FirstConnect, Tls};
 use crate::{
     credentials::{self, Login},
     failure::{Failure, Result},
+    java::JavaOptions,
+    tls_options::TlsOptions,
 };
 
 /// Ctrl-C waits this long at most for a server that has gone quiet.
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(3);
+const DEFAULT_MAX_REQUEST: u32 = 1_048_575;
+const MAX_REQUEST_RANGE: RangeInclusive<i64> = 1024..=i32::MAX as i64;
 const LONGEST_DURATION: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
 
 #[derive(Args)]
@@ -36,10 +40,10 @@ pub(crate) struct Options {
     /// Refuse every write, and accept a server that has no quorum
     #[arg(long, global = true)]
     pub(crate) read_only: bool,
-    /// The servers' jute.maxbuffer
-    #[arg(long, global = true, value_name = "BYTES", default_value_t = 1_048_575)]
-    #[arg(value_parser = clap::value_parser!(u32).range(1024..=i32::MAX.into()))]
-    max_request: u32,
+    /// The servers' jute.maxbuffer [default: 1048575]
+    #[arg(long, global = true, value_name = "BYTES")]
+    #[arg(value_parser = clap::value_parser!(u32).range(MAX_REQUEST_RANGE))]
+    max_request: Option<u32>,
     /// `digest:USER:PASSWORD` or `sasl:USER:PASSWORD`; a missing password is asked for
     #[arg(long, global = true, value_name = "CREDENTIAL", env = "ZK_AUTH", hide_env_values = true)]
     auth: Option<String>,
@@ -53,26 +57,36 @@ pub(crate) struct Options {
     /// The servers' Kerberos service, or their whole principal
     #[arg(long, global = true, value_name = "NAME", default_value = "zookeeper")]
     kerberos_service: String,
-    /// Use TLS, and trust the authorities in this PEM file
-    #[arg(long, global = true, value_name = "FILE", env = "ZK_TLS_CA")]
-    #[arg(value_parser = file("ZK_TLS_CA"))]
-    tls_ca: Option<PathBuf>,
-    /// The client's certificate chain, as PEM
-    #[arg(long, global = true, value_name = "FILE", env = "ZK_TLS_CERT")]
-    #[arg(value_parser = file("ZK_TLS_CERT"))]
-    tls_cert: Option<PathBuf>,
-    /// Its key, unless that is in the same file
-    #[arg(long, global = true, value_name = "FILE", env = "ZK_TLS_KEY", hide_env_values = true)]
-    #[arg(value_parser = file("ZK_TLS_KEY"))]
-    tls_key: Option<PathBuf>,
-    /// The name to verify in place of each server's own
-    #[arg(long, global = true, value_name = "NAME")]
-    tls_server_name: Option<String>,
+    #[command(flatten)]
+    java: JavaOptions,
+    #[command(flatten)]
+    tls_options: TlsOptions,
+    /// Kept, so that the shell asks for the stores' passwords only once.
+    #[arg(skip)]
+    tls_settings: OnceLock<Option<Tls>>,
 }
 
 impl Options {
+    /// Takes in the Java client's settings. It may start the program again, so it comes first.
+    pub(crate) fn load_java_settings(&mut self) -> Result {
+        self.java.load()?;
+        if self.max_request.is_none()
+            && let Some(bytes) = self.java.max_buffer()?
+        {
+            let bytes = u32::try_from(bytes).ok();
+            let bytes = bytes.filter(|&bytes| MAX_REQUEST_RANGE.contains(&bytes.into()));
+            let flaw = || Failure::usage(format!("jute.maxbuffer is not in {MAX_REQUEST_RANGE:?}"));
+            self.max_request = Some(bytes.ok_or_else(flaw)?);
+        }
+        #[cfg(feature = "kerberos")]
+        if !self.kerberos {
+            self.java.enter_kerberos_environment();
+        }
+        Ok(())
+    }
+
     pub(crate) fn max_request(&self) -> usize {
-        self.max_request as usize
+        self.max_request.unwrap_or(DEFAULT_MAX_REQUEST) as usize
     }
 
     /// All that it takes to reach a server, without any login.
@@ -86,8 +100,8 @@ impl Options {
         Ok(self.tls()?.into_iter().fold(config, Config::tls))
     }
 
-    /// Reads the credentials, and asks for any password that they leave out.
-    pub(crate) fn logins(&self) -> Result<Vec<Login>> {
+    /// Adds the credentials, and asks for any password that they leave out.
+    pub(crate) fn add_logins(&self, config: Config) -> Result<Config> {
         let given = self.auth.iter().map(|text| text.trim_end_matches(['\r', '\n']));
         let given = given.filter(|text| !text.is_empty()).map(Login::parse);
         let mut logins: Vec<_> = given.collect::<Result<_>>()?;
@@ -97,32 +111,25 @@ impl Options {
         if self.kerberos {
             logins.push(Login::kerberos(&self.kerberos_service)?);
         }
-        match logins.iter().filter(|login| !matches!(login, Login::Auth(_))).count() {
-            0 | 1 => Ok(logins),
-            _ => Err(Failure::usage("a session can have only one SASL login")),
+        let sasl_logins = logins.iter().filter(|login| !matches!(login, Login::Auth(_))).count();
+        if sasl_logins + usize::from(self.java.has_jaas_file()) > 1 {
+            return Err(Failure::usage("a session can have only one SASL login"));
         }
+        let config = logins.into_iter().fold(config, |config, login| login.apply(config));
+        Ok(if sasl_logins == 0 { self.java.apply_sasl(config)? } else { config })
     }
 
-    /// These are checked here since the parser cannot relate options on both sides of a command.
     fn tls(&self) -> Result<Option<Tls>> {
-        if self.tls_key.is_some() && self.tls_cert.is_none() {
-            return Err(Failure::usage("--tls-key needs --tls-cert"));
+        if let Some(known) = self.tls_settings.get() {
+            return Ok(known.clone());
         }
-        let Some(mut tls) = self.tls_ca.as_ref().map(Tls::new) else {
-            return match self.tls_cert.is_some() || self.tls_server_name.is_some() {
-                true => Err(Failure::usage("TLS needs --tls-ca, the authorities to trust")),
-                false => Ok(None),
-            };
-        };
-        if let Some(chain) = &self.tls_cert {
-            tls = tls.client_certificate(chain, self.tls_key.as_ref().unwrap_or(chain));
-        }
-        Ok(Some(self.tls_server_name.iter().fold(tls, Tls::server_name)))
+        let settings = self.tls_options.settings(&self.java)?;
+        Ok(self.tls_settings.get_or_init(|| settings).clone())
     }
 }
 
 /// An empty variable does not count as unset, since a script's slip would then turn TLS off.
-fn file(variable: &'static str) -> impl TypedValueParser<Value = PathBuf> {
+pub(crate) fn file(variable: &'static str) -> impl TypedValueParser<Value = PathBuf> {
     OsStringValueParser::new().try_map(move |name| match name.is_empty() {
         true => Err(format!("it names no file; is {variable} set but empty?")),
         false => Ok(PathBuf::from(name)),

@@ -28,6 +28,41 @@ fn credentials_come_from_the_environment_or_a_file() {
 }
 
 #[test]
+fn a_hash_after_a_space_in_an_auth_file_needs_quotes() {
+    let zk = Zk::new();
+    let with = |password| zk.with("ZK_AUTH", &format!("digest:bob:{password}"));
+    zk.save("auth", "digest:bob:secret # prod\n");
+    zk.fails("ls --auth-file auth", 2, "line 1: a `#` follows a space");
+    with("secret # prod").ok("create /spaced x auth::r");
+    with("a#b").ok("create /tight y auth::r");
+    zk.save("auth", "\"digest:bob:secret # prod\"\ndigest:bob:a#b\n");
+    assert_eq!(zk.feed("--auth-file auth", "get /spaced\nget /tight").ok(), "x\ny\n");
+}
+
+#[test]
+fn a_script_may_begin_with_addauth_where_digest_is_enforced() {
+    let setup = Setup::default().config("enforce.auth.enabled=true");
+    let server = Server::start_with(&setup.config("enforce.auth.schemes=digest"));
+    let zk = Zk::at(&server.hosts());
+    let shell = "shell --timeout 90s";
+    zk.fails("ls --timeout 90s", 4, "the server demands");
+    zk.feed(shell, "ls /").fails(4, "the server demands");
+    let script =
+        "# Log in\naddauth digest bob:secret\ncreate /a\nconnect\naddauth digest amy:x\nls";
+    assert_eq!(zk.feed(shell, script).ok(), "/a\na\nzookeeper\n");
+    zk.feed(shell, "addauth unknown x\nls").fails(4, "line 1: ");
+    zk.with("ZK_AUTH", BOB).ok("exists /a --timeout 90s");
+}
+
+#[test]
+fn a_script_sends_a_digest_credential_without_a_colon_as_it_is() {
+    let zk = Zk::new();
+    let acl = zk.feed("shell", "addauth digest token\ncreate /a x auth::ra\ngetAcl /a").ok();
+    // This is the Base64 of the SHA-1 of `token`.
+    assert_eq!(acl, "/a\ndigest:token:7pd4BtcoZRDai5p0krpY4khMDsw=:ra\n");
+}
+
+#[test]
 fn no_message_quotes_a_secret() {
     let zk = Zk::new().with("ZK_AUTH", "digest:bob:hunter2");
     zk.save("auth", "digest:bob:hunter2\nhunter2\n");

@@ -3,6 +3,7 @@
 mod archive;
 mod connecting;
 mod interrupted;
+mod java_settings;
 mod lock;
 mod nodes;
 mod rig;

@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::time::Instant;
 
 use zk_smol::Wait;
-use zk_tests::{PATIENCE, Process, run_tool, wait_until};
+use zk_tests::{KeyStore, PATIENCE, Process, Server, Setup, run_tool, wait_until};
 
 use crate::rig::*;
 
@@ -54,6 +54,12 @@ impl Terminal {
         self.await_screen(then, |screen| {
             screen.lines().count() > before && screen.lines().last() == Some(then)
         });
+    }
+
+    fn await_no_echo(&self) {
+        let tty = self.tmux(&["display-message", "-p", "#{pane_tty}"]);
+        let modes = format!("stty -a <{}", tty.trim());
+        wait_until("the echo to be off", || run_tool(&mut self.zk.sh(&modes)).contains(" -echo "));
     }
 
     fn screen(&self) -> String {
@@ -167,9 +173,7 @@ fn a_password_is_asked_for_without_an_echo() {
     let terminal = Terminal::open(&zk);
     let ask = || {
         terminal.enter("zk get /closed --auth digest:bob", "Password:");
-        let tty = terminal.tmux(&["display-message", "-p", "#{pane_tty}"]);
-        let modes = format!("stty -a <{}", tty.trim());
-        wait_until("the echo to be off", || run_tool(&mut zk.sh(&modes)).contains(" -echo "));
+        terminal.await_no_echo();
     };
     ask();
     terminal.press("C-c");
@@ -177,6 +181,42 @@ fn a_password_is_asked_for_without_an_echo() {
     ask();
     terminal.enter("secret", "sh>");
     terminal.await_text("sh> zk get /closed --auth digest:bob\nPassword:\nopened\n");
+}
+
+#[test]
+fn an_empty_answer_sends_a_digest_credential_without_a_password() {
+    let zk = Zk::new();
+    zk.feed("shell", "addauth digest token\ncreate /closed opened auth::r").ok();
+    let terminal = Terminal::with_shell(&zk);
+    terminal.enter("addauth digest token", "Password:");
+    terminal.enter("", "zk />");
+    terminal.enter("get /closed", "zk />");
+    terminal.await_text("\nopened\n");
+}
+
+#[test]
+fn the_shell_waits_for_addauth_where_digest_is_enforced() {
+    let setup = Setup::default().config("enforce.auth.enabled=true");
+    let server = Server::start_with(&setup.config("enforce.auth.schemes=digest"));
+    let terminal = Terminal::open(&Zk::at(&server.hosts()));
+    terminal.enter("zk --timeout 90s", "zk (not connected) />");
+    terminal.await_text("the server demands a login");
+    terminal.enter("addauth digest bob:secret", "zk />");
+}
+
+#[test]
+fn the_passwords_of_stores_are_asked_for_once() {
+    let terminal = Terminal::open(&crate::java_settings::beside_the_guides_stores());
+    let command = "zk --tls-ca truststore.jks --tls-cert keystore.jks --timeout 90s";
+    terminal.enter(command, r#"Password for "truststore.jks":"#);
+    terminal.await_no_echo();
+    terminal.enter(KeyStore::PASSWORD, r#"Password for "keystore.jks":"#);
+    terminal.await_no_echo();
+    terminal.enter(KeyStore::PASSWORD, "zk />");
+    terminal.enter("connect", "zk />");
+    terminal.enter("whoami", "zk />");
+    terminal.await_text("x509:CN=localhost");
+    assert!(!terminal.screen().contains(KeyStore::PASSWORD));
 }
 
 #[test]

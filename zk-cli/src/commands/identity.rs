@@ -2,7 +2,7 @@
 
 use clap::Args;
 use serde_json::json;
-use zk_tokio::Identity;
+use zk_tokio::{Credential, Identity};
 
 use crate::{
     context::Context,
@@ -38,10 +38,25 @@ impl AddAuth {
         if self.words.len() > 2 {
             return Err(Failure::usage("addauth takes a scheme and one secret; quote any spaces"));
         }
-        let Login::Auth(credential) = Login::parse(&self.words.join(":"))? else {
-            return Err(Failure::usage("SASL is part of connecting; use ZK_AUTH or --auth"));
+        let in_script = cx.in_shell() && !cx.is_interactive;
+        let credential = match &self.words[..] {
+            // A script has nobody to ask, and zkCli sends such a word as it is.
+            [scheme, word]
+                if in_script && scheme == "digest" && !word.is_empty() && !word.contains(':') =>
+            {
+                note("this credential has no `:PASSWORD`, and is sent as it is");
+                Credential::new(scheme, word.as_str())
+            }
+            words => match Login::parse(&words.join(":"))? {
+                Login::Auth(credential) => credential,
+                _ => {
+                    return Err(Failure::usage(
+                        "SASL is part of connecting; use ZK_AUTH or --auth",
+                    ));
+                }
+            },
         };
-        cx.ask(|zk| zk.add_auth(credential.clone())).await?;
+        cx.add_auth(credential).await?;
         if !cx.in_shell() {
             note("this identity ends when zk exits; to give one to other commands, set ZK_AUTH");
         }

@@ -15,6 +15,7 @@ use super::{supervise::supervise, warden::Warden};
 use crate::{
     context::Context,
     failure::{Failure, Result},
+    java,
     options::duration,
 };
 
@@ -60,6 +61,7 @@ impl Lock {
         drop(lease);
         let mut command = Command::new(&self.command[0]);
         command.args(&self.command[1..]);
+        java::restore_environment(&mut command);
         command
             .env("ZK_FENCING_TOKEN", guard.token().to_string())
             .env("ZK_LOCK_NODE", guard.path());

@@ -115,7 +115,7 @@ async fn act(cx: &mut Context, action: Action) -> Result<Flow> {
                 (cx.options.server, cx.cwd) = (hosts, Some("/".into()));
             }
             cx.disconnect();
-            cx.client().await?;
+            cx.open_session().await?;
         }
         Action::Close => cx.disconnect(),
         Action::History => return Ok(Flow::ShowHistory),

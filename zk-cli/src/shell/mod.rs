@@ -26,8 +26,8 @@ const LINE_BYTES_PER_REQUEST_BYTE: u64 = 2;
 
 pub(crate) fn run(cx: &mut Context, runtime: &Handle) -> Result {
     (cx.cwd, cx.renews) = (Some("/".into()), true);
-    runtime.block_on(cx.client())?;
     cx.is_interactive = io::stdin().is_terminal();
+    runtime.block_on(cx.open_session())?;
     if cx.is_interactive { prompt::converse(cx, runtime) } else { follow_script(cx, runtime) }
 }
 
