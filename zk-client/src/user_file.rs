@@ -1,10 +1,13 @@
 //! Reading the files that settings name.
 
 use std::{
+    fmt::{self, Display},
     fs::File,
     io::{self, Read},
     path::Path,
 };
+
+use zk_proto::{Error, ErrorKind};
 
 /// Far above any bundle of certificates. It keeps a wrong path from filling the memory.
 const LARGEST_FILE: u64 = 16 << 20;
@@ -31,5 +34,39 @@ pub(crate) fn check_decoded(text: &str) -> Result<(), &'static str> {
     match text.contains([char::REPLACEMENT_CHARACTER, '\0']) {
         true => Err("it is not UTF-8 text; save the file as UTF-8"),
         false => Ok(()),
+    }
+}
+
+/// Puts `place` before the message of an error, and keeps its kind and the error itself.
+pub(crate) fn locate(place: impl Display, error: io::Error) -> io::Error {
+    let (kind, message) = (error.kind(), format!("{place}: {error}"));
+    io::Error::new(kind, Located { message, source: original(error) })
+}
+
+/// An `InvalidConfig` with this error's message. Its source is the error as the system gave it.
+pub(crate) fn invalid_config(error: io::Error) -> Error {
+    let message = error.to_string();
+    Error::new(ErrorKind::InvalidConfig).with_source(original(error)).with_detail(message)
+}
+
+fn original(error: io::Error) -> io::Error {
+    error.downcast::<Located>().map_or_else(|error| error, |located| located.source)
+}
+
+#[derive(Debug)]
+struct Located {
+    message: String,
+    source: io::Error,
+}
+
+impl Display for Located {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Located {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        Some(&self.source)
     }
 }

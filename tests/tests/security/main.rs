@@ -17,5 +17,6 @@ mod server_certificates;
 mod system_roots;
 mod tls;
 mod tls_failures;
+mod unreadable_files;
 
 use zk_tests::adapters;

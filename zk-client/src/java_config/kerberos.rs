@@ -4,7 +4,7 @@ use std::{env, fs::File};
 
 use zk_proto::Result;
 
-use super::{properties::Properties, sasl::LoginModule};
+use super::{properties::Properties, sasl::LoginModule, unreadable};
 use crate::kerberos::Kerberos;
 
 /// Java keeps a keytab's tickets to itself, and so neither reads nor fills the user's cache.
@@ -57,7 +57,8 @@ pub(super) fn environment(
         module.required("principal")?;
         keytab.map_or(Ok(()), |path| {
             let opened = File::open(path.strip_prefix("FILE:").unwrap_or(path));
-            opened.map(drop).map_err(|error| module.error(format!("keytab {path:?}: {error}")))
+            let file = format!("{}: keytab {path:?}", module.place);
+            opened.map(drop).map_err(|error| unreadable(file, error))
         })
     };
     // Where both are allowed they give the same principal, and only a keytab never expires.

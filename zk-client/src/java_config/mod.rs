@@ -8,14 +8,14 @@ mod sasl;
 mod tls;
 
 use std::{
-    fmt,
+    fmt, io,
     path::{Path, PathBuf},
 };
 
 use zk_proto::{Error, ErrorKind, Result};
 
 use self::properties::Properties;
-use crate::{config::Config, tls::Tls};
+use crate::{config::Config, tls::Tls, user_file};
 
 /// Settings that were written for the Java client. Needs the `java-config` feature.
 ///
@@ -114,4 +114,8 @@ impl fmt::Debug for JavaConfig {
 
 fn invalid(place: impl fmt::Display, flaw: impl fmt::Display) -> Error {
     Error::new(ErrorKind::InvalidConfig).with_detail(format!("{place}: {flaw}"))
+}
+
+fn unreadable(file: impl fmt::Display, error: io::Error) -> Error {
+    user_file::invalid_config(user_file::locate(file, error))
 }

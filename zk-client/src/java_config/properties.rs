@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, fmt::Display, path::Path};
 use java_properties::{LineContent, PropertiesIter};
 use zk_proto::{Error, Result};
 
-use super::invalid;
+use super::{invalid, unreadable};
 use crate::user_file;
 
 /// Kafka's names for the same settings, as in its `--zk-tls-config-file`.
@@ -25,7 +25,7 @@ impl Properties {
     pub(super) fn read_file(&mut self, path: &Path) -> Result<()> {
         let file = format!("properties file {path:?}");
         // The parser drops a last line that ends in a backslash and has no line end.
-        let text = user_file::read_text(path).map_err(|error| invalid(&file, error))? + "\n";
+        let text = user_file::read_text(path).map_err(|error| unreadable(&file, error))? + "\n";
         if text.trim().is_empty() {
             return Err(invalid(file, "it is empty"));
         }

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, env, fmt::Display, path::Path};
 
 use zk_proto::{Error, Result, sasl::DigestMd5};
 
-use super::{JavaConfig, invalid, jaas, properties::Properties};
+use super::{JavaConfig, invalid, jaas, properties::Properties, unreadable};
 use crate::{config::Config, user_file};
 
 /// The names under `zookeeper.sasl.client` that are followed.
@@ -78,7 +78,7 @@ pub(super) fn read_login(java: &JavaConfig) -> Result<Option<Login>> {
 
 /// The options of the one module that the client logs in with.
 pub(super) struct LoginModule {
-    place: String,
+    pub(super) place: String,
     options: BTreeMap<String, String>,
 }
 
@@ -103,7 +103,7 @@ fn local_path(value: &str) -> &str {
 }
 
 fn read_module(path: &Path, file: &str, section: &str) -> Result<jaas::Module> {
-    let text = user_file::read_text(path).map_err(|error| invalid(file, error))?;
+    let text = user_file::read_text(path).map_err(|error| unreadable(file, error))?;
     let mut sections = jaas::parse(&text).map_err(|jaas::SyntaxError { line, expected }| {
         match user_file::check_decoded(text.lines().nth(line - 1).unwrap_or_default()) {
             Ok(()) => invalid(format_args!("{file}, line {line}"), format!("expected {expected}")),

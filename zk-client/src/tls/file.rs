@@ -37,7 +37,11 @@ impl TlsFile {
     }
 
     pub(super) fn error(&self, flaw: impl Display) -> io::Error {
-        io::Error::other(format!("TLS {} file {self:?}: {flaw}", self.role))
+        self.locate(io::Error::new(io::ErrorKind::InvalidData, flaw.to_string()))
+    }
+
+    pub(super) fn locate(&self, error: io::Error) -> io::Error {
+        user_file::locate(format_args!("TLS {} file {self:?}", self.role), error)
     }
 
     #[cfg(feature = "key-stores")]
@@ -49,7 +53,7 @@ impl TlsFile {
     }
 
     fn read(&self) -> io::Result<Vec<u8>> {
-        user_file::read(&self.path).map_err(|error| self.error(error))
+        user_file::read(&self.path).map_err(|error| self.locate(error))
     }
 
     fn at_least_one<T>(&self, found: Result<Vec<T>, Flaw>, lack: &str) -> io::Result<Vec<T>> {

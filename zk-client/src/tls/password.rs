@@ -1,8 +1,11 @@
 //! Where the password of a store or key comes from.
 
-use std::{fmt, path::PathBuf};
+use std::{
+    fmt, io,
+    path::{Path, PathBuf},
+};
 
-use zk_proto::{Error, ErrorKind, Result};
+use zk_proto::Result;
 
 use crate::user_file;
 
@@ -21,23 +24,15 @@ impl Password {
 
     /// Reads the file at once and never again, which suits a pipe.
     pub fn read_now(self) -> Result<Self> {
-        let invalid = |flaw| Error::new(ErrorKind::InvalidConfig).with_detail(flaw);
-        self.read().map(Self::from).map_err(invalid)
+        self.read().map(Self::from).map_err(user_file::invalid_config)
     }
 
-    pub(super) fn read(&self) -> Result<String, String> {
-        // The path is left out, since it may by mistake be the password itself.
-        let blame = |flaw: &dyn fmt::Display| format!("the password file: {flaw}");
+    pub(super) fn read(&self) -> io::Result<String> {
         match &self.0 {
             Source::Text(text) => Ok(text.clone()),
+            // The path is left out, since it may by mistake be the password itself.
             Source::File(path) => {
-                let text = user_file::read_text(path).map_err(|error| blame(&error))?;
-                user_file::check_decoded(&text).map_err(|flaw| blame(&flaw))?;
-                let mut lines = text.lines().filter(|line| !line.trim().is_empty());
-                match (lines.next(), lines.next()) {
-                    (line, None) => Ok(line.unwrap_or_default().to_owned()),
-                    _ => Err(blame(&"it has more than one line")),
-                }
+                read_line(path).map_err(|error| user_file::locate("the password file", error))
             }
         }
     }
@@ -65,4 +60,15 @@ impl fmt::Debug for Password {
 enum Source {
     Text(String),
     File(PathBuf),
+}
+
+fn read_line(path: &Path) -> io::Result<String> {
+    let invalid = |flaw| io::Error::new(io::ErrorKind::InvalidData, flaw);
+    let text = user_file::read_text(path)?;
+    user_file::check_decoded(&text).map_err(invalid)?;
+    let mut lines = text.lines().filter(|line| !line.trim().is_empty());
+    match (lines.next(), lines.next()) {
+        (line, None) => Ok(line.unwrap_or_default().to_owned()),
+        _ => Err(invalid("it has more than one line")),
+    }
 }

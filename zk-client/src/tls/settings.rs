@@ -9,7 +9,7 @@ use rustls::{
     crypto::{CryptoProvider, ring},
     pki_types::ServerName,
 };
-use zk_proto::{Error, ErrorKind, Host, Result};
+use zk_proto::{Host, Result};
 
 use super::{
     file::TlsFile,
@@ -18,6 +18,7 @@ use super::{
 };
 #[cfg(feature = "key-stores")]
 use super::{formats, password::Password};
+use crate::user_file;
 
 /// TLS settings, for [`Config::tls`](crate::Config::tls). Needs the `tls` feature.
 ///
@@ -148,7 +149,7 @@ impl Tls {
                 false => self.load().map(drop),
             }
         };
-        check().map_err(|error| Error::new(ErrorKind::InvalidConfig).with_detail(error.to_string()))
+        check().map_err(user_file::invalid_config)
     }
 
     /// Whether the rustls configuration comes from the user, with whatever provider and verifier.
@@ -172,11 +173,8 @@ impl Tls {
             #[cfg(feature = "system-roots")]
             Base::SystemRoots => {
                 let found = rustls_native_certs::load_native_certs();
-                self.configure(Verifier::new(found.certs, algorithms).ok_or_else(|| {
-                    let cause = found.errors.first().map(|error| format!(": {error}"));
-                    let cause = cause.unwrap_or_default();
-                    io::Error::other(format!("TLS: the system has no root certificates{cause}"))
-                })?)?
+                let verifier = Verifier::new(found.certs, algorithms);
+                self.configure(verifier.ok_or_else(|| no_system_roots(found.errors))?)?
             }
         };
         if let Some(identities) = self.load_identities()? {
@@ -264,7 +262,19 @@ pub(crate) fn provider() -> CryptoProvider {
 
 #[cfg(feature = "key-stores")]
 fn read_password(password: Option<&Password>, file: &TlsFile) -> io::Result<Option<String>> {
-    password.map(Password::read).transpose().map_err(|flaw| file.error(flaw))
+    password.map(Password::read).transpose().map_err(|error| file.locate(error))
+}
+
+#[cfg(feature = "system-roots")]
+fn no_system_roots(causes: Vec<rustls_native_certs::Error>) -> io::Error {
+    const LACK: &str = "TLS: the system has no root certificates";
+    let Some(cause) = causes.into_iter().next() else { return io::Error::other(LACK) };
+    match cause.kind {
+        rustls_native_certs::ErrorKind::Io { inner, path } => {
+            user_file::locate(format_args!("{LACK}: {path:?}"), inner)
+        }
+        _ => io::Error::other(format!("{LACK}: {cause}")),
+    }
 }
 
 fn parse_name(name: &str) -> io::Result<ServerName<'static>> {
