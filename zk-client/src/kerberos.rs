@@ -224,7 +224,7 @@ fn split_realm(principal: &Name) -> Result<(String, String), GssError> {
     Ok((name.into(), realm.into()))
 }
 
-/// Where the library has nothing to say, SASL sends an empty token.
+/// Gives the next token to send. If GSSAPI produces none, it is empty, since SASL needs a reply.
 fn advance(context: &mut ClientCtx, token: Option<&[u8]>) -> Result<Vec<u8>, GssError> {
     Ok(context.step(token, None)?.map(|token| token.to_vec()).unwrap_or_default())
 }
