@@ -74,6 +74,7 @@ fn an_encrypted_key_opens_with_its_password_and_no_other() {
         "pkey -des3",
         "pkcs8 -topk8 -v2 aes128 -v2prf hmacWithSHA1",
         "pkcs8 -topk8 -v1 PBE-SHA1-3DES",
+        "pkcs8 -topk8 -scrypt -scrypt_N 16",
         "pkey -traditional -aes128",
         "pkey -traditional -aes192",
         "pkey -traditional -aes256",
@@ -97,6 +98,10 @@ fn der_files_work() {
         |certificate: &Certificate| certificate.convert("x509 -in certificate.pem -outform DER");
     let key = CLIENT.convert("pkey -in key.pem -outform DER");
     assert_eq!(subject(Tls::new(der(&CA.0)).client_certificate(der(&CLIENT), key)), CLIENT_SUBJECT);
+    let encrypted = encrypted_key("pkcs8 -topk8 -outform DER");
+    let tls = Tls::new(CA.file()).client_certificate(&CLIENT.file, encrypted);
+    assert_refused(tls.clone(), "it needs a password");
+    assert_eq!(subject(tls.key_password(SECRET)), CLIENT_SUBJECT);
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! TLS, SASL and ACLs against real servers, through both adapters.
 
 mod acls;
+mod damaged_stores;
 mod digest_md5;
 mod failover;
 mod jaas;

@@ -1,4 +1,4 @@
-//! The ways in which OpenSSL encrypts a PEM key.
+//! The ways in which OpenSSL encrypts a key.
 
 use aes::{Aes128, Aes192, Aes256};
 use cbc::cipher::{BlockCipherDecrypt, BlockModeDecrypt, KeyInit, KeyIvInit, block_padding::Pkcs7};
@@ -7,7 +7,7 @@ use md5::{Digest, Md5};
 use pkcs8::{
     EncryptedPrivateKeyInfoRef,
     der::{Any, Decode},
-    pkcs5,
+    pkcs5::{self, pbes2::Kdf},
 };
 use pkcs12::{
     PKCS_12_PBE_WITH_SHAAND3_KEY_TRIPLE_DES_CBC as SHA1_3DES,
@@ -23,6 +23,20 @@ const UNSUPPORTED: Flaw = Flaw::Other(
     "the key's cipher is not supported; encrypt it again with `openssl pkcs8 -topk8 -v2 aes256`",
 );
 const DAMAGED: Flaw = Flaw::Other("the key is damaged");
+const TOO_COSTLY: Flaw = Flaw::Other(
+    "the key is damaged, or takes too much work to decrypt; encrypt it again with \
+     `openssl pkcs8 -topk8 -v2 aes256`",
+);
+
+/// OpenSSL uses 2,048 rounds, and the strictest guides about a million.
+const MOST_ROUNDS: u32 = 10_000_000;
+/// The product of scrypt's three parameters, which is 2^17 for OpenSSL. This much can take 1 GiB.
+const MOST_SCRYPT_WORK: u64 = 1 << 23;
+
+/// Whether these bytes are an encrypted PKCS#8 key, without PEM around it.
+pub(super) fn is_der(bytes: &[u8]) -> bool {
+    EncryptedPrivateKeyInfo::from_der(bytes).is_ok()
+}
 
 /// `dek_info` is the header of OpenSSL's traditional form. A key without one is PKCS#8.
 pub(super) fn decrypt(
@@ -47,6 +61,9 @@ fn decrypt_pkcs8(encrypted: &[u8], password: &str) -> Result<Option<Vec<u8>>, Fl
     if info.encryption_algorithm.oid == SHA1_3DES {
         let parameters = info.encryption_algorithm.parameters.ok_or(DAMAGED)?;
         let Pkcs12PbeParams { salt, iterations } = parameters.decode_as().map_err(|_| DAMAGED)?;
+        if iterations.unsigned_abs() > MOST_ROUNDS {
+            return Err(TOO_COSTLY);
+        }
         let derive = |purpose, length| {
             derive_key_utf8::<Sha1>(password, salt.as_bytes(), purpose, iterations, length)
                 .map_err(|_| UNSUPPORTED)
@@ -55,11 +72,26 @@ fn decrypt_pkcs8(encrypted: &[u8], password: &str) -> Result<Option<Vec<u8>>, Fl
         return Ok(decrypt_cbc::<TdesEde3>(&key, &iv, info.encrypted_data.as_bytes()));
     }
     let info = EncryptedPrivateKeyInfoRef::from_der(encrypted).map_err(|_| UNSUPPORTED)?;
+    if info.encryption_algorithm.pbes2().is_some_and(|scheme| !is_affordable(&scheme.kdf)) {
+        return Err(TOO_COSTLY);
+    }
     match info.decrypt(password) {
         Err(pkcs8::Error::EncryptedPrivateKey(
             pkcs5::Error::NoPbes1CryptSupport | pkcs5::Error::UnsupportedAlgorithm { .. },
         )) => Err(UNSUPPORTED),
         outcome => Ok(outcome.ok().map(|key| key.as_bytes().to_vec())),
+    }
+}
+
+/// `pkcs5` spends whatever time and memory the file asks for, and panics on a scrypt cost of zero.
+fn is_affordable(kdf: &Kdf) -> bool {
+    match kdf {
+        Kdf::Pbkdf2(pbkdf2) => pbkdf2.iteration_count <= MOST_ROUNDS,
+        Kdf::Scrypt(scrypt) => {
+            let blocks = u64::from(scrypt.block_size) * u64::from(scrypt.parallelization);
+            (1..=MOST_SCRYPT_WORK).contains(&scrypt.cost_parameter.saturating_mul(blocks))
+        }
+        _ => false,
     }
 }
 

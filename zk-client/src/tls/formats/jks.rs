@@ -1,9 +1,17 @@
 //! Stores in Java's own format.
 //!
 //! The `jks` crate's `KeyStore` mangles passwords that are not ASCII, and allocates by the lengths
-//! in a damaged file before it has seen the checksum. Its `Decoder` lets us avoid both.
+//! in a damaged file before it has seen the checksum. Its `Decoder` lets us avoid both. The crate
+//! also trusts the lengths inside an entry, so those that could make it panic are checked first.
 
-use jks::{Certificate, Entry, common::WHITENER_MESSAGE, decoder::Decoder, keyprotector};
+use jks::{
+    Certificate, Entry,
+    common::{PRIVATE_KEY_TAG, WHITENER_MESSAGE},
+    decoder::Decoder,
+    keyprotector,
+};
+use pkcs8::der::Decode;
+use pkcs12::pbe_params::EncryptedPrivateKeyInfo;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 
 use super::{Flaw, KeyEntry};
@@ -32,6 +40,7 @@ pub(super) fn keys(bytes: &[u8], password: Option<&str>) -> Result<Vec<KeyEntry>
     let mut keys = Vec::new();
     for entry in entries(bytes, password)? {
         let Entry::PrivateKey(entry) = entry else { continue };
+        EncryptedPrivateKeyInfo::from_der(&entry.private_key).map_err(|_| DAMAGED)?;
         let key = keyprotector::decrypt(&entry.private_key, &utf16(password), <[u8]>::to_vec);
         let key = PrivateKeyDer::Pkcs8(key.map_err(|_| OWN_KEY_PASSWORD)?.into());
         keys.push(KeyEntry { key, chain: ders(entry.certificate_chain) });
@@ -46,12 +55,27 @@ fn entries(bytes: &[u8], password: Option<&str>) -> Result<Vec<Entry>, Flaw> {
     [&utf16(password), WHITENER_MESSAGE, body].iter().for_each(|part| checker.update_digest(part));
     checker.verify_digest().map_err(|_| Flaw::of_password(password))?;
 
-    let mut decoder = Decoder::new(&mut body);
-    let mut read = || -> jks::Result<_> {
-        let (_magic, version) = (decoder.read_u32()?, decoder.read_u32()?);
-        (0..decoder.read_u32()?).map(|_| Ok(decoder.read_entry(version)?.1)).collect()
+    let mut header = Decoder::new(&mut body);
+    let mut number = || header.read_u32().map_err(|_| DAMAGED);
+    let (_magic, version, count) = (number()?, number()?, number()?);
+    let mut entry = || {
+        check_chain_length(body)?;
+        Some(Decoder::new(&mut body).read_entry(version).ok()?.1)
     };
-    read().map_err(|_| DAMAGED)
+    (0..count).map(|_| entry().ok_or(DAMAGED)).collect()
+}
+
+/// The decoder reserves room for as many certificates as a key's entry claims, and a reservation
+/// that fails aborts the process.
+fn check_chain_length(mut entry: &[u8]) -> Option<()> {
+    let mut decoder = Decoder::new(&mut entry);
+    if decoder.read_u32().ok()? != PRIVATE_KEY_TAG {
+        return Some(());
+    }
+    let (_alias, _date) = (decoder.read_string().ok()?, decoder.read_u64().ok()?);
+    let key_bytes = decoder.read_u32().ok()? as usize;
+    let (count, chain) = entry.get(key_bytes..)?.split_first_chunk()?;
+    (u32::from_be_bytes(*count) as usize <= chain.len()).then_some(())
 }
 
 fn utf16(password: Option<&str>) -> Vec<u8> {

@@ -36,6 +36,8 @@ pub(super) fn certificates(
         Format::DerCertificate => Ok(vec![bytes.to_vec().into()]),
         Format::DerKey(_) => Ok(Vec::new()),
         #[cfg(feature = "key-stores")]
+        Format::EncryptedDerKey => Ok(Vec::new()),
+        #[cfg(feature = "key-stores")]
         Format::Jks => jks::certificates(bytes, password),
         #[cfg(feature = "key-stores")]
         Format::Pkcs12 => pkcs12::certificates(bytes, password),
@@ -47,6 +49,8 @@ pub(super) fn keys(bytes: &[u8], password: Option<&str>) -> Result<Vec<KeyEntry>
         Format::Pem => pem::key(bytes, password)?,
         Format::DerCertificate => None,
         Format::DerKey(key) => Some(key),
+        #[cfg(feature = "key-stores")]
+        Format::EncryptedDerKey => Some(encrypted_key::decrypt(bytes, None, password)?),
         #[cfg(feature = "key-stores")]
         Format::Jks => return jks::keys(bytes, password),
         #[cfg(feature = "key-stores")]
@@ -92,6 +96,8 @@ enum Format {
     DerCertificate,
     DerKey(PrivateKeyDer<'static>),
     #[cfg(feature = "key-stores")]
+    EncryptedDerKey,
+    #[cfg(feature = "key-stores")]
     Jks,
     #[cfg(feature = "key-stores")]
     Pkcs12,
@@ -116,10 +122,12 @@ impl Format {
             #[cfg(feature = "key-stores")]
             _ if bytes.starts_with(JKS) => return Ok(Self::Jks),
             #[cfg(feature = "key-stores")]
+            _ if encrypted_key::is_der(bytes) => return Ok(Self::EncryptedDerKey),
+            #[cfg(feature = "key-stores")]
             _ if bytes.starts_with(DER_SEQUENCE) => return Ok(Self::Pkcs12),
             #[cfg(not(feature = "key-stores"))]
             _ if bytes.starts_with(JKS) || bytes.starts_with(DER_SEQUENCE) => {
-                "JKS and PKCS#12 need the `key-stores` feature"
+                "JKS, PKCS#12 and encrypted keys need the `key-stores` feature"
             }
             _ if bytes.starts_with(JCEKS) => {
                 "it is a JCEKS store; convert it with \

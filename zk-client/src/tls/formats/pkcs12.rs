@@ -1,7 +1,8 @@
 //! PKCS#12 stores, from `keytool` or from OpenSSL.
 
 use p12_keystore::{
-    Certificate, KeyStore, KeyStoreEntry, Pkcs12Archive, Pkcs12ImportPolicy, error::Error,
+    Certificate, KeyStore, KeyStoreEntry, Pkcs12Archive, Pkcs12ImportPolicy, Pkcs12Limits,
+    error::Error,
 };
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 
@@ -11,7 +12,8 @@ pub(super) fn certificates(
     bytes: &[u8],
     password: Option<&str>,
 ) -> Result<Vec<CertificateDer<'static>>, Flaw> {
-    let archive = Pkcs12Archive::from_pkcs12(bytes, password.unwrap_or_default());
+    let archive =
+        Pkcs12Archive::from_pkcs12_with_limits(bytes, password.unwrap_or_default(), &limits());
     let mut bags = archive.map_err(|error| explain(&error, password))?.certs;
     // Only `keytool` marks certificates as trusted.
     if bags.iter().any(|bag| bag.trusted) {
@@ -21,8 +23,8 @@ pub(super) fn certificates(
 }
 
 pub(super) fn keys(bytes: &[u8], password: Option<&str>) -> Result<Vec<KeyEntry>, Flaw> {
-    let store =
-        KeyStore::from_pkcs12(bytes, password.unwrap_or_default(), Pkcs12ImportPolicy::Strict);
+    let (text, policy) = (password.unwrap_or_default(), Pkcs12ImportPolicy::Strict);
+    let store = KeyStore::from_pkcs12_with_limits(bytes, text, policy, &limits());
     let store = store.map_err(|error| explain(&error, password))?;
     let keys = store.entries().filter_map(|(_, entry)| match entry {
         KeyStoreEntry::PrivateKeyChain(entry) => Some(KeyEntry {
@@ -32,6 +34,11 @@ pub(super) fn keys(bytes: &[u8], password: Option<&str>) -> Result<Vec<KeyEntry>
         _ => None,
     });
     Ok(keys.collect())
+}
+
+/// Neither `keytool` nor `openssl pkcs12` writes scrypt, and `pkcs5` panics on a cost of zero.
+fn limits() -> Pkcs12Limits {
+    Pkcs12Limits::default().allow_scrypt(false)
 }
 
 fn der(certificate: &Certificate) -> CertificateDer<'static> {
