@@ -59,6 +59,17 @@ fn a_certificate_that_is_trusted_as_itself_must_be_current_and_for_a_server() {
 }
 
 #[test]
+fn a_key_usage_must_allow_tls() {
+    let with_usage = |usage| CA.issue_with(P256, "/CN=localhost", &format!("keyUsage={usage}"));
+    let (right, wrong) = (with_usage("digitalSignature"), with_usage("keyCertSign,cRLSign"));
+    assert_connects(&showing(&right.pkcs12("")), "localhost", CA.file());
+    let server = showing(&wrong.pkcs12(""));
+    for trusted in [CA.file(), &wrong.file] {
+        assert_refuses(&server, "localhost", trusted, "its key usage needs digitalSignature");
+    }
+}
+
+#[test]
 fn a_common_name_counts_only_with_a_trusted_chain() {
     let own = CA.issue_with(P256, "/CN=localhost", NOT_A_CA);
     let server = showing(&own.pkcs12(""));

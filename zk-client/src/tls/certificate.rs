@@ -13,7 +13,8 @@ use x509_cert::{
         },
     },
     ext::pkix::{
-        BasicConstraints, ExtendedKeyUsage, NameConstraints, SubjectAltName, name::DirectoryString,
+        BasicConstraints, ExtendedKeyUsage, KeyUsage, NameConstraints, SubjectAltName,
+        name::DirectoryString,
     },
 };
 
@@ -80,6 +81,15 @@ impl Certificate {
             Ok(Some((_, usages))) if usages.0.contains(&rfc5280::ID_KP_SERVER_AUTH) => Ok(()),
             _ => Err(CertificateError::InvalidPurpose),
         }
+    }
+
+    /// The rule is OpenSSL's for a server, which takes any of the usages that TLS has had.
+    pub(super) fn key_may_serve_tls(&self) -> bool {
+        self.fields().get_extension::<KeyUsage>().is_ok_and(|found| {
+            found.is_none_or(|(_, usage)| {
+                usage.digital_signature() || usage.key_encipherment() || usage.key_agreement()
+            })
+        })
     }
 
     pub(super) fn public_key(&self) -> &[u8] {

@@ -6,6 +6,8 @@
 //!   name are checked all the same.
 //! - Such a certificate vouches for others only if it is marked as an authority.
 //! - The common name counts if there is no `subjectAltName` at all.
+//!
+//! rustls does not read `keyUsage`, so that is checked here too.
 
 use std::{fmt, net::IpAddr, sync::Arc};
 
@@ -147,6 +149,13 @@ impl ServerCertVerifier for Verifier {
                     Some(certificate) => self.explain_chain(error, certificate, intermediates),
                     None => error,
                 })?;
+        }
+
+        if details.as_ref().is_some_and(|certificate| !certificate.key_may_serve_tls()) {
+            return Err(refusal(
+                "the server's certificate is not meant for a server: its key usage needs \
+                 digitalSignature",
+            ));
         }
 
         match details.as_ref().filter(|certificate| !certificate.has_alternative_names()) {
