@@ -1,6 +1,10 @@
 //! The settings that zkCli.sh would use.
 
-use std::{env, path::PathBuf, process::Command};
+use std::{
+    env,
+    path::{Path, PathBuf},
+    process::Command,
+};
 
 use clap::Args;
 use zk_tokio::{Config, JavaConfig, Tls};
@@ -44,6 +48,12 @@ impl JavaOptions {
 
     pub(crate) fn tls(&self) -> Result<Option<Tls>> {
         self.settings.tls().map_err(blame)
+    }
+
+    /// The TLS settings when an option turns TLS on, whatever `zookeeper.client.secure` says.
+    pub(crate) fn tls_turned_on(&self, trust_store: Option<&Path>) -> Result<Option<Tls>> {
+        let settings = self.settings.clone().jvm_flags("-Dzookeeper.client.secure=true");
+        trust_store.into_iter().fold(settings, JavaConfig::trust_store).tls().map_err(blame)
     }
 
     pub(crate) fn max_buffer(&self) -> Result<Option<usize>> {

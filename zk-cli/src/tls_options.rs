@@ -79,12 +79,12 @@ impl TlsOptions {
 
     fn trust(&self, java: &JavaOptions) -> Result<Option<Tls>> {
         match &self.tls_ca {
-            None => Ok(java.tls()?.or_else(|| self.tls.then(Tls::system_roots))),
+            None if !self.tls => java.tls(),
             Some(_) if java.has_properties_file() && java.tls()?.is_some() => Err(Failure::usage(
                 "both --tls-ca (or ZK_TLS_CA) and the client configuration say whom to trust; \
                      give only one",
             )),
-            Some(file) => Ok(Some(Tls::new(file))),
+            file => java.tls_turned_on(file.as_deref()),
         }
     }
 }

@@ -66,7 +66,8 @@ fn a_zkcli_command_line_and_its_variables_work() {
 
 #[test]
 fn options_win_over_the_variables_and_conflict_with_a_named_file() {
-    let flags = "-Djava.security.auth.login.config=jaas.conf -Dzookeeper.ssl.crl=true";
+    let flags =
+        "-Djava.security.auth.login.config=jaas.conf -Dzookeeper.ssl.trustStore.location=lost";
     let zk =
         beside_the_guides_stores().with("CLIENT_JVMFLAGS", flags).with("ZK_AUTH", "sasl:amy:pw");
     let zk = zk.with("ZK_TLS_CA", "truststore.jks").with("ZK_TLS_CA_PASSWORD", KeyStore::PASSWORD);
@@ -75,6 +76,27 @@ fn options_win_over_the_variables_and_conflict_with_a_named_file() {
     zk.fails("ls --jaas jaas.conf", 2, "only one SASL login");
     let zk = zk.with("CLIENT_JVMFLAGS", "");
     zk.fails("ls --client-configuration client.properties", 2, "give only one");
+}
+
+#[test]
+fn an_option_that_turns_tls_on_leaves_no_other_setting_ignored() {
+    let zk = beside_the_guides_stores();
+    let revoking = zk.with("CLIENT_JVMFLAGS", "-Dcom.sun.net.ssl.checkRevocation=true");
+    for option in ["--tls", "--tls-ca truststore.jks"] {
+        revoking.fails(&format!("ls {option}"), 2, "asks for revocation checks");
+    }
+    zk.with("JVMFLAGS", "-Djavax.net.ssl.trustStore=lost").fails(
+        "ls --tls",
+        2,
+        "\"lost\": No such",
+    );
+
+    zk.save("client.properties", PROPERTIES.replace("secure=true", "secure=false"));
+    let zk = zk.with("ZK_CLIENT_CONFIGURATION", "client.properties");
+    let zk = zk.with("ZK_TLS_CA_PASSWORD", KeyStore::PASSWORD);
+    for option in ["--tls", "--tls-ca truststore.jks"] {
+        assert!(zk.ok(&format!("{WHOAMI} {option}")).contains(SUBJECT));
+    }
 }
 
 #[test]

@@ -87,6 +87,10 @@ fn a_security_setting_that_is_not_followed_is_refused_with_its_line() {
         ("zookeeper.ssl.context.supplier.class=a.B", "does not follow"),
         ("zookeeper.ssl.trustStore.locaton=a.jks", "does not follow"),
         ("jdk.tls.client.protocols=TLSv1.3", "does not follow"),
+        ("jdk.tls.disabledAlgorithms=TLSv1.2", "does not follow"),
+        ("jdk.certpath.disabledAlgorithms=RSA", "does not follow"),
+        ("ocsp.enable=true", "revocation"),
+        ("zookeeper.ssl.trustStore.location=", "names no file"),
         ("zookeeper.ssl.enabledProtocols=TLSv1.1", "must allow TLSv1.2 or TLSv1.3"),
         ("zookeeper.ssl.ciphersuites=TLS_RSA_WITH_AES_128_CBC_SHA", "must allow one of TLS_AES_"),
         ("zookeeper.sasl.client.usrname=zk", "is not a SASL setting"),
@@ -107,6 +111,7 @@ fn a_security_setting_that_is_not_followed_is_refused_with_its_line() {
 #[test]
 fn a_file_that_would_silently_give_plain_text_is_refused() {
     assert_invalid("", "it is empty");
+    assert_invalid("zookeeper.client.secured=true", "check its spelling");
     let without_switch = usual().replace("zookeeper.client.secure=true", "");
     assert_invalid(without_switch, "no effect unless zookeeper.client.secure=true");
     assert_invalid(usual().replace("zookeeper.", ""), "it holds no client setting");

@@ -35,6 +35,7 @@ use crate::{config::Config, tls::Tls, user_file};
 pub struct JavaConfig {
     properties: Properties,
     jaas_file: Option<PathBuf>,
+    trust_store: Option<PathBuf>,
 }
 
 impl JavaConfig {
@@ -63,6 +64,13 @@ impl JavaConfig {
         self
     }
 
+    /// Turns TLS on, and trusts this file in place of the trust store that the settings name. That
+    /// store's password is not used for it. All other TLS settings still count.
+    pub fn trust_store(mut self, path: impl Into<PathBuf>) -> Self {
+        self.trust_store = Some(path.into());
+        self
+    }
+
     /// Adds all that these settings ask for to `config`, and leaves the rest of it as it is.
     pub fn apply(&self, config: Config) -> Result<Config> {
         let config = self.tls()?.into_iter().fold(config, Config::tls);
@@ -75,9 +83,9 @@ impl JavaConfig {
         sasl::apply(self, config)
     }
 
-    /// The TLS settings alone, if `zookeeper.client.secure` is true.
+    /// The TLS settings alone, if they turn TLS on.
     pub fn tls(&self) -> Result<Option<Tls>> {
-        tls::settings(&self.properties)
+        tls::settings(&self.properties, self.trust_store.as_deref())
     }
 
     /// The value of `jute.maxbuffer`, for [`Config::max_request_frame`].

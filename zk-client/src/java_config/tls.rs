@@ -1,5 +1,7 @@
 //! From `zookeeper.ssl.*` to [`Tls`].
 
+use std::path::Path;
+
 use rustls::{ProtocolVersion, SupportedCipherSuite};
 use zk_proto::Result;
 
@@ -38,26 +40,36 @@ const WITHOUT_EFFECT: [&str; 7] = [
 const NOT_FOLLOWED: &str = "is a security setting that this client does not follow; check its \
                             spelling, or remove it";
 
-pub(super) fn settings(properties: &Properties) -> Result<Option<Tls>> {
-    match properties.flag("zookeeper.client.secure")? {
-        Some(true) => refuse_what_is_not_followed(properties)?,
-        Some(false) => return Ok(None),
-        None => return refuse_tls_without_its_switch(properties).map(|()| None),
+pub(super) fn settings(properties: &Properties, trust_store: Option<&Path>) -> Result<Option<Tls>> {
+    match (properties.flag("zookeeper.client.secure")?, trust_store) {
+        (Some(true), _) | (_, Some(_)) => refuse_what_is_not_followed(properties)?,
+        (Some(false), None) => return Ok(None),
+        (None, None) => return refuse_tls_without_its_switch(properties).map(|()| None),
     }
-    // Without a trust store of its own, the Java client uses the JVM's.
-    let mut tls = if let Some(path) = properties.text("zookeeper.ssl.trustStore.location")? {
-        let password = password(properties, "zookeeper.ssl.trustStore")?;
-        password.into_iter().fold(Tls::new(path), Tls::trust_store_password)
-    } else if let Some(path) = properties.text("javax.net.ssl.trustStore")? {
-        let password = properties.text("javax.net.ssl.trustStorePassword")?;
-        password.into_iter().fold(Tls::new(path), Tls::trust_store_password)
-    } else {
-        Tls::system_roots()
-    };
+    let mut tls = trust_store.map_or_else(|| trust(properties), |path| Ok(Tls::new(path)))?;
     tls = properties.text("zookeeper.ssl.keyStore.location")?.into_iter().fold(tls, Tls::key_store);
     tls = password(properties, "zookeeper.ssl.keyStore")?.into_iter().fold(tls, Tls::key_password);
     tls.cipher_suites = Some(cipher_suites(properties)?);
     Ok(Some(tls))
+}
+
+/// Without a trust store of its own, the Java client uses the JVM's.
+fn trust(properties: &Properties) -> Result<Tls> {
+    if let Some(path) = properties.text("zookeeper.ssl.trustStore.location")? {
+        let password = password(properties, "zookeeper.ssl.trustStore")?;
+        return Ok(password.into_iter().fold(Tls::new(path), Tls::trust_store_password));
+    }
+    if let Some(path) = properties.text("javax.net.ssl.trustStore")? {
+        let password = properties.text("javax.net.ssl.trustStorePassword")?;
+        return Ok(password.into_iter().fold(Tls::new(path), Tls::trust_store_password));
+    }
+    // A variable that was not filled in must not widen the trust to every public authority.
+    for name in ["zookeeper.ssl.trustStore.location", "javax.net.ssl.trustStore"] {
+        if let Some(empty) = properties.get_even_if_empty(name) {
+            return Err(empty.error("names no file; to trust the system's roots, remove it"));
+        }
+    }
+    Ok(Tls::system_roots())
 }
 
 /// Java would go on in plain text, which whoever wrote these settings hardly meant.
@@ -66,6 +78,9 @@ fn refuse_tls_without_its_switch(properties: &Properties) -> Result<()> {
         return Err(setting.error(
             "has no effect unless zookeeper.client.secure=true; add that, or set it to false",
         ));
+    }
+    if let Some((_, setting)) = properties.under("zookeeper.client.sec").next() {
+        return Err(setting.error(NOT_FOLLOWED));
     }
     match properties.under("client.secure").next() {
         Some((_, setting)) => Err(setting.error("lacks `zookeeper.` at its start")),
@@ -84,12 +99,23 @@ fn refuse_what_is_not_followed(properties: &Properties) -> Result<()> {
     }
     let by_dns = format!("lets reverse DNS stand in for checking the server's name, {CURE}");
     properties.refuse_flag("zookeeper.ssl.allowReverseDnsLookup", true, &by_dns)?;
-    for name in ["zookeeper.ssl.crl", "zookeeper.ssl.ocsp", "com.sun.net.ssl.checkRevocation"] {
+    for name in [
+        "zookeeper.ssl.crl",
+        "zookeeper.ssl.ocsp",
+        "com.sun.net.ssl.checkRevocation",
+        "ocsp.enable",
+    ] {
         let reason = "asks for revocation checks, which this client does not make; remove it";
         properties.refuse_flag(name, true, reason)?;
     }
     let unknown = client_settings(properties).filter(|(name, _)| !is_among(&READ, name));
-    let of_the_jvm = ["jdk.tls.client.", "jdk.tls.namedgroups", "java.security.properties"];
+    let of_the_jvm = [
+        "jdk.certpath.",
+        "jdk.tls.client.",
+        "jdk.tls.disabledalgorithms",
+        "jdk.tls.namedgroups",
+        "java.security.properties",
+    ];
     let of_the_jvm = of_the_jvm.into_iter().flat_map(|prefix| properties.under(prefix));
     // Kafka's broker has `ssl.*` settings of its own, beside those for ZooKeeper.
     let lacks_prefixed = client_settings(properties).next().is_none();
