@@ -12,6 +12,7 @@ use zk_tokio::{Config, JavaConfig, Tls};
 use crate::{
     failure::{Failure, Result},
     options::file,
+    tls_options::{CA_PASSWORD, KEY_PASSWORD},
 };
 
 /// In the order in which zkCli.sh hands them to Java, where the last setting wins.
@@ -102,8 +103,10 @@ fn blame(error: zk_tokio::Error) -> Failure {
     set.fold(error.into(), |failure, name| failure.advise(format!("note that zk reads {name}")))
 }
 
-/// Gives a user's command the Kerberos variables that `zk` was first started with.
+/// Gives a user's command the Kerberos variables that `zk` was first started with, and keeps the
+/// stores' passwords from it.
 pub(crate) fn restore_environment(command: &mut Command) {
+    command.env_remove(CA_PASSWORD).env_remove(KEY_PASSWORD);
     for (saved, value) in env::vars_os() {
         if let Some(name) = saved.to_str().and_then(|saved| saved.strip_prefix(ORIGINAL)) {
             command.env_remove(&saved).env_remove(name);

@@ -16,8 +16,8 @@ use crate::{
 };
 
 // These have no option, since other users can see a command line.
-const CA_PASSWORD: &str = "ZK_TLS_CA_PASSWORD";
-const KEY_PASSWORD: &str = "ZK_TLS_KEY_PASSWORD";
+pub(crate) const CA_PASSWORD: &str = "ZK_TLS_CA_PASSWORD";
+pub(crate) const KEY_PASSWORD: &str = "ZK_TLS_KEY_PASSWORD";
 
 #[derive(Args)]
 pub(crate) struct TlsOptions {
@@ -101,8 +101,12 @@ fn password(file: Option<&Path>, variable: &str) -> Result<Option<Password>> {
 }
 
 fn ask(file: &Path) -> Result<String> {
+    // A command under `zk lock` inherits the name of a password's file, but not a password.
+    let suffix = if env::var_os("ZK_LOCK_NODE").is_some() { "_FILE" } else { "" };
     credentials::prompt(&format!("Password for {file:?}: ")).map_err(|error| {
         Failure::usage(format!("{file:?} needs a password, and none can be asked for: {error}"))
-            .advise(format!("set {KEY_PASSWORD} for a key, or {CA_PASSWORD} for a trust store"))
+            .advise(format!(
+                "set {KEY_PASSWORD}{suffix} for a key, or {CA_PASSWORD}{suffix} for a trust store"
+            ))
     })
 }

@@ -114,6 +114,15 @@ fn passwords_come_from_a_file_or_a_pipe() {
 }
 
 #[test]
+fn a_locks_command_does_not_inherit_the_stores_passwords() {
+    let zk = beside_the_guides_stores();
+    let zk = zk.with("ZK_TLS_CA", "truststore.jks").with("ZK_TLS_CA_PASSWORD", KeyStore::PASSWORD);
+    let zk = zk.with("ZK_TLS_CERT", "keystore.jks").with("ZK_TLS_KEY_PASSWORD", KeyStore::PASSWORD);
+    let inherited = zk.ok("lock /passwords --timeout 90s -- env");
+    assert!(inherited.contains("ZK_TLS_CERT=") && !inherited.contains(KeyStore::PASSWORD));
+}
+
+#[test]
 fn settings_that_cannot_be_followed_are_refused() {
     let zk = beside_the_guides_stores().with("ZK_CLIENT_CONFIGURATION", "client.properties");
     zk.with("CLIENT_JVMFLAGS", "-Djava.security.auth.login.config=lost").fails(
