@@ -7,4 +7,4 @@
 pub mod frames;
 mod scenario;
 
-pub use scenario::scenario;
+pub use scenario::{LeaseCheck, scenario};

@@ -171,10 +171,11 @@ fn a_pause_stops_the_client_and_the_tasks_of_a_process() {
         let client = process.connect(world.config()).await.unwrap();
         let resumes = world.elapsed() + 10 * SECOND;
         process.pause(10 * SECOND);
+        let sent = client.stats().bytes_sent;
         let clock = world.clone();
         let task = process.spawn(async move { clock.elapsed() });
         world.eventually("the session expires", |model| model.sessions().len() == 0).await;
-        assert_eq!(client.state(), State::Connected, "it cannot have noticed");
+        assert_eq!(client.stats().bytes_sent, sent, "it has pinged");
         assert!(task.await >= resumes);
     });
 }
@@ -237,30 +238,21 @@ fn no_link_is_lost_once_the_world_has_settled() {
     });
 }
 
-/// Fails if the ensemble ends a session while its client's lease runs.
-async fn lease_holder(world: World) {
-    let config = world.config().renew_session(true);
-    let client = world.process("holder").connect(config).await.unwrap();
-    let clock = world.clone();
-    world.invariant(move |model| {
-        if client.lease().is_some_and(|end| clock.now() < end) {
-            let session = client.session_id().unwrap().into();
-            assert!(model.sessions().any(|live| live == session), "the lease is broken");
-        }
+#[test]
+fn a_suspension_stops_the_clock_and_the_timers_of_a_process() {
+    Simulation::new().seeds(5).run(async |world| {
+        let process = world.process("laptop");
+        let (start, timer) = (process.now(), process.sleep_until(process.now() + 2 * SECOND));
+        world.sleep(SECOND).await;
+        let before = process.now();
+        process.suspend(10 * SECOND);
+        world.sleep(5 * SECOND).await;
+        assert_eq!((process.now(), process.time_suspended().as_secs()), (before, 5));
+
+        timer.await;
+        assert_eq!((process.now() - start).as_secs(), 2);
+        assert_eq!(world.now() - process.now(), 10 * SECOND);
     });
-    world.faulty_phase().await;
-}
-
-#[test]
-fn no_other_fault_than_an_early_expiry_breaks_a_lease() {
-    Simulation::new().without(Fault::EarlyExpiry).seeds(300).run(lease_holder);
-}
-
-#[test]
-fn an_early_expiry_breaks_a_lease() {
-    let simulation = Simulation::new().only(&[Fault::EarlyExpiry]);
-    let mut traces = (0..100).map(|seed| simulation.trace(seed, lease_holder));
-    assert!(traces.any(|trace| trace.contains("failed: the lease is broken")));
 }
 
 #[test]

@@ -10,7 +10,7 @@ use zk_sim::simulation::{Fault, Process, Task};
 
 use super::history::SharedState;
 use super::worker::{PATHS, SECRET, Target, Worker, assert_no_secret, credential};
-use super::{requests, statuses, watches};
+use super::{lease, requests, statuses, watches};
 
 const NO_PROGRESS: &str = "progress: a request failed after healing";
 
@@ -39,6 +39,10 @@ pub(super) async fn run_clients(shared: Arc<SharedState>, process: Process) {
             if ending == Some(KillDriver) { world.process("driver") } else { process.clone() };
         let worker = Arc::new(Worker::start(&shared, &process, &host, handover.take()));
         statuses::add_invariants(&worker);
+        // Asking for the lease makes a client send more, so some clients are never asked.
+        if !world.one_in(3) {
+            lease::add_invariant(&worker);
+        }
         let events = worker.client.events();
         let last = process.spawn(statuses::follow(world.clone(), events, worker.settings.renews));
 
@@ -139,10 +143,10 @@ async fn end(worker: &Worker, host: &Process, ending: Ending) -> Handover {
         }
         Ending::DropHandles => unreachable!("the caller owns the handles"),
     }
-    let was_never_suspended =
-        !world.has_struck(Fault::Pause) && !world.has_struck(Fault::SlowConsumer);
+    let stops = [Fault::Pause, Fault::Suspend, Fault::SlowConsumer];
+    let stood_still = stops.into_iter().any(|fault| world.has_struck(fault));
     let is_late = world.now() > deadline + statuses::SLACK;
-    assert!(!(is_late && was_never_suspended), "cancellation: closing took longer than its limit");
+    assert!(!is_late || stood_still, "cancellation: closing took longer than its limit");
     handover
 }
 

@@ -3,11 +3,12 @@
 //!
 //! `lifecycle` starts and ends the clients, each of which is a `worker`. `requests` and `watches`
 //! make the calls and check the results, and `statuses` checks the session's changes of state.
-//! `history` reads from the log what really happened.
+//! `lease` checks how long sessions last, and `history` reads from the log what really happened.
 //!
 //! A failure's message starts with the name of its check, as listed in `docs/simulator.md`.
 
 mod history;
+mod lease;
 mod lifecycle;
 mod one_shot;
 mod persistent;
@@ -22,6 +23,7 @@ use zk_client::Acl;
 use zk_sim::simulation::World;
 
 use history::SharedState;
+pub use lease::LeaseCheck;
 use worker::{PATHS, credential};
 
 /// Runs several clients under faults, and panics if one of them breaks a promise.

@@ -191,7 +191,8 @@ fn any_request(worker: &Worker, status: &Status) -> Queued {
             mapped(view.remove_watches(name), |()| Answer::Nothing)
         }
         _ => {
-            let zxid = world.model(|model| model.last_zxid());
+            // A deposed leader answers a sync without having heard of its successor's commits.
+            let zxid = world.model(|it| if it.has_deposed_leader() { 0 } else { it.last_zxid() });
             mapped(view.sync(name), move |()| Answer::Synced(zxid))
         }
     };

@@ -38,13 +38,13 @@ pub(super) fn add_invariants(worker: &Arc<Worker>) {
     // How much a disconnected client has received, and since when.
     let (worker, mut silence): (Weak<Worker>, _) = (Arc::downgrade(worker), None);
     let mut was_connected = false;
-    world.invariant(move |model| {
+    world.invariant(move |_| {
         let Some(worker) = worker.upgrade() else { return };
         let (client, world) = (&worker.client, worker.world());
         if let Some(limit) = worker.settings.outstanding {
             assert!(client.stats().outstanding_requests <= limit, "bounds: too many requests");
         }
-        let Status { state, session_id, cause, .. } = client.status();
+        let Status { state, cause, .. } = client.status();
         let lost_link = mem::replace(&mut was_connected, state == State::Connected)
             && state == State::Disconnected
             && cause != Cause::LinkLost(LinkError::Moving);
@@ -52,19 +52,13 @@ pub(super) fn add_invariants(worker: &Arc<Worker>) {
             let left = client.stats().outstanding_requests;
             assert_eq!(left, 0, "honest errors: requests outlive their connection");
         }
-        if state == State::Connected && model.owner_of(session_id.unwrap().0).is_none() {
-            let has_lease = client.lease().is_some_and(|end| world.now() < end);
-            assert!(
-                !has_lease || world.has_struck(Fault::EarlyExpiry),
-                "lease: the session is gone"
-            );
-        }
         let received = (state == State::Disconnected).then(|| client.stats().bytes_received);
         silence.take_if(|(bytes, _)| Some(*bytes) != received);
         if let Some(bytes) = received {
             let (_, since) = *silence.get_or_insert((bytes, world.elapsed()));
             let is_overdue = world.elapsed() > since + expiry_limit;
-            assert!(!is_overdue || world.has_struck(Fault::Pause), "loud expiry: it never came");
+            let stood_still = world.has_struck(Fault::Pause) || world.has_struck(Fault::Suspend);
+            assert!(!is_overdue || stood_still, "loud expiry: it never came");
         }
     });
 }
@@ -89,8 +83,8 @@ fn check_change(world: &World, old: &Status, new: &Status, renews: bool) {
 
     if new.cause == Cause::ExpiredByServer {
         let id = new.session_id.unwrap().0;
-        let is_live = world.model(|model| model.owner_of(id).is_some());
-        assert!(!is_live, "honest errors: the session has not expired");
+        let is_expired = world.model(|model| model.is_called_expired(id));
+        assert!(is_expired, "honest errors: the session has not expired");
     }
     world.mark(match &new.cause {
         Cause::ExpiredByServer => "expired by the server",

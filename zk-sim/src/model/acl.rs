@@ -41,7 +41,7 @@ impl Acl {
 }
 
 /// The identities that a link has authenticated as.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Identities {
     digests: Vec<String>,
 }

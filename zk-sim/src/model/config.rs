@@ -11,8 +11,15 @@ pub struct ServerConfig {
     pub version: Version,
     /// How many servers share the log. Default: 1.
     pub servers: usize,
+    /// How many of the servers, counted from the last, have no vote. Default: 0.
+    pub observers: usize,
+    /// Whether observers learn from a follower instead of the leader (`observerMasterPort`).
+    /// Default: false.
+    pub observer_masters: bool,
     /// Sessions expire on a multiple of this, and last at least two. Default: 100 ms.
     pub tick: Duration,
+    /// After how many ticks of silence a server gives up on another (`syncLimit`). Default: 5.
+    pub sync_limit: u32,
     /// The longest session timeout that is granted. Default: 60 s.
     pub max_session_timeout: Duration,
     /// Containers and TTL nodes are removed on a multiple of this. Default: 100 ms.
@@ -34,7 +41,10 @@ impl Default for ServerConfig {
         Self {
             version: Version::V3_9,
             servers: 1,
+            observers: 0,
+            observer_masters: false,
             tick: Duration::from_millis(100),
+            sync_limit: 5,
             max_session_timeout: Duration::from_secs(60),
             sweep_interval: Duration::from_millis(100),
             ttl_nodes: true,

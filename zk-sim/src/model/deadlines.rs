@@ -2,7 +2,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 /// At most one deadline per key, taken out earliest first.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Deadlines<K> {
     /// Deadlines are rounded up to the next multiple of this, as ZooKeeper's periodic checks do.
     granularity: Duration,
@@ -30,6 +30,10 @@ impl<K: Ord + Clone> Deadlines<K> {
         if let Some((key, at)) = self.by_key.remove_entry(key) {
             self.by_time.remove(&(at, key));
         }
+    }
+
+    pub(super) fn get(&self, key: &K) -> Option<Duration> {
+        self.by_key.get(key).copied()
     }
 
     pub(super) fn next(&self) -> Option<Duration> {

@@ -1,4 +1,5 @@
 use std::collections::{BTreeMap, VecDeque};
+use std::time::Duration;
 
 use super::acl::Identities;
 use super::wire::Writer;
@@ -23,10 +24,22 @@ pub(super) struct Link {
     pub(super) server: usize,
     /// `None` until the handshake.
     pub(super) session: Option<i64>,
+    /// The session timeout that the handshake settles.
+    pub(super) timeout: Duration,
+    pub(super) has_read_only_flag: bool,
     pub(super) identities: Identities,
+    /// The requests that are not yet answered. The first is always one for the leader.
+    pub(super) queued: VecDeque<Queued>,
     pub(super) unread: Vec<u8>,
     /// Whether the client has closed the link. The server handles the unread bytes first.
     pub(super) ended: bool,
+}
+
+/// A request that waits its turn, because a server answers each link in order.
+#[derive(Debug)]
+pub(super) enum Queued {
+    ForLeader,
+    Read { xid: i32, opcode: i32, body: Vec<u8> },
 }
 
 /// The open links, and what is on its way to their clients.
@@ -35,14 +48,24 @@ pub(super) struct Links {
     opened: u64,
     pub(super) open: BTreeMap<LinkId, Link>,
     pub(super) outputs: VecDeque<Output>,
+    /// Links whose handshake has just been answered, so that the bytes behind it can be read.
+    pub(super) unblocked: VecDeque<LinkId>,
 }
 
 impl Links {
     pub(super) fn add(&mut self, server: usize) -> LinkId {
         self.opened += 1;
         let id = LinkId(self.opened);
-        let identities = Identities::default();
-        let link = Link { server, session: None, identities, unread: Vec::new(), ended: false };
+        let link = Link {
+            server,
+            session: None,
+            timeout: Duration::ZERO,
+            has_read_only_flag: false,
+            identities: Identities::default(),
+            queued: VecDeque::new(),
+            unread: Vec::new(),
+            ended: false,
+        };
         self.open.insert(id, link);
         id
     }

@@ -4,10 +4,15 @@
 //! its servers applies that log, at once or after a lag, answers reads from what it has applied,
 //! and fires the watches of its own links.
 //!
+//! Only the leader commits and expires sessions. The other servers forward writes to it, and tell
+//! it which sessions were active when it pings them, twice a tick. So a server that is
+//! [cut off](Ensemble::set_blocked) answers reads for sessions that the leader is about to expire.
+//!
 //! The codec here shares no code with the client's, so that a mistake in one cannot hide in the
 //! other.
 //!
-//! Not modelled: disk, leader election, read-only mode, reconfiguration, quotas, SASL and TLS.
+//! Not modelled: disk, the time that an election takes, read-only mode, reconfiguration, quotas,
+//! SASL and TLS.
 //! Requests for reconfiguration and SASL get the answers of a server that has them switched off.
 
 mod acl;
@@ -17,6 +22,7 @@ mod ensemble;
 mod links;
 mod log;
 mod path;
+mod peers;
 mod prepare;
 mod read;
 mod replica;

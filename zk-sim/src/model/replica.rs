@@ -5,6 +5,7 @@ use super::acl;
 use super::config::Version;
 use super::links::{LinkId, Links, Output};
 use super::log::{Change, Log, Transaction};
+use super::peers::Role;
 use super::tree::{Event, Tree};
 use super::watches::Watches;
 
@@ -12,7 +13,7 @@ use super::watches::Watches;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ServerState {
-    /// It serves clients.
+    /// It runs, and serves clients if it is part of a quorum.
     Up,
     /// Like a suspended process, it accepts links and bytes, and acts on them once it is up again.
     Mute,
@@ -25,7 +26,12 @@ pub enum ServerState {
 pub(super) struct Replica {
     version: Version,
     pub(super) state: ServerState,
+    pub(super) role: Role,
+    /// When it next pings its learners, if it has any.
+    pub(super) next_ping: Duration,
     pub(super) lag: Duration,
+    /// The zxid of the newest commit that has reached it.
+    pub(super) received: i64,
     pub(super) applied: i64,
     /// Kept only while the server can fall behind; otherwise it reads the leader's.
     pub(super) own_tree: Option<Tree>,
@@ -38,7 +44,10 @@ impl Replica {
         Self {
             version,
             state: ServerState::Up,
+            role: Role::Looking,
+            next_ping: Duration::ZERO,
             lag: Duration::ZERO,
+            received: 0,
             applied: 0,
             own_tree: None,
             watches: Watches::new(version),
@@ -46,9 +55,24 @@ impl Replica {
         }
     }
 
+    pub(super) fn is_up(&self) -> bool {
+        self.state == ServerState::Up
+    }
+
+    /// Returns whether a ping is due, and if so schedules the next.
+    pub(super) fn take_due_ping(&mut self, now: Duration, interval: Duration) -> bool {
+        let Some(late) = now.checked_sub(self.next_ping).filter(|_| self.is_up()) else {
+            return false;
+        };
+        let interval = interval.max(Duration::from_millis(1));
+        let into_interval = Duration::from_nanos((late.as_nanos() % interval.as_nanos()) as u64);
+        self.next_ping = (now - into_interval).saturating_add(interval);
+        true
+    }
+
     /// When the next transaction is due to be applied.
     pub(super) fn next_deadline(&self, log: &Log) -> Option<Duration> {
-        let next = log.after(self.applied).first().filter(|_| self.state != ServerState::Mute)?;
+        let next = self.next_to_apply(log).filter(|_| self.state != ServerState::Mute)?;
         next.time.checked_add(self.lag)
     }
 
@@ -96,8 +120,12 @@ impl Replica {
         links.outputs.push_back(Output::Close(id));
     }
 
+    fn next_to_apply<'a>(&self, log: &'a Log) -> Option<&'a Transaction> {
+        log.after(self.applied).first().filter(|next| next.zxid <= self.received)
+    }
+
     fn apply_next(&mut self, log: &Log, links: &mut Links) -> bool {
-        let (Some(tree), Some(next)) = (&mut self.own_tree, log.after(self.applied).first()) else {
+        let (Some(next), Some(tree)) = (self.next_to_apply(log), &mut self.own_tree) else {
             return false;
         };
         let effects = tree.apply(next);

@@ -8,49 +8,66 @@ const FIRST_ID: i64 = 0x0100_0000_0000_0001;
 
 #[derive(Debug)]
 pub(super) struct Session {
-    pub(super) timeout: Duration,
+    /// The timeout that it was opened with. Only this one is in the log, so a new leader knows
+    /// nothing of a timeout that was granted on a resume.
+    pub(super) first_timeout: Duration,
     /// The server that it last connected to, and the only one through which it may write.
     pub(super) owner: usize,
     pub(super) isolated: bool,
     pub(super) loses_next_reply: bool,
+    /// Whether a leader has called it expired, without the quorum to commit that.
+    pub(super) was_called_expired: bool,
 }
 
-/// The live sessions, as the leader knows them.
+/// The sessions that are live according to the log.
 #[derive(Debug)]
 pub(super) struct Sessions {
     next_id: i64,
     pub(super) live: BTreeMap<i64, Session>,
+}
+
+/// When a leader will expire each session.
+#[derive(Clone, Debug)]
+pub(super) struct SessionTracker {
     pub(super) expiries: Deadlines<i64>,
 }
 
 impl Sessions {
-    pub(super) fn new(tick: Duration) -> Self {
-        Self { next_id: FIRST_ID, live: BTreeMap::new(), expiries: Deadlines::new(tick) }
+    pub(super) fn new() -> Self {
+        Self { next_id: FIRST_ID, live: BTreeMap::new() }
     }
 
-    pub(super) fn open(&mut self, owner: usize, timeout: Duration) -> i64 {
+    pub(super) fn open(&mut self, owner: usize, first_timeout: Duration) -> i64 {
         let id = self.next_id;
         self.next_id += 1;
-        self.live.insert(id, Session { timeout, owner, isolated: false, loses_next_reply: false });
+        let session = Session {
+            first_timeout,
+            owner,
+            isolated: false,
+            loses_next_reply: false,
+            was_called_expired: false,
+        };
+        self.live.insert(id, session);
         id
     }
+}
 
-    pub(super) fn touch(&mut self, id: i64, now: Duration) {
-        if let Some(session) = self.live.get(&id) {
-            self.expiries.set(id, now + session.timeout);
-        }
+impl SessionTracker {
+    pub(super) fn new(tick: Duration) -> Self {
+        Self { expiries: Deadlines::new(tick) }
     }
 
-    pub(super) fn touch_all(&mut self, now: Duration) {
-        for (id, session) in &self.live {
-            self.expiries.set(*id, now + session.timeout);
-        }
+    pub(super) fn track(&mut self, id: i64, timeout: Duration, now: Duration) {
+        self.expiries.set(id, now + timeout);
     }
 
-    /// Returns whether the session was live.
-    pub(super) fn end(&mut self, id: i64) -> bool {
-        self.expiries.remove(&id);
-        self.live.remove(&id).is_some()
+    /// Restarts a session's clock. Returns false if that has already run out.
+    pub(super) fn touch(&mut self, id: i64, timeout: Duration, now: Duration) -> bool {
+        let is_live = self.expiries.get(&id).is_some_and(|expiry| now < expiry);
+        if is_live {
+            self.track(id, timeout, now);
+        }
+        is_live
     }
 }
 

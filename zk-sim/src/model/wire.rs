@@ -111,6 +111,7 @@ impl<'a> Reader<'a> {
 }
 
 /// Builds one frame.
+#[derive(Debug)]
 pub(super) struct Writer(Vec<u8>);
 
 impl Writer {

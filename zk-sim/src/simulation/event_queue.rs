@@ -21,6 +21,15 @@ pub(super) enum Event {
     Restart {
         server: usize,
     },
+    /// A partitioned server reaches the others again.
+    Rejoin {
+        server: usize,
+    },
+    /// Messages pass from one server to another again.
+    Unblock {
+        from: usize,
+        to: usize,
+    },
     /// A lagging server stops lagging.
     CatchUp {
         server: usize,

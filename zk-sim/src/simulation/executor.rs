@@ -136,7 +136,7 @@ impl<'a> Executor<'a> {
         task.wake_handle.is_woken.store(false, Ordering::Relaxed);
         let now = state.now + state.scheduling.up_to(LONGEST_POLL);
         self.shared.set_time(&mut state, due.map_or(now, |due| due.min(now)));
-        if let Some(until) = task.suspended_until(&mut state) {
+        if let Some(until) = task.stopped_until(&mut state) {
             state.events.add(until, Event::Wake(task.waker.clone()));
             return Ok(true);
         }
@@ -165,6 +165,8 @@ impl<'a> Executor<'a> {
             }
             Some(Event::InjectFaults) => state.inject_faults(model),
             Some(Event::Restart { server }) => state.restart(model, server),
+            Some(Event::Rejoin { server }) => model.set_partitioned(server, false),
+            Some(Event::Unblock { from, to }) => model.set_blocked(from, to, false),
             Some(Event::CatchUp { server }) => model.set_lag(server, Duration::ZERO),
             Some(Event::Wake(_)) | None => {}
         }
@@ -237,7 +239,7 @@ impl<'a> Executor<'a> {
 
 impl RunningTask<'_> {
     /// When the task may run again, if it is a slow consumer or its process is paused.
-    fn suspended_until(&mut self, state: &mut State) -> Option<Duration> {
+    fn stopped_until(&mut self, state: &mut State) -> Option<Duration> {
         // A task is not slowed twice in a row, so that it always makes progress.
         let was_slow = !self.slow_until.is_zero();
         if self.is_application && !was_slow && state.strikes(Fault::SlowConsumer) {

@@ -24,12 +24,17 @@ pub enum Fault {
     Mute,
     /// A server closes its links, and refuses new ones for up to `2T`.
     Crash,
+    /// A server is cut off from the other servers for up to `3T`, while clients still reach it. If
+    /// it leads, the others may replace it before it notices.
+    Partition,
+    /// Nothing passes from one server to another for up to `2T`. The other direction still works.
+    PeerStall,
     /// A server moves to a new address, and lookups fail, hang or give old answers for a while.
     Dns,
     /// A process is cut off in both directions for longer than its sessions can last.
     Expiry,
     /// A session ends before its timeout has run, as when someone else closes it or the leader's
-    /// clock jumps. Also, a lagging server goes on serving a session that has ended.
+    /// clock jumps.
     ///
     /// No client can know of that in time. It is the one fault under which a
     /// [lease](zk_client::Client::lease) does not hold. So to test mutual exclusion, leave it
@@ -37,6 +42,9 @@ pub enum Fault {
     EarlyExpiry,
     /// All tasks of a process stand still for up to `2T`, the client's own too.
     Pause,
+    /// Like a pause, but the process's clock and timers stand still too, as on a machine that
+    /// sleeps.
+    Suspend,
     /// One of the scenario's tasks stands still for up to `T`, while its client goes on.
     SlowConsumer,
     /// A [cancellable](super::World::cancellable) future is dropped at one of its awaits.
@@ -45,7 +53,7 @@ pub enum Fault {
 
 impl Fault {
     /// Every kind.
-    pub const ALL: [Self; 15] = [
+    pub const ALL: [Self; 18] = [
         Self::ShortRead,
         Self::ShortWrite,
         Self::Stall,
@@ -55,10 +63,13 @@ impl Fault {
         Self::Lag,
         Self::Mute,
         Self::Crash,
+        Self::Partition,
+        Self::PeerStall,
         Self::Dns,
         Self::Expiry,
         Self::EarlyExpiry,
         Self::Pause,
+        Self::Suspend,
         Self::SlowConsumer,
         Self::Cancel,
     ];
@@ -77,7 +88,8 @@ impl Fault {
             // The rest get a chance a few times in each session timeout.
             Self::Lag => [2, 4, 12],
             Self::BlackHole | Self::Mute | Self::Crash | Self::Dns | Self::Pause => [5, 12, 30],
-            Self::Expiry | Self::EarlyExpiry => [8, 20, 50],
+            Self::Partition | Self::PeerStall => [3, 8, 20],
+            Self::Expiry | Self::EarlyExpiry | Self::Suspend => [8, 20, 50],
         }
     }
 }

@@ -23,6 +23,9 @@ impl State {
 
     pub(super) fn inject_faults(&mut self, model: &mut Ensemble) {
         self.inject_server_faults(model);
+        if model.servers() > 1 {
+            self.inject_faults_between_servers(model);
+        }
         if !self.processes.is_empty() {
             self.inject_process_faults();
         }
@@ -56,6 +59,13 @@ impl State {
         self.note(Some(process), format_args!("FAULT paused until {until:?}"));
         let paused_until = &mut self.processes[process].paused_until;
         *paused_until = until.max(*paused_until);
+    }
+
+    pub(super) fn suspend(&mut self, process: usize, until: Duration) {
+        self.note(Some(process), format_args!("FAULT suspended until {until:?}"));
+        let process = &mut self.processes[process];
+        process.clock.suspend(self.now, until);
+        process.paused_until = until.max(process.paused_until);
     }
 
     fn schedule_injection(&mut self) {
@@ -94,6 +104,35 @@ impl State {
         }
     }
 
+    fn inject_faults_between_servers(&mut self, model: &mut Ensemble) {
+        let servers = model.servers();
+        if self.strikes(Fault::Partition) {
+            // Only a partition that outlasts a session can break a lease, so half of them are long.
+            let until = match self.choices.one_in(2) {
+                true => self.end_within_phase(3 * self.session_timeout),
+                false => self.fault_end(3),
+            };
+            // A server without clients is seldom worth cutting off.
+            let session = model.sessions().nth(self.choices.below(model.sessions().len() + 1));
+            let owner = session.and_then(|session| model.owner_of(session));
+            let server = owner.unwrap_or_else(|| self.choices.below(servers));
+            self.note(None, format_args!("FAULT server {server} is partitioned until {until:?}"));
+            model.set_partitioned(server, true);
+            if model.leader() == Some(server) && self.choices.one_in(2) {
+                self.note(None, format_args!("FAULT the followers leave server {server}"));
+                model.depose_leader();
+            }
+            self.events.add(until, Event::Rejoin { server });
+        }
+        if self.strikes(Fault::PeerStall) {
+            let (from, until) = (self.choices.below(servers), self.fault_end(2));
+            let to = (from + 1 + self.choices.below(servers - 1)) % servers;
+            self.note(None, format_args!("FAULT server {from} to {to} stalls until {until:?}"));
+            model.set_blocked(from, to, true);
+            self.events.add(until, Event::Unblock { from, to });
+        }
+    }
+
     fn inject_process_faults(&mut self) {
         let process = self.choices.below(self.processes.len());
         if self.strikes(Fault::BlackHole) {
@@ -101,13 +140,19 @@ impl State {
             self.block(process, direction, until);
         }
         if self.strikes(Fault::Expiry) {
-            let length = self.session_timeout * 11 / 10 + self.choices.up_to(self.session_timeout);
+            // The last activity takes up to a tick to reach the leader, which rounds up to another.
+            let longest_life = self.session_timeout + 2 * self.tick;
+            let length = longest_life + self.choices.up_to(self.session_timeout);
             let until = self.end_within_phase(length);
             Direction::BOTH.into_iter().for_each(|direction| self.block(process, direction, until));
         }
         if self.strikes(Fault::Pause) {
             let until = self.fault_end(2);
             self.pause(process, until);
+        }
+        if self.strikes(Fault::Suspend) {
+            let until = self.fault_end(2);
+            self.suspend(process, until);
         }
     }
 }

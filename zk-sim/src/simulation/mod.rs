@@ -26,6 +26,7 @@
 //! });
 //! ```
 
+mod clock;
 mod event_queue;
 mod executor;
 mod fault;

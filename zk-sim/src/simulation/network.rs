@@ -108,23 +108,18 @@ impl State {
         self.model_due = model.next_deadline();
         if let Some(trace) = &mut self.trace {
             trace.transactions(model.history());
+            trace.leader(self.now, model.leader());
         }
     }
 
-    /// Closes a link whose session has ended or moved to another server. The model would keep
-    /// serving reads on it, which the simulation allows only as a fault.
+    /// Closes a link whose session a delayed handshake has moved to another server. The next write
+    /// on it would otherwise fail even long after healing, when no request may fail.
     pub(super) fn close_if_stale(&mut self, model: &mut Ensemble, link: usize) {
         let Link { id, server, .. } = self.links[link];
-        let Some(session) = model.session_of(id) else { return };
-        let is_stale = match model.owner_of(session) {
-            // A reply would extend the client's lease on a session that has ended, and only
-            // `EarlyExpiry` may break a lease.
-            None => !self.struck[Fault::EarlyExpiry as usize] && !self.strikes(Fault::EarlyExpiry),
-            // A delayed handshake has moved the session. The next write on this link would fail
-            // even long after healing, when no request may fail.
-            Some(owner) => owner != server && !self.is_faulty(),
-        };
-        if is_stale {
+        let owner = model.session_of(id).and_then(|session| model.owner_of(session));
+        // A resume on a deposed leader moves nothing, and its link is still the client's newest.
+        let is_healthy = !self.is_faulty() && !model.has_deposed_leader();
+        if owner.is_some_and(|owner| owner != server) && is_healthy {
             model.close(id);
         }
     }

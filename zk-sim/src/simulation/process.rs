@@ -7,6 +7,7 @@ use std::{fmt, io};
 
 use zk_client::{BoxFuture, Client, Config, Runtime, Transport};
 
+use super::clock::Clock;
 use super::pipe::Direction;
 use super::sleep::Sleep;
 use super::socket;
@@ -19,6 +20,7 @@ use super::world::World;
 pub struct Process {
     world: World,
     id: Arc<usize>,
+    clock: Clock,
 }
 
 impl World {
@@ -27,8 +29,10 @@ impl World {
         let processes = &mut self.shared.state().processes;
         let id = Arc::new(processes.len());
         let (name, handles) = (name.into(), Arc::downgrade(&id));
-        processes.push(ProcessState { name, handles, ..ProcessState::default() });
-        Process { world: self.clone(), id }
+        let state = ProcessState { name, handles, ..ProcessState::default() };
+        let clock = state.clock.clone();
+        processes.push(state);
+        Process { world: self.clone(), id, clock }
     }
 
     /// Adds a process, and runs one task in it.
@@ -97,6 +101,12 @@ impl Process {
         shared.state().pause(*self.id, shared.elapsed().saturating_add(length));
     }
 
+    /// Stops all of its tasks, its clock and its timers for a while, as when its machine sleeps.
+    pub fn suspend(&self, length: Duration) {
+        let shared = &self.world.shared;
+        shared.state().suspend(*self.id, shared.elapsed().saturating_add(length));
+    }
+
     /// Holds up all of its traffic in one direction for a while, and any new connection.
     pub fn black_hole(&self, direction: Direction, length: Duration) {
         let shared = &self.world.shared;
@@ -130,12 +140,18 @@ impl Process {
 
 impl Runtime for Process {
     fn now(&self) -> Instant {
-        self.world.now()
+        self.world.now() - self.time_suspended()
     }
 
     fn sleep_until(&self, deadline: Instant) -> BoxFuture<()> {
-        let shared = &self.world.shared;
-        Box::pin(Sleep::until(shared, deadline.saturating_duration_since(shared.start)))
+        let (shared, clock) = (self.world.shared.clone(), self.clock.clone());
+        let reading = deadline.saturating_duration_since(shared.start);
+        Box::pin(async move {
+            // A suspension that begins during the sleep puts its end off.
+            while shared.elapsed() < clock.reaches(reading) {
+                Sleep::until(&shared, clock.reaches(reading)).await;
+            }
+        })
     }
 
     fn spawn(&self, task: BoxFuture<()>) {
@@ -156,6 +172,10 @@ impl Runtime for Process {
 
     fn random(&self) -> u64 {
         self.world.shared.state().scheduling.next_u64()
+    }
+
+    fn time_suspended(&self) -> Duration {
+        self.clock.time_suspended(self.world.elapsed())
     }
 }
 

@@ -14,7 +14,7 @@ use super::report::Report;
 use super::state::{SESSION_TIMEOUTS, Settings, Shared};
 use super::trace::Trace;
 use super::world::World;
-use crate::model::Version;
+use crate::model::{ServerConfig, Version};
 
 /// A number of seeds, or a range such as `500..600`.
 const SEEDS_VARIABLE: &str = "ZK_SIM_SEEDS";
@@ -44,6 +44,7 @@ impl Default for Simulation {
         let settings = Settings {
             faults: Fault::ALL.into(),
             version: None,
+            servers: None,
             session_timeout: Duration::from_secs(3),
             time_limit: Duration::from_secs(600),
         };
@@ -81,6 +82,13 @@ impl Simulation {
     /// Fixes the servers' release, which each seed otherwise chooses.
     pub fn version(mut self, version: Version) -> Self {
         self.settings.version = Some(version);
+        self
+    }
+
+    /// Fixes the servers' number, release and timers, which each seed otherwise chooses. The
+    /// history is always kept.
+    pub fn servers(mut self, config: ServerConfig) -> Self {
+        self.settings.servers = Some(config);
         self
     }
 

@@ -18,14 +18,12 @@ use super::state::{Shared, State};
 
 /// The name that stands for all servers.
 const SERVICE_NAME: &str = "zk";
-/// The name of each server.
-const SERVER_NAMES: [&str; 3] = ["zk0", "zk1", "zk2"];
 
 impl State {
     pub(super) fn hosts(&self) -> String {
         match self.has_one_name {
             true => SERVICE_NAME.into(),
-            false => SERVER_NAMES[..self.address_changes.len()].join(","),
+            false => (0..self.address_changes.len()).map(server_name).collect::<Vec<_>>().join(","),
         }
     }
 }
@@ -37,7 +35,7 @@ pub(super) async fn resolve(shared: Arc<Shared>, name: String) -> io::Result<Vec
         let state = &mut *shared.state();
         let is_broken = state.now < state.dns_is_broken_until;
         let named = (state.address_changes.iter().enumerate())
-            .filter(|(server, _)| name == SERVICE_NAME || name == SERVER_NAMES[*server]);
+            .filter(|(server, _)| name == SERVICE_NAME || name == server_name(*server));
         // A broken resolver gives each server's previous address.
         let addresses = named.map(|(server, address_changes)| {
             address(server, address_changes.saturating_sub(is_broken.into()))
@@ -78,6 +76,10 @@ pub(super) async fn connect(
     let link = state.add_link(id, process, server);
     state.note(Some(process), format_args!("link {link} opens to server {server}"));
     Ok(Box::new(Socket { shared: shared.clone(), link }))
+}
+
+fn server_name(server: usize) -> String {
+    format!("{SERVICE_NAME}{server}")
 }
 
 fn address(server: usize, address_changes: u16) -> SocketAddr {

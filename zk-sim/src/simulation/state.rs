@@ -8,13 +8,14 @@ use std::time::{Duration, Instant};
 
 use zk_client::BoxFuture;
 
+use super::clock::Clock;
 use super::event_queue::EventQueue;
 use super::fault::{Fault, PerFault};
 use super::pipe::Link;
 use super::random::Random;
 use super::report::Report;
 use super::trace::Trace;
-use crate::model::{self, Ensemble, Version};
+use crate::model::{Ensemble, ServerConfig, Version};
 
 pub(super) const SESSION_TIMEOUTS: RangeInclusive<Duration> =
     Duration::from_millis(100)..=Duration::from_secs(3600);
@@ -24,6 +25,7 @@ pub(super) const SESSION_TIMEOUTS: RangeInclusive<Duration> =
 pub(super) struct Settings {
     pub(super) faults: Vec<Fault>,
     pub(super) version: Option<Version>,
+    pub(super) servers: Option<ServerConfig>,
     pub(super) session_timeout: Duration,
     pub(super) time_limit: Duration,
 }
@@ -46,6 +48,7 @@ pub(super) struct Shared {
 pub(super) struct State {
     pub(super) now: Duration,
     pub(super) session_timeout: Duration,
+    pub(super) tick: Duration,
     /// Decides faults and the scenario's choices. A fuzzer steers this one.
     pub(super) choices: Random,
     /// Decides task order and latencies.
@@ -82,6 +85,7 @@ pub(super) struct ProcessState {
     pub(super) name: String,
     /// Counts the `Process` handles. Every client holds one, so a leaked client shows here.
     pub(super) handles: Weak<usize>,
+    pub(super) clock: Clock,
     pub(super) paused_until: Duration,
     /// For each direction, until when nothing passes.
     pub(super) blocked_until: [Duration; 2],
@@ -95,6 +99,30 @@ pub(super) struct NewTask {
     pub(super) future: BoxFuture<()>,
 }
 
+impl Settings {
+    fn server_config(&self, choices: &mut Random) -> ServerConfig {
+        let config = self.servers.clone().unwrap_or_else(|| {
+            let (servers, observers) = choices.pick(&[(1, 0), (3, 0), (3, 0), (4, 1), (4, 1)]);
+            // Two ticks are the shortest timeout that servers grant by default, and the one at
+            // which their delays weigh most.
+            let ticks_per_timeout = choices.pick(&[2, 2, 3, 5, 15, 30]);
+            let millis = self.session_timeout.as_millis() as u64 / ticks_per_timeout;
+            ServerConfig {
+                version: choices.pick(&[Version::V3_8, Version::V3_9]),
+                servers,
+                observers,
+                observer_masters: observers > 0 && choices.one_in(2),
+                tick: Duration::from_millis(millis),
+                sync_limit: choices.pick(&[2, 5, 5, 10]),
+                max_session_timeout: *SESSION_TIMEOUTS.end(),
+                ..ServerConfig::default()
+            }
+        });
+        let version = self.version.unwrap_or(config.version);
+        ServerConfig { version, keep_history: true, ..config }
+    }
+}
+
 impl Shared {
     pub(super) fn new(
         settings: &Settings,
@@ -103,8 +131,10 @@ impl Shared {
         trace: Option<Trace>,
     ) -> Self {
         let scheduling = Random::new(choices.next_u64(), Vec::new());
-        let version = settings.version.unwrap_or(choices.pick(&[Version::V3_8, Version::V3_9]));
-        let servers = choices.pick(&[1, 2, 3, 3, 3]);
+        let config = settings.server_config(&mut choices);
+        let ServerConfig {
+            version, servers, observers, observer_masters, tick, sync_limit, ..
+        } = config;
         // Most seeds switch some faults off. With all of them on, one fault interrupts what another
         // has started, and some states are never reached.
         let quarters_enabled = choices.pick(&[1, 2, 3, 4]);
@@ -116,6 +146,7 @@ impl Shared {
         let mut state = State {
             now: Duration::ZERO,
             session_timeout,
+            tick,
             scheduling,
             events: EventQueue::default(),
             model_due: None,
@@ -134,21 +165,23 @@ impl Shared {
             report,
             trace,
         };
-        state.note(None, format_args!("{servers} server(s) of {version:?}"));
-        let config = model::ServerConfig {
-            version,
-            servers,
-            tick: (session_timeout / 30).min(model::ServerConfig::default().tick),
-            max_session_timeout: *SESSION_TIMEOUTS.end(),
-            keep_history: true,
-            ..model::ServerConfig::default()
-        };
+        state.note(
+            None,
+            format_args!(
+                "{servers} server(s) of {version:?}, {observers} observing, observer masters \
+                 {observer_masters}, tick {tick:?}, sync limit {sync_limit}"
+            ),
+        );
+        let mut model = Ensemble::new(config);
+        for server in 0..servers {
+            model.set_next_ping(server, state.scheduling.up_to(tick / 2));
+        }
         Self {
             settings: settings.clone(),
             version,
             start: Instant::now(),
             clock: AtomicU64::new(0),
-            model: Mutex::new(Ensemble::new(config)),
+            model: Mutex::new(model),
             state: Mutex::new(state),
             invariants: Mutex::default(),
         }

@@ -24,6 +24,7 @@ pub(super) struct Trace {
     /// For each pipe, the bytes that have arrived and whether its handshake was among them.
     streams: BTreeMap<(usize, usize), (Deframer, bool)>,
     transactions_traced: usize,
+    leader: Option<usize>,
 }
 
 impl Trace {
@@ -60,6 +61,15 @@ impl Trace {
         let arrow = if direction == Direction::ToServer { "->" } else { "<-" };
         for line in lines {
             self.line(now, who, format_args!("link {link} {arrow} {line}"));
+        }
+    }
+
+    pub(super) fn leader(&mut self, now: Duration, leader: Option<usize>) {
+        if std::mem::replace(&mut self.leader, leader) != leader {
+            match leader {
+                Some(server) => self.line(now, "ensemble", format_args!("server {server} leads")),
+                None => self.line(now, "ensemble", format_args!("no server leads")),
+            }
         }
     }
 

@@ -37,7 +37,8 @@ impl World {
             .first_connect(FirstConnect::Forever)
     }
 
-    /// The servers' names, as a connect string. They mean nothing outside the simulation.
+    /// The servers' names, as a connect string. They mean nothing outside the simulation. Server 1
+    /// also answers to `zk1`, and so on, for a client that is to know only one.
     pub fn hosts(&self) -> String {
         self.shared.state().hosts()
     }
@@ -61,7 +62,8 @@ impl World {
 
 /// Time and randomness.
 impl World {
-    /// The virtual time, which is the same for every process.
+    /// The virtual time. A process's own [clock](zk_client::Runtime::now) is behind this by the
+    /// time that it has been [suspended](Fault::Suspend).
     pub fn now(&self) -> Instant {
         self.shared.start + self.elapsed()
     }

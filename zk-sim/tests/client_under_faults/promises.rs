@@ -19,6 +19,7 @@ const MARKS: &[&str] = &[
     "a one-shot watch joined a persistent one",
     "a persistent watch joined a one-shot one",
     "a restore merged several changes",
+    "a session expired after its lease",
     "a session was handed over",
     "a watch ended with its session",
     "a watch that lived through the faults was woken",

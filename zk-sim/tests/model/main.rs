@@ -2,6 +2,7 @@
 //! demand. The `model_fidelity` suite of the `zk-tests` package compares its replies.
 
 mod links;
+mod quorum;
 mod replication;
 mod rig;
 mod server;

@@ -26,10 +26,13 @@ fn an_outage_of_every_server_restarts_the_session_clocks() {
     (0..3).for_each(|server| rig.model.set_state(server, ServerState::Down));
     rig.advance(10_000);
     rig.model.set_state(2, ServerState::Up);
+    rig.advance(20_000);
+    assert_eq!(rig.model.leader(), None, "one server of three is no quorum");
+    rig.model.set_state(1, ServerState::Up);
 
-    rig.advance(11_000);
+    rig.advance(21_000);
     assert_eq!(rig.model.sessions().len(), 1);
-    rig.advance(11_100);
+    rig.advance(21_100);
     assert_eq!(rig.model.sessions().len(), 0);
 }
 

@@ -97,6 +97,10 @@ fn written(model: &Ensemble) -> Vec<Vec<u8>> {
 /// Holds on for a while, and rides out a doubt.
 pub(super) async fn hold_on(world: &World, tenure: &Tenure) {
     let done = async {
+        // Only a hold that outlasts a session can overlap with a rival's.
+        if world.one_in(4) {
+            world.sleep(world.session_timeout() * 3 / 2).await;
+        }
         world.idle().await;
         Hold::Held
     };

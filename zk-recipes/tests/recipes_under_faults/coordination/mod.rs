@@ -6,6 +6,7 @@ mod doubt;
 mod election;
 mod holders;
 mod locks;
+mod partitions;
 mod queue;
 
 use zk_client::Client;

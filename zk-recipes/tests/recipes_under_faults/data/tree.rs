@@ -5,13 +5,14 @@ use std::collections::BTreeSet;
 use futures_lite::StreamExt;
 use zk_client::{Client, CreateMode, ErrorKind, Op};
 use zk_recipes::{Parents, Retry, create_with_parents, delete_tree, read_many, update, walk};
-use zk_sim::simulation::World;
+use zk_sim::simulation::{Fault, Simulation, World};
 
 use crate::stage::{actor, insist, under_all_faults, unless_expired};
 
 #[test]
 fn walks_and_batched_reads_give_each_node_once_and_in_order() {
-    let report = under_all_faults(60, async |world| {
+    // A reader commits nothing, so it has no reply to lose.
+    let report = Simulation::new().without(Fault::LostReply).seeds(60).run(async |world| {
         let (process, client) = actor(&world, "reader").await;
         let paths = plant(&world, &client).await;
         let (within, own) = (world.clone(), client.clone());
@@ -48,6 +49,7 @@ fn walks_and_batched_reads_give_each_node_once_and_in_order() {
         reading.await;
         world.assert_released(&client).await;
     });
+    report.assert_every_fault_struck();
     report.assert_reached(&["cancelled"]);
 }
 

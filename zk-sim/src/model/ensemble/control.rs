@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::Ensemble;
 use crate::model::links::LinkId;
 use crate::model::log::{Change, Transaction};
+use crate::model::peers::Role;
 use crate::model::replica::ServerState;
 use crate::model::tree::Tree;
 use crate::model::watches::Watch;
@@ -27,6 +28,18 @@ impl Ensemble {
         self.servers.len()
     }
 
+    /// The server that leads. A deposed one does not count, though it may still answer clients.
+    pub fn leader(&self) -> Option<usize> {
+        self.servers.iter().position(|server| matches!(server.role, Role::Leader(_)))
+    }
+
+    /// Whether a server that no longer leads believes that it does. It answers a sync from its own
+    /// tree, which may be stale.
+    pub fn has_deposed_leader(&self) -> bool {
+        let is_deposed = |role: &Role| matches!(role, Role::Abandoned { tracker: Some(_), .. });
+        self.servers.iter().any(|server| is_deposed(&server.role))
+    }
+
     /// The zxid of the newest transaction.
     pub fn last_zxid(&self) -> i64 {
         self.log.last_zxid()
@@ -40,6 +53,12 @@ impl Ensemble {
     /// The ids of the live sessions, oldest first.
     pub fn sessions(&self) -> impl ExactSizeIterator<Item = i64> {
         self.sessions.live.keys().copied()
+    }
+
+    /// Whether a session has ended, or a leader has told its client so. A leader without a quorum
+    /// may say that of a session which its successor then keeps for one more timeout.
+    pub fn is_called_expired(&self, session: i64) -> bool {
+        self.sessions.live.get(&session).is_none_or(|live| live.was_called_expired)
     }
 
     /// The session of an open link that is past its handshake.
@@ -71,7 +90,9 @@ impl Ensemble {
     /// Expires a session now: its ephemerals go, and its link closes without a message.
     #[must_use = "if this is false, nothing happened"]
     pub fn expire_session(&mut self, session: i64) -> bool {
-        self.end_session(session, None)
+        let was_live = self.end_session(session, None);
+        self.run_until_idle();
+        was_live
     }
 
     /// Closes the links of a session, which its client can then resume.
@@ -104,6 +125,7 @@ impl Ensemble {
         let exists = !path.is_empty() && self.tree.get(path).is_some();
         if exists {
             self.commit(0, None, vec![Change::CounterSet { path: path.into(), counter }]);
+            self.run_until_idle();
         }
         exists
     }
@@ -114,32 +136,73 @@ impl Ensemble {
     /// A server that starts to lag takes a copy of the tree.
     pub fn set_lag(&mut self, server: usize, lag: Duration) {
         self.servers[server].lag = lag;
-        self.adjust_tree(server);
+        self.update_roles();
     }
 
-    /// Stops, suspends or starts a server. While none is up no session expires, and afterwards
-    /// each has its whole timeout again, as after an election.
+    /// Stops, suspends or starts a server. Writes and expiries need a majority of the voters.
+    ///
+    /// When the leader goes down, or stays mute for the sync limit, the others close their links
+    /// and elect a new one, which gives each session its whole timeout again. So does a leader
+    /// that comes back while no other server is up.
     pub fn set_state(&mut self, server: usize, state: ServerState) {
-        if !self.is_serving() {
-            self.sessions.touch_all(self.now);
+        if let Some(leader) = self.leader()
+            && !self.servers.iter().any(|server| server.is_up())
+        {
+            self.restart_session_clocks(leader);
         }
         self.servers[server].state = state;
-        let links = self.links.on_server(server);
         if state == ServerState::Down {
-            links.iter().for_each(|link| self.close(*link));
+            self.set_role(server, Role::Looking);
         }
-        self.adjust_tree(server);
-        links.iter().for_each(|link| self.serve(*link));
+        self.links.unblocked.extend(self.links.on_server(server));
+        self.update_roles();
     }
 
-    /// Gives a server its own copy of the tree while it lags or is mute, and drops the copy after.
-    fn adjust_tree(&mut self, server: usize) {
-        let server = &mut self.servers[server];
-        server.apply_due(self.now, &self.log, &mut self.links);
-        if server.lag.is_zero() && server.state != ServerState::Mute {
-            server.own_tree = None;
-        } else {
-            server.own_tree.get_or_insert_with(|| self.tree.clone());
+    /// Holds up all that one server sends to another, or lets it pass again. Clients still reach
+    /// both.
+    ///
+    /// The two give up on each other after [`sync_limit`](crate::ServerConfig::sync_limit) ticks.
+    /// Until then a server that is cut off answers reads and pings, while its writes hang. Its
+    /// clients' activity does not reach the leader, which may therefore expire their sessions.
+    pub fn set_blocked(&mut self, from: usize, to: usize, blocked: bool) {
+        self.set_all_blocked([(from, to)], blocked);
+    }
+
+    /// Like [`set_blocked`](Self::set_blocked), in both directions between a server and all others.
+    pub fn set_partitioned(&mut self, server: usize, partitioned: bool) {
+        let others = (0..self.servers.len()).filter(|other| *other != server);
+        let pairs = others.flat_map(|other| [(server, other), (other, server)]);
+        self.set_all_blocked(pairs, partitioned);
+    }
+
+    /// Makes the followers leave the leader at once, as when their connections are reset. If the
+    /// leader is [partitioned](Self::set_partitioned) it does not notice, and answers reads, syncs
+    /// and resumes for the sync limit while another leads.
+    pub fn depose_leader(&mut self) {
+        let Some(leader) = self.leader() else { return };
+        for server in 0..self.servers.len() {
+            if self.master_of(server) == Some(leader) {
+                self.set_role(server, Role::Abandoned { until: self.now, tracker: None });
+            }
         }
+        self.depose(leader, self.sync_deadline(self.now));
+        self.update_roles();
+    }
+
+    /// Shifts a server's pings against the tick on which sessions expire, and against the pings of
+    /// other servers.
+    pub(crate) fn set_next_ping(&mut self, server: usize, at: Duration) {
+        self.servers[server].next_ping = at;
+    }
+
+    fn set_all_blocked(&mut self, pairs: impl IntoIterator<Item = (usize, usize)>, blocked: bool) {
+        for (from, to) in pairs {
+            assert!(from != to && from.max(to) < self.servers.len(), "no link {from} to {to}");
+            match blocked {
+                true => self.blocked.insert((from, to)),
+                false => self.blocked.remove(&(from, to)),
+            };
+        }
+        self.update_roles();
     }
 }

@@ -3,6 +3,7 @@
 use super::Ensemble;
 use crate::model::config::Version;
 use crate::model::links::LinkId;
+use crate::model::peers::Role;
 
 impl Ensemble {
     pub(super) fn four_letter_word(&self, server: usize, word: &[u8; 4]) -> Option<String> {
@@ -15,9 +16,14 @@ impl Ensemble {
             Version::V3_8 => "3.8.0-zk-sim",
             Version::V3_9 => "3.9.3-zk-sim",
         };
-        let mode = match (self.servers.len(), server) {
-            (1, _) => "standalone",
-            (_, 0) => "leader",
+        let mode = match &replica.role {
+            Role::Looking if word != b"ruok" && word != b"envi" => {
+                let refusal = "This ZooKeeper instance is not currently serving requests\n";
+                return word.iter().all(u8::is_ascii_lowercase).then(|| refusal.into());
+            }
+            _ if self.servers.len() == 1 => "standalone",
+            Role::Leader(_) | Role::Abandoned { tracker: Some(_), .. } => "leader",
+            _ if server >= self.voters() => "observer",
             _ => "follower",
         };
         // Like ZooKeeper's, the `wch` words leave out child watches; `mntr` counts them.

@@ -1,8 +1,11 @@
 mod control;
 mod four_letter_words;
+mod messages;
+mod roles;
 mod serve;
 mod write;
 
+use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,8 +14,9 @@ use super::deadlines::Deadlines;
 use super::links::{LinkId, Links, Output};
 use super::log::{Change, Log, Transaction};
 use super::path;
+use super::peers::{Proposal, Role};
 use super::replica::{Replica, ServerState};
-use super::sessions::Sessions;
+use super::sessions::{SessionTracker, Sessions};
 use super::tree::{Stat, Tree};
 
 /// ZooKeeper servers that share one log. The same calls always give the same outputs.
@@ -41,22 +45,35 @@ pub struct Ensemble {
     /// When each empty container and TTL node is due to be removed.
     sweeps: Deadlines<Arc<str>>,
     servers: Vec<Replica>,
+    /// The pairs of servers between which nothing passes from the first to the second.
+    blocked: BTreeSet<(usize, usize)>,
+    proposals: VecDeque<Proposal>,
     links: Links,
 }
 
 impl Ensemble {
-    /// An ensemble with an empty tree, whose servers are all up.
+    /// An ensemble with an empty tree, whose servers are all up. Server 0 leads.
+    ///
+    /// # Panics
+    ///
+    /// If no server has a vote.
     pub fn new(config: ServerConfig) -> Self {
-        Self {
+        assert!(config.observers < config.servers, "an ensemble needs a server that votes");
+        let mut ensemble = Self {
             now: Duration::ZERO,
             log: Log::default(),
             tree: Tree::new(config.epoch),
-            sessions: Sessions::new(config.tick),
+            sessions: Sessions::new(),
             sweeps: Deadlines::new(config.sweep_interval),
             servers: (0..config.servers).map(|_| Replica::new(config.version)).collect(),
+            blocked: BTreeSet::new(),
+            proposals: VecDeque::new(),
             links: Links::default(),
             config,
-        }
+        };
+        ensemble.update_roles();
+        ensemble.advance(Duration::ZERO);
+        ensemble
     }
 
     /// Opens a link to a server, unless that is down.
@@ -69,6 +86,7 @@ impl Ensemble {
         if let Some(open) = self.links.open.get_mut(&link).filter(|open| !open.ended) {
             open.unread.extend_from_slice(bytes);
             self.serve(link);
+            self.run_until_idle();
         }
     }
 
@@ -87,16 +105,23 @@ impl Ensemble {
             for server in &mut self.servers {
                 server.apply_due(self.now, &self.log, &mut self.links);
             }
-            if !self.is_serving() {
-                continue;
-            }
-            if let Some(session) = self.sessions.expiries.pop_due(due) {
-                self.end_session(session, None);
-            } else if let Some(path) = self.sweeps.pop_due(due) {
+            self.expire_due_sessions();
+            self.send_due_pings();
+            if self.has_quorum()
+                && let Some(path) = self.sweeps.pop_due(due)
+            {
                 self.commit(0, None, vec![Change::Deleted { path }]);
             }
+            if self.next_role_change().is_some_and(|at| at <= self.now) {
+                self.update_roles();
+            }
+            self.run_until_idle();
         }
         self.now = self.now.max(now);
+        for server in &mut self.servers {
+            // No learner had anything to report, or the loop would have sent this ping.
+            server.take_due_ping(self.now, self.config.tick / 2);
+        }
     }
 
     /// The next thing to pass on to a client. Any call that takes `&mut self` can add some.
@@ -106,15 +131,30 @@ impl Ensemble {
 
     /// When [`advance`](Self::advance) next has something to do.
     pub fn next_deadline(&self) -> Option<Duration> {
-        let timers = [self.sessions.expiries.next(), self.sweeps.next()];
-        let timers = timers.into_iter().filter(|_| self.is_serving());
+        let expiry = self.servers.iter().find_map(|server| match &server.role {
+            Role::Leader(tracker) if server.is_up() => tracker.expiries.next(),
+            _ => None,
+        });
+        let sweep = self.sweeps.next().filter(|_| self.has_quorum());
+        let timers = [expiry, sweep, self.next_ping(), self.next_role_change()];
         let lags = self.servers.iter().map(|server| server.next_deadline(&self.log));
-        timers.chain(lags).flatten().min()
+        timers.into_iter().chain(lags).flatten().min()
     }
 
-    /// Without a working server there is no leader to expire sessions or to sweep.
-    fn is_serving(&self) -> bool {
-        self.servers.iter().any(|server| server.state == ServerState::Up)
+    /// A leader decides this alone. Only the commit waits for a quorum.
+    fn expire_due_sessions(&mut self) {
+        let now = self.now;
+        if self.leader().is_some_and(|leader| self.servers[leader].is_up()) {
+            while let Some(id) = self.leader_tracker().and_then(|it| it.expiries.pop_due(now)) {
+                self.proposals.push_back(Proposal::Expiry(id));
+            }
+            self.deliver_messages();
+        }
+    }
+
+    fn leader_tracker(&mut self) -> Option<&mut SessionTracker> {
+        let leader = self.leader()?;
+        self.servers[leader].role.tracker_mut()
     }
 
     /// Appends to the log. Returns the node's metadata after each change.
@@ -130,6 +170,12 @@ impl Ensemble {
             self.schedule_sweep(path::parent(path).unwrap_or(path));
         }
         self.log.push(transaction);
+        for server in 0..self.servers.len() {
+            // A server outside the quorum has no clients, so it need not wait until it rejoins.
+            if matches!(self.servers[server].role, Role::Leader(_) | Role::Looking) {
+                self.receive_commit(server, zxid);
+            }
+        }
         if !self.config.keep_history {
             let applied = self.servers.iter().map(|server| server.applied).min();
             self.log.forget_up_to(applied.unwrap_or(zxid));
@@ -146,7 +192,10 @@ impl Ensemble {
 
     /// Ends a session and deletes its ephemerals. Returns whether it was live.
     fn end_session(&mut self, session: i64, xid: Option<i32>) -> bool {
-        let was_live = self.sessions.end(session);
+        let was_live = self.sessions.live.remove(&session).is_some();
+        if let Some(tracker) = self.leader_tracker() {
+            tracker.expiries.remove(&session);
+        }
         if was_live {
             let owned = self.tree.ephemerals(session);
             let deletions = owned.map(|path| Change::Deleted { path: path.into() });

@@ -4,12 +4,10 @@ use std::mem;
 use std::time::Duration;
 
 use super::Ensemble;
-use super::write::Origin;
 use crate::model::config::Version;
-use crate::model::links::{LinkId, Output};
-use crate::model::log::Change;
+use crate::model::links::{LinkId, Output, Queued};
+use crate::model::peers::{Answer, LeaderRequest, Origin, Proposal, Role};
 use crate::model::read::ReadContext;
-use crate::model::replica::ServerState;
 use crate::model::request::Connect;
 use crate::model::sessions;
 use crate::model::wire::{Code, Reader, Result, Writer, opcode};
@@ -21,13 +19,17 @@ impl Ensemble {
     pub(super) fn serve(&mut self, link: LinkId) {
         let Some(open) = self.links.open.get_mut(&link) else { return };
         let server = open.server;
-        if self.servers[server].state != ServerState::Up {
+        if !self.servers[server].is_up() {
             return;
         }
         let mut unread = mem::take(&mut open.unread);
         let mut rest = &unread[..];
         while let Some((prefix, after)) = rest.split_first_chunk() {
-            let Some(session) = self.links.open.get(&link).map(|open| open.session) else { return };
+            let Some(open) = self.links.open.get(&link) else { return };
+            let session = open.session;
+            if session.is_none() && !open.queued.is_empty() {
+                break;
+            }
             let length = u32::from_be_bytes(*prefix) as usize;
             if length == 0 || length > self.config.max_request_bytes {
                 if let (None, Some(answer)) = (session, self.four_letter_word(server, prefix)) {
@@ -44,6 +46,7 @@ impl Ensemble {
             if handled.is_err() {
                 return self.close(link);
             }
+            self.deliver_messages();
         }
         unread.drain(..unread.len() - rest.len());
         match self.links.open.get_mut(&link) {
@@ -52,63 +55,94 @@ impl Ensemble {
         }
     }
 
+    /// Acts on the leader's answer, and then on the reads that were waiting behind it.
+    pub(super) fn answer(&mut self, origin: Origin, answer: Answer) {
+        let Origin { server, link, .. } = origin;
+        if !matches!(answer, Answer::SessionResumed(_) | Answer::SessionExpired) {
+            self.catch_up(server);
+        }
+        let Some(open) = self.links.open.get_mut(&link) else { return };
+        open.queued.pop_front();
+        match answer {
+            Answer::SessionOpened(session) => self.finish_handshake(link, Some(session)),
+            Answer::SessionResumed(session) => {
+                self.finish_handshake(link, Some(session));
+                // A server keeps order by session, so reads also wait for an earlier link's writes.
+                if self.knows_of_proposal(server, session) {
+                    self.ask_leader(origin, LeaderRequest::Sync);
+                }
+            }
+            Answer::SessionExpired => self.finish_handshake(link, None),
+            Answer::Reply(reply) => self.links.send(link, reply),
+            Answer::NoReply => {}
+            Answer::ReplyAndClose(reply) => {
+                self.links.send(link, reply);
+                self.close(link);
+            }
+            Answer::Close => self.close(link),
+        }
+        while let Some(open) = self.links.open.get_mut(&link)
+            && let Some(Queued::Read { .. }) = open.queued.front()
+            && let Some(Queued::Read { xid, opcode, body }) = open.queued.pop_front()
+        {
+            self.read(Origin { xid, ..origin }, opcode, Reader(&body));
+        }
+    }
+
     fn handshake(&mut self, server: usize, link: LinkId, body: Reader<'_>) -> Result<()> {
         let request = Connect::decode(body)?;
-        let isolated = self.sessions.live.get(&request.session).is_some_and(|live| live.isolated);
-        if isolated || request.last_zxid_seen > self.servers[server].applied {
+        let Connect { session, .. } = request;
+        let isolated = self.sessions.live.get(&session).is_some_and(|live| live.isolated);
+        let is_behind = request.last_zxid_seen > self.servers[server].applied;
+        if isolated || is_behind || matches!(self.servers[server].role, Role::Looking) {
             self.close(link);
             return Ok(());
         }
         let timeout = Duration::from_millis(request.timeout_millis.try_into().unwrap_or(0))
             .max(2 * self.config.tick)
             .min(self.config.max_session_timeout);
-        let session = match request.session {
-            0 => Some(self.open_session(server, timeout)),
-            _ => self.resume_session(server, timeout, &request),
-        };
-
-        let mut response = Writer::new();
-        let millis = timeout.as_millis().try_into().unwrap_or(i32::MAX);
-        let (millis, id, password) =
-            session.map_or((0, 0, [0; 16]), |id| (millis, id, sessions::password(id)));
-        response.int(0).int(millis).long(id).buffer(Some(&password));
-        if request.has_read_only_flag {
-            response.bool(false);
+        if let Some(open) = self.links.open.get_mut(&link) {
+            (open.timeout, open.has_read_only_flag) = (timeout, request.has_read_only_flag);
         }
-        self.links.send(link, response);
 
-        match (session, self.links.open.get_mut(&link)) {
-            (Some(session), Some(open)) => {
-                open.session = Some(session);
-                self.servers[server].link_of_session.insert(session, link);
-                self.sessions.touch(session, self.now);
-            }
-            _ => self.close(link),
+        let origin = Origin { server, link, session, xid: 0 };
+        if session == 0 {
+            self.ask_leader(origin, LeaderRequest::OpenSession { timeout });
+            return Ok(());
+        }
+        // ZooKeeper closes the older link before it looks at the password.
+        self.servers[server].close_session_link(session, &mut self.links);
+        if request.password.is_some_and(|password| password == sessions::password(session)) {
+            self.ask_leader(origin, LeaderRequest::ResumeSession { timeout });
+        } else {
+            self.finish_handshake(link, None);
         }
         Ok(())
     }
 
-    fn open_session(&mut self, server: usize, timeout: Duration) -> i64 {
-        let session = self.sessions.open(server, timeout);
-        self.commit(session, None, vec![Change::SessionOpened]);
-        self.catch_up(server);
-        session
-    }
-
-    fn resume_session(
-        &mut self,
-        server: usize,
-        timeout: Duration,
-        request: &Connect<'_>,
-    ) -> Option<i64> {
-        // ZooKeeper closes the older link before it looks at the password.
-        self.servers[server].close_session_link(request.session, &mut self.links);
-        if request.password? != sessions::password(request.session) {
-            return None;
+    /// Grants `session`, or tells the client that its session has expired.
+    fn finish_handshake(&mut self, link: LinkId, session: Option<i64>) {
+        let Some(open) = self.links.open.get_mut(&link) else { return };
+        let mut response = Writer::new();
+        let millis = open.timeout.as_millis().try_into().unwrap_or(i32::MAX);
+        let (millis, id, password) =
+            session.map_or((0, 0, [0; 16]), |id| (millis, id, sessions::password(id)));
+        response.int(0).int(millis).long(id).buffer(Some(&password));
+        if open.has_read_only_flag {
+            response.bool(false);
         }
-        let session = self.sessions.live.get_mut(&request.session)?;
-        (session.owner, session.timeout) = (server, timeout);
-        Some(request.session)
+        open.session = session;
+        let server = open.server;
+        self.links.send(link, response);
+        match session {
+            Some(session) => {
+                // An earlier resume may have been granted while this one waited for the leader.
+                self.servers[server].close_session_link(session, &mut self.links);
+                self.servers[server].link_of_session.insert(session, link);
+                self.links.unblocked.push_back(link);
+            }
+            None => self.close(link),
+        }
     }
 
     /// Handles one request. The caller closes the link if this fails.
@@ -129,11 +163,16 @@ impl Ensemble {
                 self.links.send(link, reply);
                 return Ok(());
             }
-            _ => self.sessions.touch(session, self.now),
+            _ => {}
+        }
+        let open = &self.links.open[&link];
+        if !self.touch(server, session, open.timeout) {
+            // The leader has expired the session, and drops its requests until that is committed.
+            return Ok(());
         }
         match opcode {
             opcode::CHECK if self.config.version == Version::V3_8 => {
-                self.write(origin, opcode, body);
+                self.forward_write(origin, opcode, body);
             }
             opcode::CREATE
             | opcode::CREATE2
@@ -143,16 +182,56 @@ impl Ensemble {
             | opcode::SET_DATA
             | opcode::SET_ACL
             | opcode::MULTI
-            | opcode::RECONFIG => self.write(origin, opcode, body),
-            opcode::CLOSE_SESSION => self.close_session(origin),
-            opcode::SYNC => {
-                self.catch_up(server);
-                self.read(origin, opcode, body);
+            | opcode::RECONFIG => self.forward_write(origin, opcode, body),
+            opcode::CLOSE_SESSION => {
+                // Detach the link first. Ending the session would close it before the reply.
+                self.servers[server].link_of_session.remove(&session);
+                self.ask_leader(origin, LeaderRequest::CloseSession);
             }
-            opcode::PING => self.read(Origin { xid: PING_XID, ..origin }, opcode, body),
-            _ => self.read(origin, opcode, body),
+            opcode::SYNC => {
+                // A server that believes that it leads asks nobody.
+                match self.servers[server].role.tracker_mut() {
+                    Some(_) => self.catch_up(server),
+                    None => self.ask_leader(origin, LeaderRequest::Sync),
+                }
+                self.read_in_turn(origin, opcode, body);
+            }
+            opcode::PING => self.read_in_turn(Origin { xid: PING_XID, ..origin }, opcode, body),
+            _ => self.read_in_turn(origin, opcode, body),
         }
         Ok(())
+    }
+
+    fn knows_of_proposal(&self, server: usize, session: i64) -> bool {
+        self.proposals.iter().any(|proposal| {
+            matches!(proposal, Proposal::Request(origin, _) if origin.session == session
+                && (origin.server == server || self.leader() == Some(server)))
+        })
+    }
+
+    fn forward_write(&mut self, origin: Origin, opcode: i32, body: Reader<'_>) {
+        let identities = self.links.open[&origin.link].identities.clone();
+        self.ask_leader(origin, LeaderRequest::Write { opcode, body: body.0.into(), identities });
+    }
+
+    fn ask_leader(&mut self, origin: Origin, request: LeaderRequest) {
+        if let Some(open) = self.links.open.get_mut(&origin.link) {
+            open.queued.push_back(Queued::ForLeader);
+            self.forward(origin.server, origin, request);
+        }
+    }
+
+    fn read_in_turn(&mut self, origin: Origin, opcode: i32, body: Reader<'_>) {
+        match self.links.open.get_mut(&origin.link).filter(|open| !open.queued.is_empty()) {
+            Some(open) => {
+                open.queued.push_back(Queued::Read {
+                    xid: origin.xid,
+                    opcode,
+                    body: body.0.into(),
+                });
+            }
+            None => self.read(origin, opcode, body),
+        }
     }
 
     fn authenticate(&mut self, origin: Origin, mut body: Reader<'_>) -> Result<()> {

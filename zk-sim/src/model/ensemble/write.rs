@@ -1,33 +1,86 @@
-//! The requests that go through the log.
+//! The leader's side of the requests that go through the log.
 
 use std::cmp::Ordering;
 use std::mem;
+use std::time::Duration;
 
 use super::Ensemble;
+use crate::model::acl::Identities;
 use crate::model::config::Version;
-use crate::model::links::LinkId;
 use crate::model::log::Change;
+use crate::model::peers::{Answer, LeaderRequest, Origin, Proposal};
 use crate::model::prepare::PendingTransaction;
 use crate::model::request::{self, Action, Write};
 use crate::model::tree::Stat;
 use crate::model::wire::{Code, Reader, Writer, opcode};
 
-/// Where a request came from.
-#[derive(Clone, Copy)]
-pub(super) struct Origin {
-    pub(super) server: usize,
-    pub(super) link: LinkId,
-    pub(super) session: i64,
-    pub(super) xid: i32,
-}
-
 impl Ensemble {
-    pub(super) fn write(&mut self, origin: Origin, opcode: i32, mut body: Reader<'_>) {
-        let Origin { server, link, session, xid } = origin;
-        let Some(live) = self.sessions.live.get_mut(&session).filter(|live| live.owner == server)
-        else {
-            // The session has ended or moved, which this server learns only now.
-            return self.close(link);
+    /// Commits the oldest proposal. Returns false if there is none, or no quorum for it.
+    pub(super) fn commit_next(&mut self) -> bool {
+        let (Some(next), Some(leader)) = (self.proposals.front(), self.leader()) else {
+            return false;
+        };
+        // A sync only waits for the proposals before it, so it does not show that a quorum exists.
+        let is_sync = matches!(next, Proposal::Request(_, LeaderRequest::Sync));
+        if !(self.has_quorum() || is_sync && self.servers[leader].is_up()) {
+            return false;
+        }
+        match self.proposals.pop_front() {
+            Some(Proposal::Request(origin, request)) => {
+                let answer = self.execute(origin, request);
+                self.send_answer(leader, origin, answer);
+            }
+            Some(Proposal::Expiry(session)) => _ = self.end_session(session, None),
+            None => {}
+        }
+        true
+    }
+
+    /// The answer to a resume that `server`, which leads or once did, has found valid or not.
+    pub(super) fn resume_session(&mut self, server: usize, origin: Origin, valid: bool) -> Answer {
+        let leads = self.leader() == Some(server);
+        if let Some(live) = self.sessions.live.get_mut(&origin.session) {
+            live.was_called_expired |= !valid;
+            if valid && leads {
+                live.owner = origin.server;
+            }
+        }
+        if valid { Answer::SessionResumed(origin.session) } else { Answer::SessionExpired }
+    }
+
+    fn execute(&mut self, origin: Origin, request: LeaderRequest) -> Answer {
+        match request {
+            LeaderRequest::OpenSession { timeout } => self.open_session(origin.server, timeout),
+            LeaderRequest::ResumeSession { .. } => unreachable!("a resume is never proposed"),
+            LeaderRequest::Write { opcode, body, identities } => {
+                self.write(origin, opcode, Reader(&body), &identities)
+            }
+            LeaderRequest::Sync => Answer::NoReply,
+            LeaderRequest::CloseSession => {
+                self.end_session(origin.session, Some(origin.xid));
+                Answer::ReplyAndClose(Writer::reply(origin.xid, self.log.last_zxid(), None))
+            }
+        }
+    }
+
+    fn open_session(&mut self, server: usize, timeout: Duration) -> Answer {
+        let (session, now) = (self.sessions.open(server, timeout), self.now);
+        if let Some(tracker) = self.leader_tracker() {
+            tracker.track(session, timeout, now);
+        }
+        self.commit(session, None, vec![Change::SessionOpened]);
+        Answer::SessionOpened(session)
+    }
+
+    fn write(
+        &mut self,
+        Origin { server, link, session, xid }: Origin,
+        opcode: i32,
+        mut body: Reader<'_>,
+        identities: &Identities,
+    ) -> Answer {
+        let Some(live) = self.sessions.live.get_mut(&session) else {
+            return Answer::Close;
         };
 
         let writes = match opcode {
@@ -42,18 +95,16 @@ impl Ensemble {
         };
         if decoded_early && matches!(writes, Err(Code::Marshalling)) {
             let reply = Writer::reply(xid, self.servers[server].applied, Some(Code::Marshalling));
-            return self.links.send(link, reply);
+            return Answer::Reply(reply);
         }
 
         let loses_reply = mem::take(&mut live.loses_next_reply);
-        let identities = &self.links.open[&link].identities;
         let prepared = PendingTransaction::new(&self.config, &self.tree, session, identities)
             .prepare(writes.as_deref().unwrap_or_default());
         if loses_reply {
             self.close(link);
         }
         let stats = self.commit(session, Some(xid), prepared.clone().unwrap_or_default());
-        self.catch_up(server);
 
         let header = |error| Writer::reply(xid, self.log.last_zxid(), error);
         let reply = match (writes, prepared) {
@@ -63,22 +114,13 @@ impl Ensemble {
             }
             (_, Err((_, code))) => header(Some(code)),
             // 3.8 fails to encode its reply to a lone check, and sends none.
-            _ if opcode == opcode::CHECK => return,
+            _ if opcode == opcode::CHECK => return Answer::NoReply,
             (Ok(writes), Ok(changes)) => {
                 let outcomes = changes.iter().zip(&stats);
                 committed(header(None), opcode == opcode::MULTI, &writes, outcomes)
             }
         };
-        self.links.send(link, reply);
-    }
-
-    pub(super) fn close_session(&mut self, Origin { server, link, session, xid }: Origin) {
-        // Detach the link first. Ending the session would close it before the reply is sent.
-        self.servers[server].link_of_session.remove(&session);
-        self.end_session(session, Some(xid));
-        self.catch_up(server);
-        self.links.send(link, Writer::reply(xid, self.log.last_zxid(), None));
-        self.close(link);
+        Answer::Reply(reply)
     }
 }
 
