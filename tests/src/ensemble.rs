@@ -4,19 +4,22 @@ use std::collections::BTreeMap;
 use std::fs;
 
 use crate::admin;
+use crate::peer_network::{Listeners, MemberKind, PeerNetwork};
 use crate::port::Port;
 use crate::proxy::Proxy;
-use crate::server::Server;
+use crate::server::{Server, listen_lines};
 use crate::setup::Setup;
 use crate::wait::{wait_for, wait_until};
 
-/// Real servers on loopback with reconfiguration enabled. Members have ids from 1, and are killed,
-/// paused and restarted through [`member`](Self::member).
+/// Real servers on loopback. Members have ids from 1, and are killed, paused and restarted through
+/// [`member`](Self::member). An ensemble can either be reconfigured or be
+/// [partitioned](Self::start_partitionable).
 #[derive(Debug)]
 pub struct Ensemble {
     setup: Setup,
     members: BTreeMap<usize, Member>,
     last_id: usize,
+    network: Option<PeerNetwork>,
 }
 
 impl Ensemble {
@@ -27,10 +30,39 @@ impl Ensemble {
 
     /// Starts `size` servers, and waits until all serve.
     pub fn start_with(size: usize, setup: &Setup) -> Self {
-        let mut ensemble = Self { setup: setup.clone(), members: BTreeMap::new(), last_id: 0 };
+        let mut ensemble = Self::empty(setup);
         ensemble.launch_members(size);
         ensemble.wait_until_serving();
         ensemble
+    }
+
+    /// Starts servers that reach each other only through their [`network`](Self::network), and
+    /// waits until all serve.
+    pub fn start_partitionable(kinds: &[MemberKind], setup: &Setup) -> Self {
+        let (mut ensemble, mut network) = (Self::empty(setup), PeerNetwork::default());
+        let ports: Vec<_> = kinds.iter().map(|_| [(); 3].map(|()| Port::reserve())).collect();
+        let listeners = kinds.iter().zip(&ports).map(|(&kind, [quorum, election, _])| Listeners {
+            kind,
+            quorum: quorum.addr(),
+            election: election.addr(),
+        });
+        let listeners: Vec<_> = listeners.collect();
+        for (id, ports) in (1..).zip(ports) {
+            let client_port = listen_lines("clientPort", &ports[2]);
+            let config = format!("{CONFIG}{client_port}{}", network.add_member(id, &listeners));
+            ensemble.launch_member(id, ports, config);
+        }
+        if kinds.contains(&MemberKind::ObserverOfFollower) {
+            network.set_observer_master(ensemble.follower());
+        }
+        ensemble.network = Some(network);
+        ensemble.wait_until_serving();
+        ensemble
+    }
+
+    /// The links between the members. Needs [`start_partitionable`](Self::start_partitionable).
+    pub fn network(&self) -> &PeerNetwork {
+        self.network.as_ref().expect("this ensemble cannot be partitioned")
     }
 
     /// The ids of all members, running or not.
@@ -50,17 +82,22 @@ impl Ensemble {
 
     /// A connect string of all members.
     pub fn hosts(&self) -> String {
-        self.join(",", |member| member.server.hosts())
+        self.join(|member| member.server.hosts())
     }
 
     /// A connect string of all members' proxies.
     pub fn proxied_hosts(&self) -> String {
-        self.join(",", |member| member.proxy.hosts())
+        self.join(|member| member.proxy.hosts())
     }
 
     /// Waits until a member leads, and returns its id.
     pub fn leader(&self) -> usize {
         self.find("a leader", |server| server.mode().as_deref() == Some("leader"))
+    }
+
+    /// Waits until a member follows, and returns its id.
+    pub fn follower(&self) -> usize {
+        self.find("a follower", |server| server.mode().as_deref() == Some("follower"))
     }
 
     /// Waits until a running member holds this session's connection, and returns its id.
@@ -106,6 +143,10 @@ impl Ensemble {
         self.wait_until_serving();
     }
 
+    fn empty(setup: &Setup) -> Self {
+        Self { setup: setup.clone(), members: BTreeMap::new(), last_id: 0, network: None }
+    }
+
     fn reconfigure(&self, id: usize, joins: bool) {
         let (line, id_text) = (self.config_line(id), id.to_string());
         let (joining, leaving) = if joins { (Some(line), None) } else { (None, Some(&*id_text)) };
@@ -125,26 +166,30 @@ impl Ensemble {
         let ids = self.last_id + 1..=self.last_id + count;
         self.last_id += count;
         let plans: Vec<_> = ids.map(|id| (id, [(); 3].map(|()| Port::reserve()))).collect();
-        let mut config = format!("{CONFIG}{}\n", self.join("\n", |old| old.config_line.clone()));
+        let mut config = format!("{CONFIG}reconfigEnabled=true\n");
+        config.extend(self.members.values().map(|old| old.config_line.clone() + "\n"));
         config.extend(plans.iter().map(|(id, ports)| config_line(*id, ports) + "\n"));
         for (id, ports) in plans {
-            let config_line = config_line(id, &ports);
-            let [quorum, election, client] = ports;
-            let server = Server::prepare(&self.setup, MAIN_CLASS, client, config.clone());
-            fs::write(server.dir().join("myid"), id.to_string()).expect("cannot write myid");
-            server.launch();
-            let proxy = Proxy::new(server.addr());
-            let member = Member { server, proxy, config_line, _ports: [quorum, election] };
-            self.members.insert(id, member);
+            self.launch_member(id, ports, config.clone());
         }
+    }
+
+    fn launch_member(&mut self, id: usize, ports: [Port; 3], config: String) {
+        let config_line = config_line(id, &ports);
+        let [quorum, election, client] = ports;
+        let server = Server::prepare(&self.setup, MAIN_CLASS, client, config);
+        fs::write(server.dir().join("myid"), id.to_string()).expect("cannot write myid");
+        server.launch();
+        let proxy = Proxy::new(server.addr());
+        self.members.insert(id, Member { server, proxy, config_line, _ports: [quorum, election] });
     }
 
     fn find(&self, what: &str, test: impl Fn(&Server) -> bool) -> usize {
         wait_for(what, || self.members.keys().copied().find(|&id| test(self.member(id))))
     }
 
-    fn join(&self, separator: &str, text: impl Fn(&Member) -> String) -> String {
-        self.members.values().map(text).collect::<Vec<_>>().join(separator)
+    fn join(&self, text: impl Fn(&Member) -> String) -> String {
+        self.members.values().map(text).collect::<Vec<_>>().join(",")
     }
 }
 
@@ -155,7 +200,6 @@ const CONFIG: &str = "\
 tickTime=200
 initLimit=100
 syncLimit=25
-reconfigEnabled=true
 standaloneEnabled=false
 ";
 

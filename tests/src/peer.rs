@@ -93,6 +93,11 @@ impl Peer {
         wait_for("the peer to exit", || self.process.try_wait().expect("cannot wait for the peer"))
     }
 
+    /// Whether it has exited.
+    pub fn has_exited(&mut self) -> bool {
+        self.process.try_wait().expect("cannot wait for the peer").is_some()
+    }
+
     /// What it has written to standard error.
     pub fn stderr(&self) -> String {
         String::from_utf8_lossy(&fs::read(&self.stderr).unwrap_or_default()).into_owned()

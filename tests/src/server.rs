@@ -223,7 +223,7 @@ struct State {
     paused: bool,
 }
 
-fn listen_lines(setting: &str, port: &Port) -> String {
+pub(crate) fn listen_lines(setting: &str, port: &Port) -> String {
     format!("{setting}={}\n{setting}Address={}\n", port.addr().port(), port.addr().ip())
 }
 

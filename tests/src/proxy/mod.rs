@@ -11,7 +11,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::thread::{self, JoinHandle};
 
 pub use self::frame::{Direction, Fault, Frame};
-use self::switchboard::{Rule, Switchboard};
+use self::switchboard::{Link, Rule, Switchboard};
 use crate::port::Port;
 use crate::server::Server;
 use crate::wait::wait_for;
@@ -23,10 +23,23 @@ pub struct Proxy {
     port: Port,
 }
 
+/// What passes through a proxy. Only the clients' protocol is split into frames.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Protocol {
+    Client,
+    /// From a learner to its leader or observer master.
+    Quorum,
+    Election,
+}
+
 impl Proxy {
     /// Listens on a free loopback port, and forwards to `upstream`.
     pub fn new(upstream: SocketAddr) -> Self {
-        let board = Arc::new(Switchboard::new(upstream));
+        Self::between(upstream, Protocol::Client)
+    }
+
+    pub(crate) fn between(upstream: SocketAddr, protocol: Protocol) -> Self {
+        let board = Arc::new(Switchboard::new(upstream, protocol));
         let proxy = Self { board, acceptor: Mutex::default(), port: Port::reserve() };
         proxy.heal();
         proxy
@@ -72,6 +85,16 @@ impl Proxy {
     /// Black-holes both directions.
     pub fn partition(&self) {
         self.board.lock().black_holes = [true; 2];
+    }
+
+    /// Ends the black hole in one direction.
+    pub fn let_pass(&self, direction: Direction) {
+        self.board.change(|state| state.black_holes[direction as usize] = false);
+    }
+
+    /// Closes the clients' ends of all links. A black hole keeps that from the server.
+    pub(crate) fn hang_up_on_clients(&self) {
+        self.board.lock().links.values().for_each(Link::hang_up_on_client);
     }
 
     /// Accepts connections and forwards in both directions again.

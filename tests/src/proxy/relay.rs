@@ -1,12 +1,14 @@
 //! The threads that carry one link. Each direction has a reader and a writer, so that frames are
 //! still seen while a black hole holds them.
 
-use std::io::{self, BufRead, BufReader, Write};
-use std::net::TcpStream;
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::net::{SocketAddr, TcpStream};
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::thread;
+use std::time::{Duration, Instant};
 
+use super::Protocol;
 use super::frame::{Direction, Fault, Frame};
 use super::switchboard::{Link, Switchboard};
 use crate::wire::read_frame;
@@ -21,7 +23,7 @@ pub(super) fn open(board: &Arc<Switchboard>, client: TcpStream) -> io::Result<()
         state.links_accepted += 1;
         (state.links_accepted - 1, state.upstream)
     };
-    let (client, server) = (Arc::new(client), Arc::new(TcpStream::connect(upstream)?));
+    let (client, server) = (Arc::new(client), Arc::new(connect(upstream, board.protocol)?));
     client.set_nodelay(true)?;
     server.set_nodelay(true)?;
     board.lock().links.insert(link, Link::new([client.clone(), server.clone()]));
@@ -38,6 +40,20 @@ pub(super) fn open(board: &Arc<Switchboard>, client: TcpStream) -> io::Result<()
     Ok(())
 }
 
+/// A learner tries again when a new leader's port is not open yet. A proxy that accepts it and hangs
+/// up would send it back to the election instead, so the proxy does the trying.
+fn connect(upstream: SocketAddr, protocol: Protocol) -> io::Result<TcpStream> {
+    let deadline = Instant::now() + Duration::from_secs(4);
+    loop {
+        match TcpStream::connect(upstream) {
+            Err(_) if protocol == Protocol::Quorum && Instant::now() < deadline => {
+                thread::sleep(Duration::from_millis(20));
+            }
+            result => return result,
+        }
+    }
+}
+
 #[derive(Clone)]
 struct Relay {
     board: Arc<Switchboard>,
@@ -50,9 +66,16 @@ impl Relay {
     fn read(&self, from: &TcpStream, queue: &SyncSender<Arc<[u8]>>) {
         let mut reader = BufReader::new(from);
         // A handshake is short, so its length starts with a zero byte. TLS and text never do.
-        let framed = reader.fill_buf().is_ok_and(|bytes| bytes.first() == Some(&0));
+        let framed = self.board.protocol == Protocol::Client
+            && reader.fill_buf().is_ok_and(|bytes| bytes.first() == Some(&0));
+        let greets =
+            (self.board.protocol, self.direction) == (Protocol::Election, Direction::ToServer);
         for index in 0.. {
-            let bytes = if framed { read_frame(&mut reader) } else { read_chunk(&mut reader) };
+            let bytes = match index {
+                _ if framed => read_frame(&mut reader),
+                0 if greets => read_election_greeting(&mut reader),
+                _ => read_chunk(&mut reader),
+            };
             let Ok(bytes) = bytes else { break };
             let Self { link, direction, .. } = *self;
             let mut frame =
@@ -81,6 +104,15 @@ impl Relay {
             self.board.change(|state| drop(state.links.remove(&self.link)));
         }
     }
+}
+
+/// A server greets another with a version, its id and its real address, at which the other may call
+/// back, around the proxies. So this returns the older greeting, which is the id alone.
+fn read_election_greeting(reader: &mut impl Read) -> io::Result<Vec<u8>> {
+    let mut version_and_id = [0; 16];
+    reader.read_exact(&mut version_and_id)?;
+    let _address = read_frame(reader)?;
+    Ok(version_and_id[8..].to_vec())
 }
 
 fn read_chunk(reader: &mut impl BufRead) -> io::Result<Vec<u8>> {

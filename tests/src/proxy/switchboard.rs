@@ -4,11 +4,13 @@ use std::collections::HashMap;
 use std::net::{Shutdown, SocketAddr, TcpStream};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
 
+use super::Protocol;
 use super::frame::{Direction, Fault, Frame};
 
 pub(super) struct Switchboard {
     state: Mutex<State>,
     changed: Condvar,
+    pub(super) protocol: Protocol,
 }
 
 pub(super) struct State {
@@ -39,7 +41,7 @@ pub(super) struct Link {
 }
 
 impl Switchboard {
-    pub(super) fn new(upstream: SocketAddr) -> Self {
+    pub(super) fn new(upstream: SocketAddr, protocol: Protocol) -> Self {
         let state = State {
             upstream,
             black_holes: [false; 2],
@@ -48,7 +50,7 @@ impl Switchboard {
             links: HashMap::new(),
             links_accepted: 0,
         };
-        Self { state: Mutex::new(state), changed: Condvar::new() }
+        Self { state: Mutex::new(state), changed: Condvar::new(), protocol }
     }
 
     pub(super) fn lock(&self) -> MutexGuard<'_, State> {
@@ -115,6 +117,10 @@ impl Link {
             ending: None,
             closed_by_client: false,
         }
+    }
+
+    pub(super) fn hang_up_on_client(&self) {
+        let _ = self.sockets[0].shutdown(Shutdown::Both);
     }
 
     fn opcode_of(&mut self, frame: &Frame) -> Option<i32> {

@@ -3,34 +3,15 @@
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
-use std::sync::LazyLock;
 use std::{env, fs, thread};
 
 use serde_json::Value;
 use zk_smol::{Client, Config, Credential, FirstConnect, Op, Wait};
-use zk_tests::{PATIENCE, Peer, Proxy, SUPER_USER, Server, scratch_dir};
+use zk_tests::{PATIENCE, Peer, Proxy, SUPER_USER, Server, scratch_dir, zk_program};
 
 pub(crate) const BOB: &str = "digest:bob:secret";
 /// The ACL id that [`BOB`] matches.
 pub(crate) const BOB_ID: &str = "digest:bob:fyVmFCwVbTJYrznoSu1koqYEYF0=";
-
-pub(crate) static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| {
-    // A run of everything has built it already, and only the same selection finds that build.
-    let selection: &[_] = match cfg!(feature = "security") {
-        true => &["--workspace", "--all-features", "--test", "without_java"],
-        false => &["--package", "zookeeper-cli"],
-    };
-    let mut cargo = Command::new(env!("CARGO"));
-    // Build scripts watch some of what Cargo sets for a test, and would run again.
-    for (name, _) in env::vars()
-        .filter(|(name, _)| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_"))
-    {
-        cargo.env_remove(name);
-    }
-    let built = zk_tests::run_tool(cargo.args(["build", "--message-format=json"]).args(selection));
-    let program = objects(&built).into_iter().find(|artifact| artifact["target"]["name"] == "zk");
-    program.unwrap()["executable"].as_str().unwrap().into()
-});
 
 /// The program, with its environment.
 #[derive(Clone)]
@@ -49,7 +30,8 @@ impl Zk {
 
     pub(crate) fn at(hosts: &str) -> Self {
         let zk = Self { env: Vec::new(), root: String::new() };
-        let path = format!("{}:{}", PROGRAM.parent().unwrap().display(), env::var("PATH").unwrap());
+        let path =
+            format!("{}:{}", zk_program().parent().unwrap().display(), env::var("PATH").unwrap());
         let home = scratch_dir().display().to_string();
         zk.with("ZK_HOSTS", hosts).with("PATH", &path).with("HOME", &home).with("LANG", "C.UTF-8")
     }
