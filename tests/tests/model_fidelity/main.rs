@@ -3,3 +3,4 @@
 mod differential;
 mod other_clients;
 mod overwritten_watch;
+mod partitions;
