@@ -10,7 +10,7 @@ use zk_tests::{PATIENCE, Proxy, Server, size_from_env, wait_until};
 use zk_tokio::{Client, Config, ErrorKind, Result, Wait, WatchMode};
 
 use crate::adapters::Adapters;
-use crate::stage::{ensure, persist, within};
+use crate::context::{ensure, retry_interrupted, within};
 
 const THREADS: usize = 8;
 const BURST: usize = 4;
@@ -52,7 +52,7 @@ fn threads_that_share_a_client_get_their_own_answers_and_leave_nothing_behind() 
             let stats = client.stats();
             (stats.outstanding_requests, stats.outstanding_bytes, stats.watches) == (0, 0, 0)
         });
-        persist(|| client.sync("/"));
+        retry_interrupted(|| client.sync("/"));
         let session = status.session_id.unwrap().into();
         wait_until("the server's watches to go", || server.watched_paths(session).is_empty());
     }

@@ -5,19 +5,19 @@ use std::thread;
 use zk_tests::wait_until;
 use zk_tokio::{Client, CreateMode, ErrorKind, Result, Wait};
 
-use crate::stage::{Stage, ensure, pause, persist};
+use crate::context::{Context, ensure, pause, retry_interrupted};
 
 const HOLDERS: usize = 2;
 const ROOT: &str = "/ephemerals";
 
-pub(crate) fn run(stage: &Stage) -> String {
-    let auditor = stage.connect(1);
+pub(crate) fn run(context: &Context) -> String {
+    let auditor = context.connect(1);
     ensure(&auditor, ROOT);
-    let counts = stage.workers(HOLDERS, |index| {
-        let (client, mut looks) = (stage.connect(index), 0);
+    let counts = context.workers(HOLDERS, |index| {
+        let (client, mut looks) = (context.connect(index), 0);
         loop {
-            persist(|| client.connected());
-            match hold(stage, &client.pinned(), &mut looks) {
+            retry_interrupted(|| client.connected());
+            match hold(context, &client.pinned(), &mut looks) {
                 Ok(()) => break,
                 Err(error) => assert_eq!(error.kind(), ErrorKind::SessionExpired, "{error}"),
             }
@@ -26,7 +26,7 @@ pub(crate) fn run(stage: &Stage) -> String {
     });
 
     wait_until("the nodes of ended sessions to go", || {
-        persist(|| auditor.get_children(ROOT)).is_empty()
+        retry_interrupted(|| auditor.get_children(ROOT)).is_empty()
     });
     let (looks, sessions): (Vec<usize>, Vec<u64>) = counts.into_iter().unzip();
     let (looks, sessions) = (looks.iter().sum::<usize>(), sessions.iter().sum::<u64>());
@@ -35,7 +35,7 @@ pub(crate) fn run(stage: &Stage) -> String {
 }
 
 /// Holds a node until the healing, or fails when the session ends.
-fn hold(stage: &Stage, session: &Client, looks: &mut usize) -> Result<()> {
+fn hold(context: &Context, session: &Client, looks: &mut usize) -> Result<()> {
     let id = session.session_id();
     let path = format!("{ROOT}/{}", id.ok_or(ErrorKind::SessionExpired)?);
     match across_reconnects(|| session.create_with(&path, "", CreateMode::Ephemeral)) {
@@ -43,7 +43,7 @@ fn hold(stage: &Stage, session: &Client, looks: &mut usize) -> Result<()> {
         _ => {}
     }
     loop {
-        let healed = stage.is_healed();
+        let healed = context.is_healed();
         let Some(stat) = across_reconnects(|| session.exists(&path))? else {
             // A server may answer one more read while it ends the session, but no write.
             across_reconnects(|| session.set_data(ROOT, ""))?;

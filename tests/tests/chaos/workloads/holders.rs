@@ -10,21 +10,21 @@ use std::thread;
 use zk_recipes::{Election, Error, Hold, Tenure};
 use zk_tokio::{Client, CreateMode, ErrorKind, Op, Wait};
 
-use crate::stage::{SERVERS, Stage, ensure, is_interruption, pause, persist};
+use crate::context::{Context, SERVERS, ensure, is_interruption, pause, retry_interrupted};
 
 const CONTENDERS: usize = SERVERS + 1;
 /// Over so many handovers the faults cannot have missed the holders by luck.
 const LONG_RUN: usize = 500;
 
-pub(crate) fn lock(stage: &Stage) -> String {
-    contend(stage, "/lock", |client, arena| {
-        let mutex = zk_recipes::Mutex::new(client, &arena.contest);
+pub(crate) fn lock(context: &Context) -> String {
+    contend(context, "/lock", |client, resource| {
+        let mutex = zk_recipes::Mutex::new(client, &resource.contest);
         loop {
-            let is_last = stage.is_healed();
+            let is_last = context.is_healed();
             let guard = mutex.lock().wait().unwrap();
-            let (tenure, has_written) = (guard.tenure(), arena.hold(&guard));
+            let (tenure, has_written) = (guard.tenure(), resource.hold(&guard));
             guard.release().wait().unwrap();
-            arena.write_as_former_holder(client, &tenure);
+            resource.write_as_former_holder(client, &tenure);
             if is_last && has_written {
                 return;
             }
@@ -32,50 +32,55 @@ pub(crate) fn lock(stage: &Stage) -> String {
     })
 }
 
-pub(crate) fn election(stage: &Stage) -> String {
-    contend(stage, "/election", |client, arena| {
-        let mut candidate = Election::latch(client, &arena.contest).join();
+pub(crate) fn election(context: &Context) -> String {
+    contend(context, "/election", |client, resource| {
+        let mut candidate = Election::latch(client, &resource.contest).join();
         loop {
-            let is_last = stage.is_healed();
+            let is_last = context.is_healed();
             let term = candidate.elected().wait().unwrap();
-            if arena.hold(&term) && is_last {
+            if resource.hold(&term) && is_last {
                 return candidate.leave().wait().unwrap();
             }
             if fastrand::bool() {
                 candidate.resign();
             } else {
                 candidate.leave().wait().unwrap();
-                arena.write_as_former_holder(client, &term);
-                candidate = Election::latch(client, &arena.contest).join();
+                resource.write_as_former_holder(client, &term);
+                candidate = Election::latch(client, &resource.contest).join();
             }
         }
     })
 }
 
-fn contend(stage: &Stage, root: &str, contender: impl Fn(&Client, &Arena) + Sync) -> String {
-    let auditor = stage.connect(0);
+fn contend(
+    context: &Context,
+    root: &str,
+    contender: impl Fn(&Client, &SharedResource) + Sync,
+) -> String {
+    let auditor = context.connect(0);
     let (contest, journal) = (format!("{root}/contest"), format!("{root}/journal"));
     [root, &contest, &journal].into_iter().for_each(|path| ensure(&auditor, path));
-    let arena = Arena { contest, journal, ledger: Mutex::default() };
+    let resource = SharedResource { contest, journal, observations: Mutex::default() };
 
     // The clients outlive the audit, so that closing them cannot sweep a leaked node away.
-    let _clients = stage.workers(CONTENDERS, |index| {
-        let client = if index < SERVERS { stage.connect_to(index) } else { stage.connect(index) };
-        contender(&client, &arena);
+    let _clients = context.workers(CONTENDERS, |index| {
+        let client =
+            if index < SERVERS { context.connect_to(index) } else { context.connect(index) };
+        contender(&client, &resource);
         client
     });
-    arena.audit(&auditor)
+    resource.audit(&auditor)
 }
 
-struct Arena {
+struct SharedResource {
     contest: String,
     /// Each fenced write adds a sequential child that is named after its token.
     journal: String,
-    ledger: Mutex<Ledger>,
+    observations: Mutex<Observations>,
 }
 
 #[derive(Default)]
-struct Ledger {
+struct Observations {
     /// The latest that was seen to be held. No other may ever be held again.
     newest: Option<Tenure>,
     acknowledged: Vec<String>,
@@ -85,7 +90,7 @@ struct Ledger {
     fenced_off: usize,
 }
 
-impl Arena {
+impl SharedResource {
     /// Works as the holder for a moment, in doubt too. Tells whether a write was acknowledged.
     fn hold(&self, tenure: &Tenure) -> bool {
         let mut has_written = false;
@@ -96,11 +101,11 @@ impl Arena {
             let name = entry_name(tenure);
             match tenure.multi(&[self.entry(&name)]).wait() {
                 Ok(_) => {
-                    self.ledger.lock().unwrap().acknowledged.push(name);
+                    self.observations.lock().unwrap().acknowledged.push(name);
                     has_written = true;
                 }
                 Err(Error::Lost { .. }) => {
-                    self.ledger.lock().unwrap().refused_as_lost.push(name);
+                    self.observations.lock().unwrap().refused_as_lost.push(name);
                     break;
                 }
                 Err(error) => {
@@ -113,31 +118,31 @@ impl Arena {
     }
 
     fn look(&self, tenure: &Tenure) {
-        let mut ledger = self.ledger.lock().unwrap();
+        let mut observations = self.observations.lock().unwrap();
         match tenure.state() {
             Hold::Held => {}
-            Hold::InDoubt => return ledger.doubts += 1,
+            Hold::InDoubt => return observations.doubts += 1,
             Hold::Lost => return,
         }
-        let previous = ledger.newest.replace(tenure.clone());
+        let previous = observations.newest.replace(tenure.clone());
         if let Some(previous) = previous.filter(|previous| previous.path() != tenure.path()) {
             assert!(!previous.is_held(), "two holders: {previous:?} and {tenure:?}");
             assert!(previous.token() < tenure.token(), "{tenure:?} came after {previous:?}");
-            ledger.handovers += 1;
+            observations.handovers += 1;
         }
     }
 
     /// Goes round the tenure, which knows that it is over, so that the server has to refuse.
     fn write_as_former_holder(&self, client: &Client, tenure: &Tenure) {
         // A node outlives a session that the client has given up on, until the server expires it.
-        if persist(|| client.exists(tenure.path())).is_some() {
+        if retry_interrupted(|| client.exists(tenure.path())).is_some() {
             return;
         }
         let ops = [tenure.check(), self.entry(&entry_name(tenure))];
         let error = client.multi(&ops).wait().unwrap_err();
         if !is_interruption(&error) {
             assert_eq!((error.kind(), error.op_index()), (ErrorKind::NoNode, Some(0)));
-            self.ledger.lock().unwrap().fenced_off += 1;
+            self.observations.lock().unwrap().fenced_off += 1;
         }
     }
 
@@ -147,9 +152,9 @@ impl Arena {
 
     fn audit(&self, auditor: &Client) -> String {
         zk_tests::wait_until("the contenders' nodes to go", || {
-            persist(|| auditor.get_children(&self.contest)).is_empty()
+            retry_interrupted(|| auditor.get_children(&self.contest)).is_empty()
         });
-        let names = persist(async || {
+        let names = retry_interrupted(async || {
             auditor.sync("/").await?;
             auditor.get_children(&self.journal).await
         });
@@ -160,8 +165,8 @@ impl Arena {
         let overtaken = tokens.windows(2).find(|pair| pair[0] > pair[1]);
         assert_eq!(overtaken, None, "a former holder wrote after its successor");
 
-        let Ledger { acknowledged, refused_as_lost, handovers, doubts, fenced_off, .. } =
-            &*self.ledger.lock().unwrap();
+        let Observations { acknowledged, refused_as_lost, handovers, doubts, fenced_off, .. } =
+            &*self.observations.lock().unwrap();
         let applied: HashSet<_> = entries.iter().map(|(name, _)| *name).collect();
         let is_applied = |name: &&String| applied.contains(name.as_str());
         assert_eq!(acknowledged.iter().find(|name| !is_applied(name)), None, "a write is lost");

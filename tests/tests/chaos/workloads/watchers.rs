@@ -12,7 +12,7 @@ use std::{mem, thread};
 
 use zk_tokio::{Client, ErrorKind, Read, Result, Wait, Watch, WatchMode, WatchUpdate};
 
-use crate::stage::{Stage, ensure, is_interruption, pause, persist, within};
+use crate::context::{Context, ensure, is_interruption, pause, retry_interrupted, within};
 
 const ROOT: &str = "/watched";
 /// The first is never deleted.
@@ -21,29 +21,29 @@ const NODES: [&str; 4] = ["/watched/a", "/watched/b", "/watched/a/c", "/watched/
 /// All on one session and on the same paths, where a 3.8 server lets them collide.
 const WATCHERS: [fn(&Watcher) -> usize; 5] = [data, exists, children, persistent, recursive];
 
-pub(crate) fn run(stage: &Stage) -> String {
-    let changer = stage.connect(0);
+pub(crate) fn run(context: &Context) -> String {
+    let changer = context.connect(0);
     ensure(&changer, ROOT);
     ensure(&changer, NODES[0]);
     // Only a session that begins after a write is sure to see it, whichever server it is on.
-    let clients = [stage.connect(0), stage.connect(1)];
+    let clients = [context.connect(0), context.connect(1)];
     let last_zxid = OnceLock::new();
 
     let watchers = clients.len() * WATCHERS.len();
-    let counts = stage.workers(watchers + 1, |index| match clients.get(index / WATCHERS.len()) {
+    let counts = context.workers(watchers + 1, |index| match clients.get(index / WATCHERS.len()) {
         Some(client) => {
             WATCHERS[index % WATCHERS.len()](&Watcher { client, last_zxid: &last_zxid })
         }
-        None => change_nodes(stage, &changer, &last_zxid),
+        None => change_nodes(context, &changer, &last_zxid),
     });
     assert!(!counts.contains(&0), "a watcher saw nothing: {counts:?}");
     let seen: usize = counts[..watchers].iter().sum();
     format!("{watchers} watchers were told of {seen} changes or gaps, missed none and converged")
 }
 
-fn change_nodes(stage: &Stage, client: &Client, last_zxid: &OnceLock<i64>) -> usize {
+fn change_nodes(context: &Context, client: &Client, last_zxid: &OnceLock<i64>) -> usize {
     let mut changes = 0;
-    while !stage.is_healed() {
+    while !context.is_healed() {
         let path = fastrand::choice(NODES).unwrap();
         let result = match fastrand::u8(..3) {
             0 => client.create(path, "").wait().map(drop),
@@ -57,7 +57,7 @@ fn change_nodes(stage: &Stage, client: &Client, last_zxid: &OnceLock<i64>) -> us
         }
         thread::sleep(pause() / 2);
     }
-    last_zxid.get_or_init(|| persist(|| client.set_data(NODES[0], "last")).mzxid);
+    last_zxid.get_or_init(|| retry_interrupted(|| client.set_data(NODES[0], "last")).mzxid);
     changes
 }
 
@@ -106,10 +106,10 @@ impl Watcher<'_> {
     {
         let mut fired = 0;
         loop {
-            let (view, mut changed) = persist(&watch);
+            let (view, mut changed) = retry_interrupted(&watch);
             while within(pause(), &mut changed).is_none() {
                 let is_last = self.has_caught_up();
-                let now = persist(&read);
+                let now = retry_interrupted(&read);
                 if changed.try_recv().is_none() {
                     assert_eq!(view, now, "a change was missed");
                     if is_last {
@@ -125,10 +125,10 @@ impl Watcher<'_> {
     fn follow_stream(&self, root: &str, mode: WatchMode, covered: &[&str]) -> usize {
         let reads: Vec<_> = covered.iter().map(|path| Read::data(*path)).collect();
         let snapshot = || -> Vec<_> {
-            let nodes = persist(|| self.client.multi_read(&reads)).into_iter();
+            let nodes = retry_interrupted(|| self.client.multi_read(&reads)).into_iter();
             nodes.map(|node| Some(node.ok()?.into_node()?.stat.mzxid)).collect()
         };
-        let mut watch = persist(|| self.client.add_watch(root, mode));
+        let mut watch = retry_interrupted(|| self.client.add_watch(root, mode));
         let (mut view, mut updates) = (snapshot(), 0);
         let mut told = BTreeSet::new();
         loop {
@@ -157,8 +157,8 @@ impl Watcher<'_> {
 
     /// Whether the changes are over, and this session's next read will show them all.
     fn has_caught_up(&self) -> bool {
-        self.last_zxid
-            .get()
-            .is_some_and(|last| persist(|| self.client.get_data(NODES[0])).stat.mzxid >= *last)
+        self.last_zxid.get().is_some_and(|last| {
+            retry_interrupted(|| self.client.get_data(NODES[0])).stat.mzxid >= *last
+        })
     }
 }

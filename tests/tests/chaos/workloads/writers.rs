@@ -7,21 +7,23 @@ use std::{fs, thread};
 
 use zk_tokio::{Client, CreateMode, ErrorKind, Op, Wait};
 
+use crate::context::{
+    Context, ensure, is_interruption, pause, retry_interrupted, unless_interrupted,
+};
 use crate::history::{Action, History, Id, Operation, Outcome};
-use crate::stage::{Stage, ensure, is_interruption, pause, persist, unless_interrupted};
 
 const WRITERS: usize = 4;
 const REGISTERS: usize = 3;
 const JOURNAL: &str = "/journal";
 
-pub(crate) fn run(stage: &Stage) -> String {
-    let (epoch, auditor) = (Instant::now(), stage.connect(0));
+pub(crate) fn run(context: &Context) -> String {
+    let (epoch, auditor) = (Instant::now(), context.connect(0));
     ensure(&auditor, JOURNAL);
     (0..REGISTERS).for_each(|register| ensure(&auditor, &path_of(register)));
 
-    let writers = stage.workers(WRITERS, |index| {
-        let mut writer = Writer { index, epoch, client: stage.connect(index), log: Vec::new() };
-        while !stage.is_healed() {
+    let writers = context.workers(WRITERS, |index| {
+        let mut writer = Writer { index, epoch, client: context.connect(index), log: Vec::new() };
+        while !context.is_healed() {
             writer.read_and_write();
             thread::sleep(pause());
         }
@@ -110,7 +112,7 @@ fn write((client, place): Id, register: usize, if_version: Option<i32>) -> [Op; 
 fn audit(auditor: &Client, clients: Vec<Vec<Operation>>) -> History {
     let registers = (0..REGISTERS).map(|register| zk_tokio::Read::data(path_of(register)));
     let reads: Vec<_> = registers.chain([zk_tokio::Read::children(JOURNAL)]).collect();
-    let mut results = persist(async || {
+    let mut results = retry_interrupted(async || {
         auditor.sync("/").await?;
         auditor.multi_read(&reads).await?.into_iter().collect::<Result<Vec<_>, _>>()
     });

@@ -6,23 +6,27 @@ use std::thread;
 use std::time::Duration;
 
 use futures_lite::FutureExt;
+use zk_tests::MemberKind::{self, Observer, Voter};
 use zk_tokio::{Client, Config, Error, ErrorKind, Result, Wait};
 
 use crate::adapters::Adapters;
 
-pub(crate) const SERVERS: usize = 3;
+pub(crate) const MEMBERS: [MemberKind; 4] = [Voter, Voter, Voter, Observer];
+pub(crate) const SERVERS: usize = MEMBERS.len();
 pub(crate) const SESSION_TIMEOUT: Duration = Duration::from_secs(3);
 
-pub(crate) struct Stage {
+pub(crate) struct Context {
     hosts: String,
     adapters: Adapters,
+    partitioned: AtomicBool,
     healed: AtomicBool,
     failed: AtomicBool,
 }
 
-impl Stage {
+impl Context {
     pub(crate) fn new(hosts: String) -> Self {
-        Self { hosts, adapters: Adapters::new(), healed: false.into(), failed: false.into() }
+        let [partitioned, healed, failed] = Default::default();
+        Self { hosts, adapters: Adapters::new(), partitioned, healed, failed }
     }
 
     /// A client that goes through the proxies and renews its session: on tokio for an even `index`,
@@ -33,7 +37,12 @@ impl Stage {
 
     /// Like [`connect`](Self::connect), and knows only the server at `index`.
     pub(crate) fn connect_to(&self, index: usize) -> Client {
-        self.adapters.connect(index, config(self.hosts.split(',').nth(index).unwrap()))
+        self.adapters.connect(index, config(self.host(index)))
+    }
+
+    /// The proxy of the server at `index`, as a connect string.
+    pub(crate) fn host(&self, index: usize) -> &str {
+        self.hosts.split(',').nth(index).unwrap()
     }
 
     /// Runs `work` on `count` threads, and collects what they return.
@@ -56,6 +65,15 @@ impl Stage {
         })
     }
 
+    /// Whether the present fault is one between the servers.
+    pub(crate) fn are_servers_partitioned(&self) -> bool {
+        self.partitioned.load(Ordering::SeqCst)
+    }
+
+    pub(crate) fn set_servers_partitioned(&self, partitioned: bool) {
+        self.partitioned.store(partitioned, Ordering::SeqCst);
+    }
+
     /// Whether the last fault is over and all servers serve. Sessions may still be about to expire.
     pub(crate) fn is_healed(&self) -> bool {
         self.healed.load(Ordering::SeqCst)
@@ -72,7 +90,9 @@ impl Stage {
 
 /// Repeats a request for as long as it fails with its connection or its session.
 #[track_caller]
-pub(crate) fn persist<T, F: Future<Output = Result<T>>>(mut request: impl FnMut() -> F) -> T {
+pub(crate) fn retry_interrupted<T, F: Future<Output = Result<T>>>(
+    mut request: impl FnMut() -> F,
+) -> T {
     loop {
         if let Some(value) = unless_interrupted(request().wait()) {
             return value;
@@ -95,7 +115,7 @@ pub(crate) fn is_interruption(error: &Error) -> bool {
 
 /// Makes sure of a persistent node whose parent exists.
 pub(crate) fn ensure(client: &Client, path: &str) {
-    persist(async || match client.create(path, "").await {
+    retry_interrupted(async || match client.create(path, "").await {
         Err(error) if error.kind() == ErrorKind::NodeExists => Ok(()),
         created => created.map(drop),
     });

@@ -5,9 +5,9 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use fastrand::Rng;
-use zk_tests::{Direction, Ensemble, Frame, Proxy, opcode};
+use zk_tests::{Direction, Ensemble, Frame, PeerNetwork, Proxy, opcode};
 
-use crate::stage::SESSION_TIMEOUT;
+use crate::context::{Context, SERVERS, SESSION_TIMEOUT};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Fault {
@@ -21,9 +21,14 @@ enum Fault {
     LoseReplies,
     BlackHoleOneWay,
     OutlastSessions,
+    PartitionFollower,
+    PartitionObserver,
+    PartitionLeader,
+    DeposeLeader,
+    BlockOneWayBetweenServers,
 }
 
-const FAULTS: [Fault; 10] = [
+const FAULTS: [Fault; 15] = [
     Fault::KillLeader,
     Fault::KillFollower,
     Fault::KillQuorum,
@@ -34,22 +39,39 @@ const FAULTS: [Fault; 10] = [
     Fault::LoseReplies,
     Fault::BlackHoleOneWay,
     Fault::OutlastSessions,
+    Fault::PartitionFollower,
+    Fault::PartitionObserver,
+    Fault::PartitionLeader,
+    Fault::DeposeLeader,
+    Fault::BlockOneWayBetweenServers,
 ];
+
+/// These are meant to end sessions, which they do only if they last.
+const ALWAYS_LONG: [Fault; 4] = [
+    Fault::OutlastSessions,
+    Fault::PartitionFollower,
+    Fault::PartitionObserver,
+    Fault::DeposeLeader,
+];
+
+/// Ids count from 1, and the observer is the last member.
+const OBSERVER: usize = SERVERS;
 
 /// Longer than a session, and than the servers wait for one another.
 const LONG: Duration = SESSION_TIMEOUT.saturating_mul(2);
 
-pub(crate) struct Nemesis<'a> {
+pub(crate) struct FaultInjector<'a> {
     ensemble: &'a Ensemble,
+    context: &'a Context,
     rng: Rng,
 }
 
-impl<'a> Nemesis<'a> {
-    pub(crate) fn new(ensemble: &'a Ensemble, seed: u64) -> Self {
-        Self { ensemble, rng: Rng::with_seed(seed) }
+impl<'a> FaultInjector<'a> {
+    pub(crate) fn new(ensemble: &'a Ensemble, context: &'a Context, seed: u64) -> Self {
+        Self { ensemble, context, rng: Rng::with_seed(seed) }
     }
 
-    /// Deals out rounds of every fault until `duration` is over. Returns a summary.
+    /// Injects rounds of every fault until `duration` is over. Returns a summary.
     pub(crate) fn run(mut self, duration: Duration, give_up: impl Fn() -> bool) -> String {
         let started = Instant::now();
         let mut counts = BTreeMap::<Fault, usize>::new();
@@ -59,9 +81,8 @@ impl<'a> Nemesis<'a> {
             self.rng.shuffle(&mut round);
             for fault in round {
                 sleep(self.briefly());
-                // The first round is all of a short run, so it has just the one long fault.
-                let long =
-                    fault == Fault::OutlastSessions || !is_first_round && self.rng.u8(..4) == 0;
+                // The first round is all of a short run, so it has as few long faults as it can.
+                let long = ALWAYS_LONG.contains(&fault) || !is_first_round && self.rng.u8(..4) == 0;
                 let hold = if long { LONG } else { self.briefly() };
                 println!("{:7.1?} {fault:?} for {hold:.1?}", started.elapsed());
                 self.strike(fault, hold);
@@ -77,7 +98,8 @@ impl<'a> Nemesis<'a> {
 
     fn strike(&mut self, fault: Fault, hold: Duration) {
         let leader = self.ensemble.leader();
-        let followers = self.ensemble.ids().into_iter().filter(|id| *id != leader);
+        let followers =
+            self.ensemble.ids().into_iter().filter(|id| ![leader, OBSERVER].contains(id));
         let follower = self.rng.choice(followers.collect::<Vec<_>>()).unwrap();
         match fault {
             Fault::KillLeader => self.kill(&[leader], hold),
@@ -104,6 +126,15 @@ impl<'a> Nemesis<'a> {
                 victim.heal();
             }
             Fault::OutlastSessions => self.disturb(hold, Proxy::partition),
+            Fault::PartitionFollower => self.partition(hold, |it| it.partition(follower)),
+            Fault::PartitionObserver => self.partition(hold, |it| it.partition(OBSERVER)),
+            Fault::PartitionLeader => self.partition(hold, |it| it.partition(leader)),
+            Fault::DeposeLeader => self.partition(hold, |it| it.depose(leader)),
+            Fault::BlockOneWayBetweenServers => {
+                let mut pair = [leader, if self.rng.bool() { follower } else { OBSERVER }];
+                self.rng.shuffle(&mut pair);
+                self.partition(hold, |it| it.block(pair[0], pair[1]));
+            }
         }
         self.ensemble.wait_until_serving();
     }
@@ -118,6 +149,14 @@ impl<'a> Nemesis<'a> {
         self.ensemble.member(id).pause();
         sleep(hold);
         self.ensemble.member(id).resume();
+    }
+
+    fn partition(&self, hold: Duration, fault: impl FnOnce(&PeerNetwork)) {
+        self.context.set_servers_partitioned(true);
+        fault(self.ensemble.network());
+        sleep(hold);
+        self.ensemble.network().heal();
+        self.context.set_servers_partitioned(false);
     }
 
     fn disturb(&self, hold: Duration, fault: impl Fn(&Proxy)) {
