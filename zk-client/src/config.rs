@@ -120,7 +120,8 @@ impl Config {
     }
 
     /// Whether to send consecutive waiting [`get_data`](crate::Client::get_data) calls as one
-    /// multi-read. It adds no delay, but needs a 3.6 server, so it is off by default.
+    /// multi-read, where the server has that. On by default. The answers and their order are the
+    /// same either way, but the server counts a batch as one request.
     pub fn coalesce_reads(mut self, on: bool) -> Self {
         self.session.coalesce_reads = on;
         self
@@ -154,7 +155,7 @@ impl Config {
         self
     }
 
-    /// The oldest server in the ensemble; [`ServerVersion::V3_7`] by default.
+    /// The oldest server in the ensemble; by default each server is asked what it supports.
     pub fn server_version(mut self, version: ServerVersion) -> Self {
         self.session.server_version = version;
         self

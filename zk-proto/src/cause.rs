@@ -94,7 +94,10 @@ pub enum LinkError {
     /// The server closed an established connection.
     #[error("the server closed the connection")]
     ClosedByServer,
-    /// ClickHouse Keeper closed the connection on an operation that it has never answered.
+    /// The server does not know this operation, and has closed the connection.
+    #[error("the server lacks {0:?}")]
+    Unsupported(OpCode),
+    /// ClickHouse Keeper closed the connection on an operation that it is not known to have.
     #[error("the server hung up on {0:?}, and probably lacks that operation")]
     HungUpOn(OpCode),
     /// The server closed the connection in place of answering the handshake. It never says why.

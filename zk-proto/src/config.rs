@@ -37,14 +37,14 @@ pub struct Config {
     /// Whether the embedder runs its connections inside TLS, so that following must not take the
     /// plain ports that a config lists.
     pub uses_tls: bool,
-    /// Whether to send consecutive queued data reads without watches as one multi-read. It needs a
-    /// 3.6 server, so it is off by default.
+    /// Whether to send consecutive queued data reads without watches as one multi-read, where
+    /// the server has that. On by default. The answers and their order are the same either way.
     pub coalesce_reads: bool,
     /// Credentials to present on every connection.
     pub credentials: Vec<Credential>,
     /// The SASL mechanism to authenticate every connection with.
     pub sasl: Option<Arc<dyn Mechanism>>,
-    /// The oldest server in the ensemble; [`ServerVersion::V3_7`] by default.
+    /// The oldest server in the ensemble; [`ServerVersion::Detect`] by default.
     pub server_version: ServerVersion,
     /// Bounds on memory.
     pub limits: Limits,
@@ -65,10 +65,10 @@ impl Config {
             allow_read_only: false,
             follow_config: false,
             uses_tls: false,
-            coalesce_reads: false,
+            coalesce_reads: true,
             credentials: Vec::new(),
             sasl: None,
-            server_version: ServerVersion::V3_7,
+            server_version: ServerVersion::Detect,
             limits: Limits::default(),
         }
     }

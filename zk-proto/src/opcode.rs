@@ -2,14 +2,13 @@
 
 /// The oldest server that a session may meet.
 ///
-/// Servers do not tell their version, and drop the connection on an operation that they lack. The
-/// session learns from that and does not send the operation again. Naming the version saves those
-/// reconnects: what the server lacks then fails at once, as
-/// [`Unimplemented`](crate::ErrorKind::Unimplemented).
+/// By default the session asks each server what it supports. Naming a version saves those questions,
+/// and the second handshake that they cost on an old server. Either way, an operation that the
+/// server lacks fails unsent, as [`Unimplemented`](crate::ErrorKind::Unimplemented).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub enum ServerVersion {
-    /// 3.4, and older releases of ClickHouse Keeper.
+    /// 3.4.
     V3_4,
     /// 3.5 adds create with stat, containers, TTL nodes, watch removal and reconfig.
     V3_5,
@@ -17,6 +16,8 @@ pub enum ServerVersion {
     V3_6,
     /// 3.7 and later, which add who-am-I.
     V3_7,
+    /// Ask each server.
+    Detect,
 }
 
 /// Declares each opcode once, with all that must be known about it.
@@ -31,7 +32,9 @@ macro_rules! opcodes {
         }
 
         impl OpCode {
-            /// The operation with this number, if there is one.
+const ALL: &[Self] = &[$(Self::$name),*];
+
+/// The operation with this number, if there is one.
             pub fn from_code(code: i32) -> Option<Self> {
                 match code {
                     $($code => Some(Self::$name),)*
@@ -94,11 +97,6 @@ impl OpCode {
         self as i32
     }
 
-    /// The server answers auth and SASL packets without restarting the session's clock.
-    pub(crate) fn keeps_session_alive(self) -> bool {
-        !matches!(self, Self::Auth | Self::Sasl)
-    }
-
     /// Whether a reply without an error shows that a quorum has committed a transaction. A leader
     /// answers a sync by itself, even after it was deposed.
     pub(crate) fn is_transaction(self) -> bool {
@@ -107,5 +105,57 @@ impl OpCode {
 
     pub(crate) fn is_create(self) -> bool {
         matches!(self, Self::Create | Self::Create2 | Self::CreateContainer | Self::CreateTtl)
+    }
+}
+
+/// A set of opcodes, one bit for each.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct Operations(u32);
+
+impl Operations {
+    pub(crate) fn matching(is_member: impl Fn(OpCode) -> bool) -> Self {
+        OpCode::ALL
+            .iter()
+            .filter(|&&op| is_member(op))
+            .fold(Self(0), |set, &op| set.with(op.into()))
+    }
+
+    #[inline]
+    pub(crate) fn with(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+
+    #[inline]
+    pub(crate) fn without(self, other: Self) -> Self {
+        Self(self.0 & !other.0)
+    }
+
+    #[inline]
+    pub(crate) fn contains(self, op: OpCode) -> bool {
+        self.0 & Self::from(op).0 != 0
+    }
+
+    /// Any one member.
+    #[inline]
+    pub(crate) fn first(self) -> Option<OpCode> {
+        OpCode::ALL.iter().copied().take_while(|_| self.0 != 0).find(|&op| self.contains(op))
+    }
+}
+
+impl From<OpCode> for Operations {
+    /// The opcodes are -11, 1 to 22, and 100 to 107, which folds into 31 bits.
+    #[inline]
+    fn from(op: OpCode) -> Self {
+        Self(1 << if op.code() >= 100 { op.code() - 77 } else { op.code().max(0) })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_opcode_has_a_bit_of_its_own() {
+        assert_eq!(Operations::matching(|_| true).0.count_ones() as usize, OpCode::ALL.len());
     }
 }

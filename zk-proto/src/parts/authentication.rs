@@ -80,7 +80,8 @@ impl Authentication {
                 "the server demands SASL, or a credential of a scheme in its `enforce.auth.schemes`"
             }
             (code::AUTH_REQUIRED, _) | (code::AUTH_FAILED, Some(_)) => {
-                "the server rejected the SASL credentials"
+                "the server rejected the SASL credentials (for DIGEST-MD5, it may also be that \
+                 `zookeeper.fips-mode` is on there, which forbids that mechanism)"
             }
             (code::AUTH_FAILED, None) if reply.xid == xid::AUTH => {
                 "the server rejected a credential: it lacks the scheme, or its provider refused"

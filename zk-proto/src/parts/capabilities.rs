@@ -1,100 +1,198 @@
-//! Which operations the servers support. They do not tell their version, so it is learned.
+//! Which operations each server supports. Servers do not tell their version, so they are asked.
 //!
-//! ZooKeeper answers an unknown operation with an error and closes the connection. ClickHouse
-//! Keeper just hangs up, and as it cannot resume a session, that costs the session. So on Keeper
-//! the session risks no operation of its own, and stops a caller that keeps repeating one.
+//! Every connection asks before it counts as ready, since one address may stand for several
+//! servers. ZooKeeper is sent one harmless request from each release. If it does not know one, it
+//! says so and closes the connection. That is remembered for its address, so an old server costs
+//! one more handshake. ClickHouse Keeper would end the session instead, and lists its features in
+//! two nodes.
 
-use crate::wire::{ConnectResponse, OpCode, code};
-use crate::{LinkError, ServerVersion};
+use std::collections::{BTreeMap, VecDeque};
+use std::net::SocketAddr;
+
+use super::connection::Body;
+use crate::opcode::{OpCode, Operations};
+use crate::{Request, Response, ServerVersion, WatchType, wire::ConnectResponse};
+
+/// What Keeper has only with a feature flag, by the number of that flag.
+const KEEPER_FLAGS: [(usize, &[OpCode]); 3] = [
+    (1, &[OpCode::MultiRead]),
+    (7, &[OpCode::AddWatch, OpCode::CheckWatches, OpCode::RemoveWatches, OpCode::SetWatches2]),
+    (8, &[OpCode::Create2]),
+];
 
 pub(crate) struct Capabilities {
-    oldest_server: ServerVersion,
-    is_keeper: bool,
+    /// What the application's `server_version` allows.
+    allowed: Operations,
+    is_asking: bool,
+    /// The servers that lack something, or failed to say what.
+    known: BTreeMap<SocketAddr, Limitations>,
+    /// The server that has answered the current link's handshake.
+    current: Option<Server>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Limitations {
     unsupported: Operations,
-    answered: Operations,
-    hung_up_on: Operations,
+    /// Whether it has hung up during SASL or the questions.
+    has_hung_up: bool,
+}
+
+struct Server {
+    address: SocketAddr,
+    is_keeper: bool,
+    supported: Operations,
+    unasked: VecDeque<Question>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Question {
+    Has3_5,
+    Has3_6,
+    Has3_7,
+    KeeperVersion,
+    KeeperFlags,
+}
+
+impl Question {
+    pub(crate) fn request(self) -> Request<'static> {
+        match self {
+            Self::Has3_5 => Request::CheckWatches { path: "/", which: WatchType::Any },
+            Self::Has3_6 => Request::MultiRead(Vec::new().into()),
+            Self::Has3_7 => Request::WhoAmI,
+            Self::KeeperVersion => Request::GetData { path: "/keeper/api_version", watch: false },
+            Self::KeeperFlags => Request::GetData { path: "/keeper/feature_flags", watch: false },
+        }
+    }
 }
 
 impl Capabilities {
-    pub(crate) fn new(oldest_server: ServerVersion) -> Self {
-        let [unsupported, answered, hung_up_on] = Default::default();
-        Self { oldest_server, is_keeper: false, unsupported, answered, hung_up_on }
+    pub(crate) fn new(version: ServerVersion) -> Self {
+        let allowed = Operations::matching(|op| op.since() <= version);
+        let is_asking = version == ServerVersion::Detect;
+        Self { allowed, is_asking, known: BTreeMap::new(), current: None }
+    }
+
+    /// What the current server supports once it `is_ready`, and until then what the next one may.
+    #[inline]
+    pub(crate) fn supported(&self, is_ready: bool) -> Operations {
+        self.current.as_ref().filter(|_| is_ready).map_or(self.allowed, |server| server.supported)
     }
 
     #[inline]
     pub(crate) fn supports(&self, op: OpCode) -> bool {
-        self.is_expected(op) && !self.unsupported.contains(op)
+        self.supported(true).contains(op)
     }
 
     /// Whether the configured server version has the operation, whatever was learned since.
-    #[inline]
-    pub(crate) fn is_expected(&self, op: OpCode) -> bool {
-        op.since() <= self.oldest_server
+    pub(crate) fn is_allowed(&self, op: OpCode) -> bool {
+        self.allowed.contains(op)
     }
 
     pub(crate) fn is_keeper(&self) -> bool {
-        self.is_keeper
+        self.current.as_ref().is_some_and(|server| server.is_keeper)
     }
 
-    /// Whether dropped watches are removed from the server. Keeper gained all the operations on
-    /// watches in one release, so an answer to any of them shows that it can. An older Keeper has
-    /// only one-shot watches, which their next event clears.
-    pub(crate) fn can_release_watches(&self) -> bool {
-        let proofs = [OpCode::AddWatch, OpCode::CheckWatches, OpCode::RemoveWatches];
-        self.supports(OpCode::RemoveWatches)
-            && (!self.is_keeper || proofs.iter().any(|&op| self.answered.contains(op)))
-    }
-
-    /// Keeper is recognised by its session password, which is all zeros.
-    pub(crate) fn on_handshake(&mut self, response: &ConnectResponse<'_>) {
-        self.is_keeper = response.password == [0; 16];
-    }
-
+    /// Whether the server restarts the session's clock for a request. No server does for auth and
+    /// SASL packets, and Keeper's leader does not hear of reads.
     #[inline]
-    pub(crate) fn on_answer(&mut self, op: OpCode, err: i32) {
-        if err != code::UNIMPLEMENTED {
-            self.answered.insert(op);
+    pub(crate) fn keeps_session_alive(&self, op: OpCode) -> bool {
+        if self.is_keeper() {
+            op.is_transaction()
+        } else {
+            !matches!(op, OpCode::Auth | OpCode::Sasl)
         }
     }
 
-    pub(crate) fn on_unknown_opcode(&mut self, op: OpCode) {
-        if op.since() > ServerVersion::V3_4 {
-            self.unsupported.insert(op);
+    pub(crate) fn on_handshake(&mut self, address: SocketAddr, response: &ConnectResponse<'_>) {
+        use Question::*;
+        let mut supported = self.allowed.without(self.limitations(address).unsupported);
+        // Keeper is recognised by its session password, which is all zeros.
+        let is_keeper = response.password == [0; 16];
+        let unasked = if is_keeper {
+            supported =
+                supported.without(Operations::matching(|op| op.since() > ServerVersion::V3_4));
+            [KeeperVersion, KeeperFlags].into()
+        } else {
+            let is_open = |question: &Question| supported.contains(question.request().opcode());
+            [Has3_5, Has3_6, Has3_7].into_iter().filter(|q| self.is_asking && is_open(q)).collect()
+        };
+        self.current = Some(Server { address, is_keeper, supported, unasked });
+    }
+
+    /// The questions to send now. They go together, except to a server that has hung up on them: if
+    /// it closes with some unread, the reset of the connection can destroy its answer.
+    pub(crate) fn next_questions(&mut self) -> Vec<Question> {
+        let Some(server) = &mut self.current else { return Vec::new() };
+        let one_by_one = self.known.get(&server.address).is_some_and(|known| known.has_hung_up);
+        let count = if one_by_one { server.unasked.len().min(1) } else { server.unasked.len() };
+        server.unasked.drain(..count).collect()
+    }
+
+    /// From ZooKeeper, any answer that leaves the connection open means yes.
+    pub(crate) fn on_answer(&mut self, question: Question, body: &Body) {
+        let (Some(server), Some(Response::Node(node))) =
+            (&mut self.current, body.decode(OpCode::GetData))
+        else {
+            return;
+        };
+        let has_flag = |flag: usize| match question {
+            Question::KeeperFlags => {
+                node.data.get(flag / 8).is_some_and(|byte| byte & 0x80 >> (flag % 8) != 0)
+            }
+            // Before there were flags, version 2 brought the multi-read.
+            Question::KeeperVersion => {
+                flag == 1
+                    && node.data.to_str().is_ok_and(|text| text.parse().is_ok_and(|n: u32| n >= 2))
+            }
+            Question::Has3_5 | Question::Has3_6 | Question::Has3_7 => false,
+        };
+        for (flag, ops) in KEEPER_FLAGS.into_iter().filter(|_| server.is_keeper) {
+            let ops = Operations::matching(|op| ops.contains(&op) && self.allowed.contains(op));
+            server.supported = if has_flag(flag) {
+                server.supported.with(ops)
+            } else {
+                server.supported.without(ops)
+            };
         }
     }
 
-    /// Blames a hang-up on the first operation in flight that Keeper has never answered. One hang-up
-    /// may be a crash, so the operation counts as unsupported only after the second.
-    pub(crate) fn on_hang_up(
-        &mut self,
-        mut in_flight: impl Iterator<Item = OpCode>,
-    ) -> Option<LinkError> {
-        let is_optional = |op: OpCode| op.since() > ServerVersion::V3_4 || op == OpCode::Sasl;
-        let op = in_flight
-            .find(|&op| self.is_keeper && is_optional(op) && !self.answered.contains(op))?;
-        if self.hung_up_on.contains(op) {
-            self.unsupported.insert(op);
+    /// ZooKeeper does not know an operation, and so none of that release or a later one. Tells
+    /// whether that is news.
+    pub(crate) fn on_unknown_opcode(&mut self, op: OpCode) -> bool {
+        let Some(server) = &self.current else { return false };
+        let is_news = op.since() > ServerVersion::V3_4 && server.supported.contains(op);
+        if is_news {
+            let known = self.known.entry(server.address).or_default();
+            known.unsupported = Operations::matching(|other| other.since() >= op.since());
         }
-        self.hung_up_on.insert(op);
-        Some(LinkError::HungUpOn(op))
+        is_news
     }
 
-    /// Tries everything again, because the servers may have been upgraded.
-    pub(crate) fn forget_unsupported(&mut self) {
-        self.unsupported = Operations::default();
-    }
-}
-
-/// A set of opcodes, one bit for each.
-#[derive(Default)]
-struct Operations(u128);
-
-impl Operations {
-    fn insert(&mut self, op: OpCode) {
-        self.0 |= 1_u128.wrapping_shl(op.code().cast_unsigned());
+    /// The server has hung up during SASL or the questions. Tells whether it did so before, because
+    /// once may be a crash.
+    pub(crate) fn on_hang_up(&mut self) -> bool {
+        let Some(server) = &self.current else { return false };
+        std::mem::replace(&mut self.known.entry(server.address).or_default().has_hung_up, true)
     }
 
-    fn contains(&self, op: OpCode) -> bool {
-        self.0.wrapping_shr(op.code().cast_unsigned()) & 1 == 1
+    /// A server that answers everything needs no record.
+    pub(crate) fn on_ready(&mut self) {
+        let Some(Server { address, .. }) = self.current else { return };
+        if self.limitations(address).unsupported == Operations::default() {
+            self.known.remove(&address);
+        }
+    }
+
+    pub(crate) fn on_link_closed(&mut self) {
+        self.current = None;
+    }
+
+    /// Asks every server everything again, because they may have been upgraded.
+    pub(crate) fn forget(&mut self) {
+        self.known.clear();
+    }
+
+    fn limitations(&self, address: SocketAddr) -> Limitations {
+        self.known.get(&address).copied().unwrap_or_default()
     }
 }

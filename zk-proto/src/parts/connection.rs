@@ -13,7 +13,7 @@ use std::{mem, net::SocketAddr};
 
 use bytes::{Buf, Bytes, BytesMut};
 
-use super::lifecycle::Accepted;
+use super::{lifecycle::Accepted, requests::MOST_READS};
 use crate::wire::{ConnectRequest, ConnectResponse, Deframer, Frame, Packet, ReplyHeader, xid};
 use crate::{Action, ErrorKind, Host, Link, LinkError, Response, Stats};
 use crate::{config::DEFAULT_MAX_BUFFER, wire::OpCode};
@@ -103,9 +103,7 @@ impl Connection {
             reply_limit,
             link: Link(0),
             phase: Phase::Waiting,
-            // A notification cannot be skipped, and its path is as long as some other client made it.
-            // So the deframer's limit may be above the limit on replies.
-            input: Deframer::new(reply_limit.max(DEFAULT_MAX_BUFFER + ReplyHeader::LEN)),
+            input: Deframer::new(reply_limit),
             output: Vec::new(),
             transmitted: BytesMut::new(),
             pings: VecDeque::new(),
@@ -259,9 +257,26 @@ impl Connection {
         self.input.push(bytes);
     }
 
-    /// The next whole frame of what was received.
+    /// Applies the limit on replies to the body of one.
     #[inline]
-    pub(crate) fn next_frame(&mut self, now: Instant) -> LinkResult<Option<Incoming>> {
+    pub(crate) fn limited(&self, body: Bytes) -> Body {
+        let len = ReplyHeader::LEN + body.len();
+        if len > self.reply_limit { Body::Skipped(len) } else { Body::Whole(body) }
+    }
+
+    /// The next whole frame of what was received. The limit on replies holds for each read of a
+    /// batch and not for their sum, so if `batch_is_due`, the reply may be that much larger.
+    #[inline]
+    pub(crate) fn next_frame(
+        &mut self,
+        now: Instant,
+        batch_is_due: bool,
+    ) -> LinkResult<Option<Incoming>> {
+        // A notification cannot be skipped, and its path is as long as some other client made it.
+        let one = self.reply_limit.max(DEFAULT_MAX_BUFFER + ReplyHeader::LEN);
+        let limit =
+            if batch_is_due { one.saturating_mul(MOST_READS + 1) } else { self.reply_limit };
+        self.input.set_limit(limit.max(one));
         let (len, mut frame) = match (self.input.next_frame(), &self.phase) {
             (Ok(None), _) => {
                 // A reply may take longer than the read timeout to arrive whole.
@@ -294,7 +309,7 @@ impl Connection {
             return Ok(Some(Incoming::Notification(header, frame)));
         }
         self.last_heard = now;
-        let body = if len > self.reply_limit { Body::Skipped(len) } else { Body::Whole(frame) };
+        let body = if len > limit { Body::Skipped(len) } else { Body::Whole(frame) };
         Ok(Some(Incoming::Reply(header, body)))
     }
 }

@@ -5,7 +5,10 @@ use std::time::Instant;
 use super::Session;
 use crate::parts::{connection::Phase, requests::Effect};
 use crate::{Cause, Error, ErrorKind, Host, Request, Result, State, Submission, Token};
-use crate::{transaction_size, validate, wire::OpCode};
+use crate::{
+    opcode::{OpCode, Operations},
+    transaction_size, validate,
+};
 
 impl Session {
     /// Queues a request behind all earlier ones. While there is no connection, it waits for one.
@@ -99,10 +102,7 @@ impl Session {
         } else if self.lifecycle.closing().is_some() {
             return Err(ErrorKind::Closed.into());
         }
-        self.check_possible(request.opcode())?;
-        if let Request::Multi(ops) = request {
-            ops.iter().try_for_each(|op| self.check_possible(op.opcode()))?;
-        }
+        self.check_possible(request.opcode(), request.opcodes())?;
 
         let effect = Effect::of(request, scope);
         let watch = effect.as_ref().and_then(|effect| effect.watch());
@@ -122,9 +122,11 @@ impl Session {
 
     /// Refuses what would cost the connection, or be answered out of turn.
     #[inline]
-    pub(super) fn check_possible(&self, op: OpCode) -> Result<()> {
-        if !self.capabilities.supports(op) {
-            Err(Error::new(ErrorKind::Unimplemented).with_detail(format!("{op:?}")))
+    pub(super) fn check_possible(&self, op: OpCode, needs: Operations) -> Result<()> {
+        // Until the link is ready, the request may yet go to another server.
+        let supported = self.capabilities.supported(self.connection.is_ready());
+        if let Some(missing) = needs.without(supported).first() {
+            Err(Error::new(ErrorKind::Unimplemented).with_detail(format!("{missing:?}")))
         } else if self.status().state == State::ReadOnly && op.needs_quorum() {
             Err(ErrorKind::ReadOnly.into())
         } else {

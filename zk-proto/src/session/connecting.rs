@@ -41,7 +41,7 @@ impl Session {
             Ok((exchange, Step::Send(token))) => {
                 self.send(now, Packet::Sasl(&token), Origin::SaslToken(exchange));
             }
-            Ok((_, Step::Unconfirmed)) if self.capabilities.is_expected(OpCode::WhoAmI) => {
+            Ok((_, Step::Unconfirmed)) if self.capabilities.is_allowed(OpCode::WhoAmI) => {
                 self.send(now, Packet::Request(Request::WhoAmI), Origin::ConfirmLogin);
             }
             Ok((_, Step::Authenticated | Step::Unconfirmed)) => self.restore(now),
@@ -79,7 +79,9 @@ impl Session {
         match self.lifecycle.on_handshake(&response)? {
             Handshake::Expired(cause) => self.expire(now, cause),
             Handshake::Accepted(accepted) => {
-                self.capabilities.on_handshake(&response);
+                if let Some(address) = self.connector.hosts().address() {
+                    self.capabilities.on_handshake(address, &response);
+                }
                 self.lease.on_handshake(now, sent_at, self.status().timeout, accepted.is_new);
                 self.connection.authenticate(accepted);
                 match self.authentication.start_sasl(self.connector.hosts().current()) {
@@ -112,6 +114,7 @@ impl Session {
     }
 
     /// Sends what the server forgets with each connection: the credentials, and then the watches.
+    /// Behind them go the questions about what it supports.
     fn restore(&mut self, now: Instant) {
         self.connection.restore();
         for credential in self.authentication.credentials().to_vec() {
@@ -126,13 +129,23 @@ impl Session {
         if self.status().connections == 0 {
             self.connection.ping(now);
         }
+        self.ask_questions(now);
+    }
+
+    pub(super) fn ask_questions(&mut self, now: Instant) {
+        for question in self.capabilities.next_questions() {
+            self.send(now, Packet::Request(question.request()), Origin::Question(question));
+        }
     }
 
     pub(super) fn become_ready(&mut self, now: Instant, accepted: Accepted) {
         self.events.push_back(self.lifecycle.connected(accepted, self.connector.hosts().address()));
         self.connector.connected(now, self.lifecycle.status());
+        self.capabilities.on_ready();
         self.watches.on_restored(&mut self.events);
-        self.fail_waiting(|session, request| session.check_possible(request.op).err());
+        self.fail_waiting(|session, request| {
+            session.check_possible(request.op, request.needs).err()
+        });
         self.read_config(now);
     }
 }

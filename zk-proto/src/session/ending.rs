@@ -14,22 +14,21 @@ impl Session {
         let Some(phase) = self.connection.phase_of(link) else { return };
         // A server that closes with our bytes unread shows as a reset, and under TLS as an early end.
         let hang_ups = [io::ErrorKind::ConnectionReset, io::ErrorKind::UnexpectedEof];
-        let explained = match phase {
-            _ if error.as_ref().is_some_and(|error| !hang_ups.contains(&error.kind())) => None,
-            Phase::Handshaking { .. } => Some(LinkError::Refused),
-            Phase::Authenticating(_) | Phase::Ready { .. } => {
-                let suspects = self.requests.in_flight().iter().filter(|request| {
-                    matches!(request.origin, Origin::Application(_) | Origin::SaslToken(_))
-                });
-                self.capabilities.on_hang_up(suspects.map(|request| request.op))
+        let has_hung_up = error.as_ref().is_none_or(|error| hang_ups.contains(&error.kind()));
+        let mut reason = error.map_or(LinkError::ClosedByServer, |e| LinkError::Io(e.into()));
+        match (phase, self.requests.in_flight().back().map(|request| &request.origin)) {
+            _ if !has_hung_up => {}
+            (Phase::Handshaking { .. }, _) => reason = LinkError::Refused,
+            (_, Some(Origin::Question(_))) => _ = self.capabilities.on_hang_up(),
+            (_, Some(Origin::SaslToken(_))) if self.capabilities.is_keeper() => {
+                if self.capabilities.on_hang_up() {
+                    return self.reject("the server hangs up on SASL, and so probably lacks it");
+                }
+                reason = LinkError::HungUpOn(OpCode::Sasl);
             }
-            _ => None,
-        };
-        let plain = error.map_or(LinkError::ClosedByServer, |error| LinkError::Io(error.into()));
-        match self.capabilities.supports(OpCode::Sasl) {
-            true => self.lose_link(now, explained.unwrap_or(plain)),
-            false => self.reject("the server hangs up on SASL, and so probably lacks it"),
+            _ => {}
         }
+        self.lose_link(now, reason);
     }
 
     /// Takes the steps that wait until nothing is in flight: becoming ready, finishing a detach,
@@ -78,7 +77,11 @@ impl Session {
             self.watches.on_failed_restore(op, &reason, &mut self.events);
         }
         self.drop_link(reason.clone(), &cause);
-        if !self.connector.attempt_failed(reason) {
+        if matches!(reason, LinkError::Unsupported(op) if op != OpCode::SetWatches2) {
+            // The server is healthy, and will not be sent that operation again.
+            self.connector.repeat_attempt();
+            self.begin_attempt(now);
+        } else if !self.connector.attempt_failed(reason) {
             self.begin_attempt(now);
         } else if is_closing {
             self.finish_closing(false);
@@ -93,7 +96,7 @@ impl Session {
     pub(super) fn expire(&mut self, now: Instant, cause: Cause) {
         // On Keeper every lost link is an expiry, which is no reason to think that it was upgraded.
         if cause != Cause::NotResumable {
-            self.capabilities.forget_unsupported();
+            self.capabilities.forget();
         }
         self.end(cause);
         if !self.status().is_final {
@@ -135,6 +138,8 @@ impl Session {
     /// Lets go of the link, if there is one, and ends the requests that were sent on it.
     fn drop_link(&mut self, reason: LinkError, cause: &Cause) {
         self.actions.extend(self.connection.close(reason));
+        self.capabilities.on_link_closed();
+        self.requests.on_link_closed();
         self.pacing = Pacing::default();
         let unknown = Error::new(ErrorKind::OutcomeUnknown).with_cause(cause.clone());
         while let Some(InFlight { origin, early_reply, .. }) = self.requests.take_oldest() {

@@ -23,7 +23,11 @@ impl Session {
         }
         self.connection.receive(bytes);
         while self.connection.link() == Some(link) {
-            let Some(frame) = self.connection.next_frame(now).transpose() else { break };
+            let batch_is_due =
+                self.requests.in_flight().front().is_some_and(|next| next.is_batched);
+            let Some(frame) = self.connection.next_frame(now, batch_is_due).transpose() else {
+                break;
+            };
             let outcome = frame.and_then(|frame| match frame {
                 Incoming::Handshake(frame, sent_at) => self.on_handshake(now, &frame, sent_at),
                 Incoming::Notification(header, body) => self.on_event(now, header.zxid, &body),
@@ -54,7 +58,9 @@ impl Session {
             return Ok(());
         }
         if xid == xid::PING {
-            self.lease.on_answer(now, self.connection.on_pong(now)?);
+            let sent_at = self.connection.on_pong(now)?;
+            self.requests.on_round_trip(now.saturating_duration_since(sent_at));
+            self.lease.on_answer(now, sent_at);
             self.lifecycle.on_zxid(zxid);
             return Ok(());
         }
@@ -67,8 +73,11 @@ impl Session {
             (1, _) => self.answer_oldest(now, answer)?,
             (count, Some(batch)) if err == 0 => {
                 let results = wire::split_data_reads(batch, count).map_err(|_| WRONG_RESULTS)?;
+                let sent_at = self.requests.in_flight()[0].sent_at;
+                self.requests.on_round_trip(now.saturating_duration_since(sent_at));
                 for (err, body) in results {
-                    self.answer_oldest(now, Answer { zxid, err, body: Body::Whole(body) })?;
+                    let body = self.connection.limited(body);
+                    self.answer_oldest(now, Answer { zxid, err, body })?;
                 }
             }
             (count, _) => (0..count).try_for_each(|_| self.answer_oldest(now, answer.clone()))?,
@@ -96,11 +105,18 @@ impl Session {
         // If this code comes with a zxid, the opcode is known and only the feature is switched off.
         if err == code::UNIMPLEMENTED && (zxid < 0 || xid == xid::SET_WATCHES) {
             let op = self.requests.hold_early_reply(xid, err).ok_or(OUT_OF_TURN)?;
-            self.capabilities.on_unknown_opcode(op);
-            return Err(LinkError::Server(err));
+            // One old member is passed over. Watches end only if no server could be had for them.
+            if xid == xid::SET_WATCHES && self.connector.has_tried_all() {
+                self.watches.give_up_restoring(op, &mut self.events);
+            }
+            let is_news = self.capabilities.on_unknown_opcode(op);
+            return Err(if is_news { LinkError::Unsupported(op) } else { LinkError::Server(err) });
         }
         // Before the link is ready, going on would silently lose a credential or the watches.
-        let is_usable = self.connection.is_ready() && !code::CONNECTION_IS_UNUSABLE.contains(&err);
+        let is_question = self.requests.answered_by(xid) > 0
+            && matches!(self.requests.in_flight()[0].origin, Origin::Question(_));
+        let is_usable = (self.connection.is_ready() || is_question)
+            && !code::CONNECTION_IS_UNUSABLE.contains(&err);
         if is_usable { Ok(false) } else { Err(LinkError::Server(err)) }
     }
 
@@ -109,13 +125,16 @@ impl Session {
         let Some(InFlight { origin, op, sent_at, .. }) = self.requests.take_oldest() else {
             return Ok(());
         };
-        self.capabilities.on_answer(op, answer.err);
+
         self.pacing.on_answer(now, self.connection.traffic().bytes_received, self.status().timeout);
         if op.is_transaction() && answer.err == 0 {
             self.lease.on_commit(sent_at);
         }
-        if op.keeps_session_alive() {
+        if self.capabilities.keeps_session_alive(op) {
             self.lease.on_answer(now, sent_at);
+        }
+        // These two are answered ahead of their turn.
+        if !matches!(op, OpCode::Auth | OpCode::Sasl) {
             self.lifecycle.on_zxid(answer.zxid);
         }
         match origin {
@@ -137,6 +156,10 @@ impl Session {
                 self.watches.on_rearmed(&path, stat.map(|stat| stat.pzxid), &mut self.events);
             }
             Origin::ReadConfig => self.on_config(now, &answer.body),
+            Origin::Question(question) => {
+                self.capabilities.on_answer(question, &answer.body);
+                self.ask_questions(now);
+            }
             Origin::RenewLease => self.lease.finish_renewal(now, answer.err == 0),
             Origin::CloseSession => self.finish_closing(true),
             Origin::TimedOut { .. } | Origin::Credential | Origin::ReleaseWatches => {}

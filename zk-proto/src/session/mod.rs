@@ -15,7 +15,7 @@
 //! | [`Watches`] | The watch tables and routing, and apart from them what the server holds |
 //! | [`Lease`] | How long the ensemble will surely keep the session, and when to renew that |
 //! | [`Pacing`] | How many requests may be in flight, so that a renewal gets through |
-//! | [`Capabilities`] | Which operations the servers support, and whether they are Keeper |
+//! | [`Capabilities`] | Which operations each server supports, and whether it is Keeper |
 //! | [`ConfigTracker`] | When to read `/zookeeper/config`, and which hosts it names |
 //!
 //! # Where each state changes

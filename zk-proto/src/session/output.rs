@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use super::Session;
-use crate::parts::requests::{Effect, Origin};
+use crate::parts::requests::{Effect, Origin, Plan};
 use crate::wire::{OpCode, Packet};
 use crate::{Bytes, EnsembleConfig, Op, Request, WatchType};
 
@@ -43,13 +43,13 @@ impl Session {
         // Removals go first: sent after a queued request, one could remove the watch that this
         // request sets.
         if let Some(path) = self.watches.next_release() {
-            if self.capabilities.can_release_watches() {
+            if self.capabilities.supports(OpCode::RemoveWatches) {
                 self.config_tracker.on_watch_gone(now, &path);
                 let removal = Request::RemoveWatches { path: &path, which: WatchType::Any };
                 self.send(now, Packet::Request(removal), Origin::ReleaseWatches);
             }
         } else if self.requests.next_to_send().is_some() {
-            self.send_submitted(now, room);
+            return self.send_submitted(now, room);
         } else if self.lifecycle.closing().is_some_and(|closing| !closing.detaches) {
             self.send(now, Packet::CloseSession, Origin::CloseSession);
         } else {
@@ -61,12 +61,18 @@ impl Session {
     /// What a request about watches asks of the server depends on the watches that the server
     /// holds at this point in the stream, so that is decided only now.
     #[inline]
-    fn send_submitted(&mut self, now: Instant, room: usize) {
-        let Some(next) = self.requests.next_to_send() else { return };
-        let (token, out) = (next.token, self.connection.output(now, next.op.keeps_session_alive()));
-        match next.effect.as_deref().cloned() {
-            None if self.capabilities.supports(OpCode::MultiRead)
-                && self.requests.send_batch(now, room, out) => {}
+    fn send_submitted(&mut self, now: Instant, room: usize) -> bool {
+        let Some(next) = self.requests.next_to_send() else { return false };
+        let (token, op, effect) = (next.token, next.op, next.effect.as_deref().cloned());
+        let may_batch = op == OpCode::GetData && self.capabilities.supports(OpCode::MultiRead);
+        let batch = match may_batch.then(|| self.requests.plan_batch(room)) {
+            Some(Plan::Wait) => return false,
+            Some(Plan::Batch(count)) => count,
+            Some(Plan::Single) | None => 1,
+        };
+        let out = self.connection.output(now, self.capabilities.keeps_session_alive(op));
+        match effect {
+            None if batch > 1 => self.requests.send_batch(now, batch, out),
             None | Some(Effect::AddAuth(_)) => self.requests.send_next(now, None, out),
             Some(Effect::Watch { path, kind, read }) => {
                 let read = read(&path, self.watches.send_read(token, &path, kind));
@@ -85,6 +91,7 @@ impl Session {
                 self.requests.send_next(now, None, out);
             }
         }
+        true
     }
 
     pub(super) fn read_config(&mut self, now: Instant) {
@@ -106,7 +113,8 @@ impl Session {
 
     /// Sends a request of the session's own.
     pub(super) fn send(&mut self, now: Instant, packet: Packet<'_>, origin: Origin) {
-        let out = self.connection.output(now, packet.opcode().keeps_session_alive());
+        let out =
+            self.connection.output(now, self.capabilities.keeps_session_alive(packet.opcode()));
         self.requests.send_own(now, &packet, origin, out);
     }
 }

@@ -64,19 +64,19 @@ pub(crate) fn check_multi(body: &[u8]) -> Result<()> {
 /// would have had by itself.
 pub(crate) fn split_data_reads(body: &Bytes, expected: usize) -> Result<Vec<(i32, Bytes)>> {
     let (from, mut results) = (&mut Reader(body), Vec::with_capacity(expected));
-    while let Some(kind) = MultiHeader::read(from)? {
+    while let Some(result) = MultiHeader::read_result(from)? {
         let start = body.len() - from.0.len();
-        if kind == MultiHeader::FAILED {
-            results.push((failure_code(from)?, Bytes::new()));
-        } else if kind == OpCode::GetData.code() {
-            from.buffer()?;
-            from.take(STAT_LEN)?;
-            results.push((0, body.slice(start..body.len() - from.0.len())));
-        } else {
-            return Err(unknown_result());
-        }
+        results.push(match result {
+            Ok(kind) if kind == OpCode::GetData.code() => {
+                from.buffer()?;
+                from.take(STAT_LEN)?;
+                (0, body.slice(start..body.len() - from.0.len()))
+            }
+            Ok(_) => return Err(unknown_result()),
+            Err(code) => (code, Bytes::new()),
+        });
     }
-    if results.len() == expected { Ok(results) } else { Err(unknown_result()) }
+    if results.len() == expected && from.0.is_empty() { Ok(results) } else { Err(unknown_result()) }
 }
 
 #[inline]
@@ -115,24 +115,15 @@ fn op_results(from: &mut Reader<'_>) -> Result<Vec<OpResult>> {
 
 fn read_results(body: &Bytes, from: &mut Reader<'_>) -> Result<Vec<Result<ReadResult>>> {
     let mut results = Vec::new();
-    while let Some(kind) = MultiHeader::read(from)? {
-        results.push(match OpCode::from_code(kind) {
-            Some(OpCode::GetData) => Ok(ReadResult::Data(node(body, from)?)),
-            Some(OpCode::GetChildren) => Ok(ReadResult::Children(children(from)?)),
-            _ if kind == MultiHeader::FAILED => {
-                Err(ErrorKind::from_code(failure_code(from)?).into())
-            }
-            _ => return Err(unknown_result()),
+    while let Some(result) = MultiHeader::read_result(from)? {
+        results.push(match result.map(OpCode::from_code) {
+            Ok(Some(OpCode::GetData)) => Ok(ReadResult::Data(node(body, from)?)),
+            Ok(Some(OpCode::GetChildren)) => Ok(ReadResult::Children(children(from)?)),
+            Ok(_) => return Err(unknown_result()),
+            Err(code) => Err(ErrorKind::from_code(code).into()),
         });
     }
     Ok(results)
-}
-
-fn failure_code(from: &mut Reader<'_>) -> Result<i32> {
-    match from.int()? {
-        0 => Err(Error::malformed("a failed read with no error code")),
-        code => Ok(code),
-    }
 }
 
 fn unknown_result() -> Error {

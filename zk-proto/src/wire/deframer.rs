@@ -55,6 +55,10 @@ impl Deframer {
         }
     }
 
+    pub(crate) fn set_limit(&mut self, limit: usize) {
+        self.limit = limit;
+    }
+
     /// Copies bytes in.
     pub fn push(&mut self, mut bytes: &[u8]) {
         let skipped = self.to_skip.min(bytes.len());

@@ -1,7 +1,10 @@
 //! From a request to its opcode and body.
 
 use super::{header::MultiHeader, jute::Writer};
-use crate::{Acl, CreateMode, Op, Payload, Read, Request, Scope, opcode::OpCode};
+use crate::{
+    Acl, CreateMode, Op, Payload, Read, Request, Scope,
+    opcode::{OpCode, Operations},
+};
 
 const ANY_VERSION: i32 = -1;
 
@@ -30,6 +33,13 @@ impl Request<'_> {
             Self::Reconfig { .. } => OpCode::Reconfig,
             Self::AddAuth(_) => OpCode::Auth,
         }
+    }
+
+    /// The request's opcode, and those of the operations in it.
+    #[inline]
+    pub(crate) fn opcodes(&self) -> Operations {
+        let inner = if let Self::Multi(ops) = self { &ops[..] } else { &[] };
+        inner.iter().fold(self.opcode().into(), |all: Operations, op| all.with(op.opcode().into()))
     }
 
     pub(crate) fn encode_body(&self, scope: &Scope, out: &mut Writer<'_>) {

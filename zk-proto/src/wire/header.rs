@@ -1,7 +1,7 @@
 //! Xids and the small records that lead a frame.
 
 use super::jute::{Reader, Writer};
-use crate::{error::Result, opcode::OpCode, watch::EventKind};
+use crate::{Error, EventKind, Result, opcode::OpCode};
 
 /// The size of the xid and the opcode that start a request.
 pub(crate) const REQUEST_HEADER: usize = 8;
@@ -106,6 +106,21 @@ impl MultiHeader {
     pub(crate) fn read(from: &mut Reader<'_>) -> Result<Option<i32>> {
         let (kind, done, _err) = (from.int()?, from.bool()?, from.int()?);
         Ok((!done).then_some(kind))
+    }
+
+    /// The type of a multi-read's next result, or the code of its error. ZooKeeper gives a failed
+    /// read a type of its own and repeats the code as its body. Keeper sends only the header.
+    #[inline]
+    pub(crate) fn read_result(from: &mut Reader<'_>) -> Result<Option<Result<i32, i32>>> {
+        Ok(Some(match (from.int()?, from.bool()?, from.int()?) {
+            (_, true, _) => return Ok(None),
+            (Self::FAILED, _, _) => match from.int()? {
+                0 => return Err(Error::malformed("a failed read with no error code")),
+                code => Err(code),
+            },
+            (kind, _, 0) => Ok(kind),
+            (_, _, code) => Err(code),
+        }))
     }
 
     /// Announces a part, or with `None` ends the list.

@@ -6,12 +6,13 @@ use zk_proto::{
 };
 
 use crate::support::{
-    Peer, Seen, body, config,
+    MS, Peer, Seen, T, body, config,
     request::{Watch, delete, get},
 };
 
 #[test]
-fn reads_are_not_merged_unless_asked() {
+fn reads_are_merged_unless_that_is_switched_off() {
+    assert!(Config::new("zk").coalesce_reads);
     let mut peer = Peer::connected();
     submit_reads(&mut peer, 3);
     assert_eq!(peer.sent_ops(), [OpCode::GetData; 3]);
@@ -79,32 +80,78 @@ fn a_wrong_number_of_results_never_answers_another_request() {
 }
 
 #[test]
-fn batches_grow_with_small_nodes_and_shrink_with_large_ones() {
+fn batches_shrink_with_large_nodes_and_grow_again_with_small_ones() {
     let mut peer = merging(|_| {});
-    let first = serve_reads(&mut peer, 300, 10)[0];
-    assert!(serve_reads(&mut peer, 300, 10)[0] > first);
+    assert_eq!(serve_reads(&mut peer, 50, 10), [20, 20, 10]);
+    serve_reads(&mut peer, 1, 40_000);
+    assert_eq!(serve_reads(&mut peer, 6, 40_000), [3, 3]);
     serve_reads(&mut peer, 1, 300_000);
-    assert_eq!(serve_reads(&mut peer, 6, 300_000), [3, 3]);
+    assert_eq!(serve_reads(&mut peer, 3, 300_000), [1, 1, 1]);
+    serve_reads(&mut peer, 200, 10);
+    assert_eq!(serve_reads(&mut peer, 20, 10), [20]);
 }
 
 #[test]
-fn a_batch_fits_the_reply_limit_even_if_every_node_is_as_large_as_can_be() {
-    // This client's own request limit says nothing of what others have written.
-    for (reply_frame, batch) in [(1 << 20, 1), (3_145_980, 2), (3_145_981, 3)] {
-        let mut peer = merging(|config| {
-            (config.limits.request_frame, config.limits.reply_frame) = (1000, reply_frame);
-        });
-        serve_reads(&mut peer, 300, 0);
-        assert_eq!(serve_reads(&mut peer, 6, 1_048_000), vec![batch; 6 / batch]);
-    }
+fn small_replies_never_raise_what_the_server_could_be_made_to_hold() {
+    let mut peer = merging(|_| {});
+    (0..10).for_each(|_| _ = serve_reads(&mut peer, 60, 10));
+    submit_reads(&mut peer, 1000);
+    assert_eq!(peer.sent_ops(), [OpCode::MultiRead; 3]);
+    peer.reply(&body::multi(vec![(4, body::node("")); 20]));
+    assert_eq!(peer.sent_ops(), [OpCode::MultiRead]);
 }
 
 #[test]
-fn a_node_larger_than_expected_shrinks_every_later_batch() {
-    let mut peer = merging(|config| config.limits.reply_frame = 5 << 20);
-    serve_reads(&mut peer, 1, 2 << 20);
-    serve_reads(&mut peer, 1000, 0);
-    assert_eq!(serve_reads(&mut peer, 4, 2 << 20), [2, 2]);
+fn a_distant_server_is_sent_the_rest_singly_without_waiting() {
+    let mut peer = Peer::new(config(|config| config.coalesce_reads = true));
+    peer.handshake();
+    peer.advance(2 * MS);
+    peer.finish_priming();
+    peer.sent();
+    assert_eq!(serve_reads(&mut peer, 100, 10), [&[20; 3][..], &[1; 40]].concat());
+}
+
+#[test]
+fn servers_that_allow_larger_nodes_get_smaller_batches() {
+    let mut told = merging(|config| config.limits.request_frame = 5 << 20);
+    assert_eq!(serve_reads(&mut told, 8, 10), [4, 4]);
+
+    let mut untold = merging(|_| {});
+    serve_reads(&mut untold, 1, 5 << 20);
+    (0..20).for_each(|_| _ = serve_reads(&mut untold, 12, 10));
+    assert_eq!(serve_reads(&mut untold, 8, 10), [4, 4]);
+}
+
+#[test]
+fn the_reply_limit_holds_for_each_read_and_not_for_the_batch() {
+    let mut peer = merging(|config| config.limits.reply_frame = 1_000_000);
+    let tokens = submit_reads(&mut peer, 20);
+    let size = |n| if n == 7 { 1_000_000 } else { 900_000 };
+    peer.reply(&body::multi((0..20).map(|n| (4, body::node(vec![0; size(n)])))));
+    let mut expected: Vec<_> = tokens.iter().copied().map(Seen::Done).collect();
+    expected[7] = Seen::Failed(tokens[7], ErrorKind::ReplyTooLarge);
+    assert_eq!(peer.seen(), expected);
+}
+
+#[test]
+fn a_broken_reply_completes_none_of_its_reads() {
+    let mut peer = merging(|_| {});
+    let tokens = submit_reads(&mut peer, 3);
+    peer.reply(&body::multi([(4, body::node("A")), (4, vec![]), (4, body::node("C"))]));
+    let failed = tokens.into_iter().map(|token| Seen::Failed(token, ErrorKind::OutcomeUnknown));
+    assert_eq!(peer.seen()[1..], failed.collect::<Vec<_>>());
+}
+
+#[test]
+fn a_read_that_runs_out_inside_a_batch_takes_no_other_reads_answer() {
+    let mut peer = merging(|_| {});
+    let [late, patient] = [MS, T].map(|limit| peer.submit_within(limit, get("/a")));
+    peer.sent();
+    peer.advance(MS);
+    peer.reply(&body::multi([(4, body::node("late")), body::failed(-101)]));
+    let expected =
+        [Seen::Failed(late, ErrorKind::OutcomeUnknown), Seen::Failed(patient, ErrorKind::NoNode)];
+    assert_eq!(peer.seen(), expected);
 }
 
 #[test]

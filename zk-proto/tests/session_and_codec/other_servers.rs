@@ -1,105 +1,163 @@
-//! Scripts of ZooKeeper 3.4 and 3.5 and of ClickHouse Keeper, after their documented differences.
+//! Scripts of older ZooKeepers and of ClickHouse Keeper, after their documented differences.
 
 use zk_proto::{
-    Cause, CreateMode, ErrorKind, EventKind, LinkError, Read, Request, ServerVersion, State, Token,
-    wire::OpCode,
+    Cause, Config, CreateMode, ErrorKind, EventKind, FirstConnect, LinkError, Op, Read, Request,
+    Response, ServerVersion, State, Token,
+    wire::{OpCode, Packet},
 };
 
 use crate::support::{
-    MS, Peer, Seen, body, config,
+    HOSTS, MS, Peer, Seen, Sent, T, body, config,
     request::{Watch, create, delete, get, remove_watches, set},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Kind {
-    ZooKeeper3_4,
-    ZooKeeper3_5,
-    /// From before it had the operations on watches.
+    /// With its minor version.
+    ZooKeeper(u8),
+    /// From before it had feature flags, with its API version.
+    EarlyKeeper(u8),
+    /// With multi-read as its only feature.
     OldKeeper,
     Keeper,
 }
 
-const ALL: [Kind; 4] = [Kind::ZooKeeper3_4, Kind::ZooKeeper3_5, Kind::OldKeeper, Kind::Keeper];
+use Kind::*;
+
+const ALL: [Kind; 8] = [
+    ZooKeeper(4),
+    ZooKeeper(5),
+    ZooKeeper(6),
+    ZooKeeper(9),
+    EarlyKeeper(1),
+    EarlyKeeper(2),
+    OldKeeper,
+    Keeper,
+];
 
 impl Kind {
     fn is_keeper(self) -> bool {
-        matches!(self, Self::OldKeeper | Self::Keeper)
+        !matches!(self, ZooKeeper(_))
     }
 
     /// By number, so as not to lean on the client's own table.
     fn has(self, op: OpCode) -> bool {
-        match op.code() {
-            -11 | 1..=9 | 11..=14 | 100 => true,
-            101 => self != Self::OldKeeper,
-            102 => !self.is_keeper(),
-            15 | 17 | 18 => matches!(self, Self::ZooKeeper3_5 | Self::Keeper),
-            16 => self != Self::ZooKeeper3_4,
-            19 | 21 => self == Self::ZooKeeper3_5,
-            22 => self.is_keeper(),
-            105 | 106 => self == Self::Keeper,
+        match (self, op.code()) {
+            (_, -11 | 1..=9 | 11..=14 | 100) | (ZooKeeper(_), 101 | 102) => true,
+            (ZooKeeper(minor), 15..=21) => minor >= 5,
+            (ZooKeeper(minor), 22 | 103..=106) => minor >= 6,
+            (ZooKeeper(minor), _) => minor >= 7,
+            (_, 22) => self != EarlyKeeper(1),
+            (_, 15 | 17 | 18 | 101 | 105 | 106) => self == Keeper,
             _ => false,
+        }
+    }
+
+    fn data_at(self, path: &str) -> Option<Vec<u8>> {
+        match (self, path) {
+            (EarlyKeeper(version), "/keeper/api_version") => Some(version.to_string().into()),
+            (_, "/keeper/api_version") => Some("2".into()),
+            (OldKeeper, "/keeper/feature_flags") => Some(vec![0b1100_0000]),
+            (Keeper, "/keeper/feature_flags") => Some(vec![0b1111_1111, 0b1000_0000]),
+            (_, "/keeper/feature_flags" | "/missing") => None,
+            _ => Some(path.into()),
         }
     }
 }
 
-struct Server {
+struct Ensemble {
+    /// The servers at the three addresses of [`HOSTS`].
+    members: [Kind; 3],
     kind: Kind,
     peer: Peer,
-    sessions: i64,
+    handshakes: i64,
+    /// Whether a reset destroys a refusal that has more requests behind it.
+    loses_refusals: bool,
 }
 
-impl Server {
-    fn start(kind: Kind, change: impl FnOnce(&mut zk_proto::Config)) -> Self {
-        let mut settings = config(|config| config.renew_session = true);
+impl Ensemble {
+    fn start(kind: Kind, change: impl FnOnce(&mut Config)) -> Self {
+        let mut ensemble = Self::new([kind; 3], change);
+        ensemble.serve();
+        ensemble.peer.seen();
+        ensemble.peer.disconnects.clear();
+        ensemble
+    }
+
+    fn new(members: [Kind; 3], change: impl FnOnce(&mut Config)) -> Self {
+        let mut settings = Config::new(HOSTS);
+        settings.renew_session = true;
         change(&mut settings);
-        let mut server = Self { kind, peer: Peer::new(settings), sessions: 0 };
-        server.serve();
-        server.peer.seen();
-        server
+        let peer = Peer::new(settings);
+        Self { members, kind: members[0], peer, handshakes: 0, loses_refusals: false }
     }
 
     /// Answers until the client is connected and has no more to say.
     fn serve(&mut self) {
+        let mut needs_handshake = !self.peer.state().is_connected();
         loop {
-            assert!(self.peer.disconnects.len() < 10, "a reconnect loop: {:?}", self.kind);
-            if !self.peer.state().is_connected() {
+            assert!(self.handshakes < 30, "a reconnect loop: {:?}", self.kind);
+            let links_ended = self.peer.disconnects.len();
+            if needs_handshake {
                 self.admit();
             }
             let frames = self.peer.sent();
             if frames.is_empty() && self.peer.state().is_connected() {
                 return;
             }
-            for frame in frames {
-                match frame.op() {
-                    OpCode::GetData => self.peer.reply(&body::node("")),
-                    op if self.kind.has(op) => self.peer.reply(&[]),
-                    _ => {
-                        self.refuse(frame.xid());
-                        break;
-                    }
+            if let Some(refused) = frames.iter().position(|frame| !self.answer(frame)) {
+                match self.kind.is_keeper() || self.loses_refusals && refused + 1 < frames.len() {
+                    true => self.peer.hang_up(),
+                    false => self.peer.frame(frames[refused].xid(), -1, -6, &[]),
                 }
             }
+            needs_handshake = self.peer.disconnects.len() > links_ended;
         }
     }
 
+    /// Tells whether the server knows the request.
+    fn answer(&mut self, frame: &Sent) -> bool {
+        let kind = self.kind;
+        let is_container = |op: &Op| matches!(op, Op::Create { mode: CreateMode::Container, .. });
+        match frame.packet() {
+            _ if !kind.has(frame.op()) => return false,
+            Packet::Request(Request::Multi(ops))
+                if ops.iter().any(is_container) && !kind.has(OpCode::CreateContainer) =>
+            {
+                return false;
+            }
+            Packet::Request(Request::GetData { path, .. }) => match kind.data_at(path) {
+                Some(data) => self.peer.reply(&body::node(data)),
+                None => self.peer.fail(ErrorKind::NoNode),
+            },
+            Packet::Request(Request::MultiRead(reads)) => {
+                let results = reads.iter().flat_map(|read| match kind.data_at(read.path()) {
+                    Some(data) => [body::int(4), vec![0; 5], body::node(data)],
+                    None if kind.is_keeper() => [body::int(4), vec![0], body::int(-101)],
+                    None => [body::int(-1), vec![0], body::int(-101).repeat(2)],
+                });
+                self.peer.reply(&results.chain([body::multi([])]).collect::<Vec<_>>().concat());
+            }
+            Packet::Request(Request::Multi(_)) => self.peer.reply(&body::multi([])),
+            Packet::Request(Request::CheckWatches { .. }) => self.peer.fail(ErrorKind::NoWatcher),
+            _ => self.peer.reply(&[]),
+        }
+        true
+    }
+
     fn admit(&mut self) {
+        let host = self.peer.attempt().host;
+        self.kind = self.members[HOSTS.split(',').position(|name| name == host.name()).unwrap()];
+        self.handshakes += 1;
         let hello = self.peer.accept();
         assert_eq!((hello.0.len(), hello.0[..4].to_vec()), (45, body::int(0)));
         if !self.kind.is_keeper() {
             return self.peer.grant_with(|_| {});
         }
         // Always a new session, a password of zeros, and no read-only flag.
-        self.sessions += 1;
-        let id = self.sessions.to_be_bytes().into();
+        let id = self.handshakes.to_be_bytes().into();
         let grant = [body::int(0), body::int(30_000), id, body::buffer([0; 16])];
         self.peer.input(&body::buffer(grant.concat()));
-    }
-
-    fn refuse(&mut self, xid: i32) {
-        match self.kind.is_keeper() {
-            true => self.peer.hang_up(),
-            false => self.peer.frame(xid, -1, -6, &[]),
-        }
     }
 
     fn run(&mut self, request: Request<'_>) -> zk_proto::Result<Token> {
@@ -110,12 +168,34 @@ impl Server {
             false => Err(self.peer.result(token).unwrap_err()),
         }
     }
+
+    fn fail_over(&mut self) {
+        self.peer.hang_up();
+        self.serve();
+    }
+}
+
+fn newer_requests() -> Vec<(OpCode, Request<'static>)> {
+    let reconfig =
+        Request::Reconfig { joining: None, leaving: Some("1"), members: None, version: None };
+    let container = Op::create_with("/a", "", CreateMode::Container);
+    vec![
+        (OpCode::Reconfig, reconfig),
+        (OpCode::RemoveWatches, remove_watches("/a")),
+        (OpCode::CreateContainer, create("/a", CreateMode::Container)),
+        (OpCode::CreateContainer, Request::Multi(vec![container].into())),
+        (OpCode::MultiRead, Request::MultiRead(vec![Read::data("/a")].into())),
+        (OpCode::GetEphemerals, Request::GetEphemerals { prefix: "/" }),
+        (OpCode::GetAllChildrenNumber, Request::CountDescendants { path: "/" }),
+        (OpCode::AddWatch, Watch::Recursive.on("/a")),
+        (OpCode::WhoAmI, Request::WhoAmI),
+    ]
 }
 
 #[test]
 fn everyday_requests_need_nothing_that_any_of_them_lacks() {
     for kind in ALL {
-        let mut server = Server::start(kind, |_| {});
+        let mut server = Ensemble::start(kind, |_| {});
         let one_shots = [Watch::Data, Watch::Exist, Watch::Child].map(|watch| watch.on("/a"));
         let others = [create("/a", CreateMode::EphemeralSequential), set("/a", b""), delete("/a")];
         for request in one_shots.into_iter().chain(others) {
@@ -126,70 +206,156 @@ fn everyday_requests_need_nothing_that_any_of_them_lacks() {
 }
 
 #[test]
-fn a_caller_that_repeats_what_the_server_lacks_is_soon_refused_without_a_reconnect() {
-    let reconfig =
-        Request::Reconfig { joining: None, leaving: Some("1"), members: None, version: None };
-    let newer = [
-        (OpCode::Reconfig, reconfig),
-        (OpCode::RemoveWatches, remove_watches("/a")),
-        (OpCode::CreateContainer, create("/a", CreateMode::Container)),
-        (OpCode::MultiRead, Request::MultiRead(vec![Read::data("/a")].into())),
-        (OpCode::GetEphemerals, Request::GetEphemerals { prefix: "/" }),
-        (OpCode::GetAllChildrenNumber, Request::CountDescendants { path: "/" }),
-        (OpCode::AddWatch, Watch::Recursive.on("/a")),
-        (OpCode::WhoAmI, Request::WhoAmI),
-    ];
-    for kind in ALL {
-        for (op, request) in newer.iter().filter(|(op, _)| !kind.has(*op)) {
-            let mut server = Server::start(kind, |_| {});
-            let errors = [(); 20].map(|()| server.run(request.clone()).unwrap_err());
-            assert!(errors.iter().all(|error| error.to_string().contains("lacks")), "{errors:?}");
-            let lost_links = server.peer.session.stats().reconnects as usize;
-            assert_eq!(lost_links, if kind.is_keeper() { 2 } else { 1 }, "{op:?} on {kind:?}");
-            assert!(errors[lost_links..].iter().all(|e| e.kind() == ErrorKind::Unimplemented));
-            server.run(get("/a")).unwrap();
+fn no_request_pays_for_finding_out_what_a_server_lacks() {
+    for (kind, is_queued_early) in ALL.into_iter().flat_map(|kind| [(kind, false), (kind, true)]) {
+        for (op, request) in newer_requests() {
+            let mut server = Ensemble::new([kind; 3], |_| {});
+            if !is_queued_early {
+                server.serve();
+            }
+            let outcome = server.run(request).map(drop).map_err(|error| error.kind());
+            let expected = if kind.has(op) { Ok(()) } else { Err(ErrorKind::Unimplemented) };
+            assert_eq!(outcome, expected, "{op:?} on {kind:?}");
+            assert_eq!(server.peer.session.status().connections, 1);
         }
     }
 }
 
 #[test]
-fn a_named_version_spares_even_that_reconnect() {
-    for (kind, version) in [
-        (Kind::ZooKeeper3_4, ServerVersion::V3_4),
-        (Kind::ZooKeeper3_5, ServerVersion::V3_5),
-        (Kind::OldKeeper, ServerVersion::V3_4),
-    ] {
-        let mut server = Server::start(kind, |config| {
-            (config.server_version, config.coalesce_reads) = (version, true);
-        });
+fn an_old_zookeeper_costs_one_more_handshake_for_each_address() {
+    for kind in ALL {
+        let mut server =
+            Ensemble::new([kind; 3], |config| config.first_connect = FirstConnect::OnePass);
+        server.serve();
+        let is_old = matches!(kind, ZooKeeper(..7));
+        assert_eq!(
+            (server.handshakes, server.peer.seen()),
+            (1 + i64::from(is_old), vec![Seen::State(State::Connected)])
+        );
+        if !kind.is_keeper() {
+            (0..8).for_each(|_| server.fail_over());
+            assert_eq!(server.handshakes, if is_old { 9 + 3 } else { 9 }, "{kind:?}");
+        }
+    }
+}
+
+#[test]
+fn a_refusal_that_a_reset_destroys_is_found_by_asking_one_question_at_a_time() {
+    let mut server = Ensemble::new([ZooKeeper(5); 3], |_| {});
+    server.loses_refusals = true;
+    assert_eq!(
+        server.run(Watch::Persistent.on("/a")).unwrap_err().kind(),
+        ErrorKind::Unimplemented
+    );
+    server.run(remove_watches("/a")).unwrap();
+}
+
+#[test]
+fn one_old_member_switches_nothing_off_for_the_others() {
+    let mut ensemble = Ensemble::new([ZooKeeper(9), ZooKeeper(5), ZooKeeper(9)], |_| {});
+    ensemble.serve();
+    let mut visited_old = 0;
+    for _ in 0..6 {
+        let is_old = ensemble.kind == ZooKeeper(5);
+        visited_old += usize::from(is_old);
+        (0..2).for_each(|_| _ = ensemble.peer.submit(get("/a")));
+        let expected = if is_old { &[OpCode::GetData; 2][..] } else { &[OpCode::MultiRead] };
+        assert_eq!(ensemble.peer.sent_ops(), expected);
+        ensemble.fail_over();
+    }
+    assert_eq!(visited_old, 2);
+}
+
+#[test]
+fn a_session_with_persistent_watches_passes_an_old_member_over() {
+    let mut ensemble = Ensemble::new([ZooKeeper(9), ZooKeeper(5), ZooKeeper(9)], |_| {});
+    ensemble.serve();
+    if ensemble.kind == ZooKeeper(5) {
+        ensemble.fail_over();
+    }
+    let watch = ensemble.run(Watch::Persistent.on("/a")).unwrap();
+    for _ in 0..4 {
+        ensemble.fail_over();
+        assert_eq!(ensemble.peer.seen().last(), Some(&Seen::Gap(watch)));
+    }
+}
+
+#[test]
+fn a_named_version_spares_the_questions() {
+    for (kind, version) in
+        [(ZooKeeper(4), ServerVersion::V3_4), (ZooKeeper(5), ServerVersion::V3_5)]
+    {
+        let mut server = Ensemble::start(kind, |config| config.server_version = version);
         let error = server.run(Watch::Persistent.on("/a")).unwrap_err();
         assert_eq!((error.kind(), error.path()), (ErrorKind::Unimplemented, Some("/a")));
         let dropped = server.run(Watch::Data.on("/a")).unwrap();
         server.peer.session.unwatch(dropped);
         server.peer.submit(get("/a"));
         server.run(get("/b")).unwrap();
-        assert_eq!(server.peer.disconnects, []);
+        assert_eq!(server.handshakes, 1);
     }
 }
 
 #[test]
-fn dropped_watches_cost_one_connection_on_3_4_and_never_a_session_on_keeper() {
+fn a_missing_node_among_pipelined_reads_is_missing_on_all_of_them() {
     for kind in ALL {
-        let mut server = Server::start(kind, |_| {});
+        let mut server = Ensemble::start(kind, |_| {});
+        let paths = ["/a", "/missing", "/missing", "/b", "/missing"];
+        let tokens = paths.map(|path| server.peer.submit(get(path)));
+        server.serve();
+        server.peer.seen();
+        for (path, token) in paths.into_iter().zip(tokens) {
+            match server.peer.result(token) {
+                Ok(Response::Node(node)) => assert!(node.data == path && path != "/missing"),
+                other => {
+                    assert_eq!((other.unwrap_err().kind(), path), (ErrorKind::NoNode, "/missing"))
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn keepers_errors_inside_a_multi_read_fail_only_their_own_read() {
+    let mut server = Ensemble::start(Keeper, |_| {});
+    let reads = ["/missing", "/a"].map(Read::data).to_vec();
+    let token = server.run(Request::MultiRead(reads.into())).unwrap();
+    let Ok(Response::MultiRead(results)) = server.peer.result(token) else { panic!() };
+    let [Err(missing), Ok(found)] = &results[..] else { panic!("{results:?}") };
+    assert_eq!((missing.kind(), missing.path()), (ErrorKind::NoNode, Some("/missing")));
+    assert_eq!(found.clone().into_node().unwrap().data, "/a");
+}
+
+#[test]
+fn reads_put_the_ping_off_only_on_zookeeper() {
+    for (kind, expected) in [(ZooKeeper(9), 0), (Keeper, 3)] {
+        let (peer, mut pings) = (&mut Ensemble::start(kind, |_| {}).peer, 0);
+        for _ in 0..30 {
+            peer.submit(get("/a"));
+            peer.advance(T / 30);
+            pings += peer.sent_ops().into_iter().filter(|&op| op == OpCode::Ping).count();
+            peer.reply_to_all();
+        }
+        assert_eq!(pings, expected);
+    }
+}
+
+#[test]
+fn dropped_watches_cost_no_connection() {
+    for kind in ALL {
+        let mut server = Ensemble::start(kind, |_| {});
         for _ in 0..20 {
             let dropped = server.run(Watch::Data.on("/a")).unwrap();
             server.peer.session.unwatch(dropped);
             server.serve();
         }
-        let status = server.peer.session.status();
-        let connections = if kind == Kind::ZooKeeper3_4 { 2 } else { 1 };
-        assert_eq!((status.connections, status.generation), (connections, 0), "{kind:?}");
+        assert_eq!(server.peer.disconnects, [], "{kind:?}");
     }
 }
 
 #[test]
-fn keepers_empty_reply_sets_a_lasting_watch_which_is_released_when_dropped() {
-    let mut server = Server::start(Kind::Keeper, |_| {});
+fn keepers_empty_reply_sets_a_persistent_watch_which_is_released_when_dropped() {
+    let mut server = Ensemble::start(Keeper, |_| {});
     let watch = server.run(Watch::Recursive.on("/a")).unwrap();
     server.peer.notify(EventKind::Created, "/a/b");
     assert_eq!(server.peer.seen(), [Seen::Fired(watch, EventKind::Created, "/a/b".into())]);
@@ -199,28 +365,25 @@ fn keepers_empty_reply_sets_a_lasting_watch_which_is_released_when_dropped() {
 
 #[test]
 fn a_lost_link_to_keeper_is_a_lost_session() {
-    let mut server = Server::start(Kind::Keeper, |_| {});
-    let [once, lasting] = [Watch::Data, Watch::Persistent].map(|w| server.run(w.on("/a")).unwrap());
-    server.peer.hang_up();
-    server.serve();
+    let mut server = Ensemble::start(Keeper, |_| {});
+    let [once, persistent] =
+        [Watch::Data, Watch::Persistent].map(|w| server.run(w.on("/a")).unwrap());
+    server.fail_over();
     let expected = [
         Seen::State(State::Disconnected),
         Seen::State(State::Expired),
         Seen::Ended(once, ErrorKind::SessionExpired),
         Seen::State(State::Connecting),
         Seen::State(State::Connected),
-        Seen::Gap(lasting),
+        Seen::Gap(persistent),
     ];
     assert_eq!(server.peer.seen(), expected);
 }
 
 #[test]
 fn crashes_are_not_taken_for_the_lack_of_an_operation() {
-    for (kind, answered_before) in [(Kind::Keeper, true), (Kind::ZooKeeper3_5, false)] {
-        let mut server = Server::start(kind, |_| {});
-        if answered_before {
-            server.run(remove_watches("/a")).unwrap();
-        }
+    for kind in [Keeper, ZooKeeper(5)] {
+        let mut server = Ensemble::start(kind, |_| {});
         for _ in 0..3 {
             server.peer.submit(remove_watches("/a"));
             server.peer.sent();
@@ -236,10 +399,9 @@ fn crashes_are_not_taken_for_the_lack_of_an_operation() {
 #[test]
 fn a_sasl_login_on_keeper_is_soon_given_up_with_its_cause() {
     let login = std::sync::Arc::new(zk_proto::sasl::DigestMd5::new("bob", "secret"));
-    let peer = Peer::new(config(|config| config.sasl = Some(login)));
-    let mut server = Server { kind: Kind::Keeper, peer, sessions: 0 };
+    let mut server = Ensemble::new([Keeper; 3], |config| config.sasl = Some(login));
     while !server.peer.session.status().is_final {
-        assert!(server.sessions < 5, "a reconnect loop");
+        assert!(server.handshakes < 10, "a reconnect loop");
         server.admit();
         if server.peer.has_job() {
             server.peer.run_job();
@@ -264,16 +426,33 @@ fn protocol_version_42_on_the_first_connection_leads_to_the_next_host() {
 }
 
 #[test]
-fn lasting_watches_end_loudly_on_a_server_that_cannot_restore_them() {
-    let mut server = Server::start(Kind::ZooKeeper3_5, |_| {});
-    // Set while the session was on a newer member, in the course of an upgrade.
-    let [once, lasting] = [Watch::Data, Watch::Persistent].map(|w| server.peer.watch(w, "/a"));
-    server.peer.hang_up();
-    server.serve();
-    assert!(server.peer.seen().contains(&Seen::Ended(lasting, ErrorKind::WatchRemoved)));
+fn persistent_watches_end_loudly_when_no_server_can_restore_them() {
+    let mut server = Ensemble::start(ZooKeeper(9), |_| {});
+    let [once, persistent] =
+        [Watch::Data, Watch::Persistent].map(|w| server.run(w.on("/a")).unwrap());
+    server.members = [ZooKeeper(5); 3];
+    server.fail_over();
+    assert!(server.peer.seen().contains(&Seen::Ended(persistent, ErrorKind::WatchRemoved)));
     assert_eq!(server.peer.session.status().cause, Cause::Resumed);
     server.peer.notify(EventKind::Deleted, "/a");
     assert_eq!(server.peer.seen(), [Seen::Fired(once, EventKind::Deleted, "/a".into())]);
+}
+
+#[test]
+fn a_refused_question_that_overtakes_the_restore_ends_no_watch() {
+    let mut server = Ensemble::start(ZooKeeper(9), |_| {});
+    let watch = server.run(Watch::Data.on("/a")).unwrap();
+    server.peer.hang_up();
+    server.peer.handshake();
+    let [restore, question, ..] = &server.peer.sent()[..] else { panic!() };
+    assert_eq!(restore.op(), OpCode::SetWatches);
+    server.peer.frame(question.xid(), -1, -6, &[]);
+    server.serve();
+    server.peer.notify(EventKind::Deleted, "/a");
+    assert_eq!(
+        server.peer.seen().last(),
+        Some(&Seen::Fired(watch, EventKind::Deleted, "/a".into()))
+    );
 }
 
 #[test]

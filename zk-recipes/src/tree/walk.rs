@@ -42,6 +42,7 @@ pub fn walk(client: &Client, root: &str) -> Walk {
         finished: Vec::new(),
         max_depth: usize::MAX,
         reads_data: true,
+        data_allowance: FIRST_ALLOWANCE,
         present: |node| node,
     }
 }
@@ -70,11 +71,18 @@ pub struct Walk<T = Node> {
     finished: Vec<Step>,
     max_depth: usize,
     reads_data: bool,
+    /// How much more data a walk of paths may receive before it only lists.
+    data_allowance: isize,
     /// Keeps the blank nodes of a walk that reads no data from its user.
     present: fn(Node) -> T,
 }
 
 type Asked = bool;
+
+/// Data reads are batched and listings are not, so a walk of paths finds the leaves many times
+/// faster by reading them. It does that for as long as nodes are this small on average.
+const ALLOWANCE_PER_NODE: isize = 1024;
+const FIRST_ALLOWANCE: isize = 1 << 20;
 
 struct Step {
     path: String,
@@ -93,10 +101,20 @@ enum Stage {
 }
 
 impl Walk {
-    /// Only lists, and so transfers no data. An entry then says only whether it could be listed.
+    /// Leaves out the data, and avoids transferring it where nodes are large. An entry then says only
+    /// whether the node could be listed.
     pub fn paths_only(self) -> Walk<()> {
-        let Self { reader, stack, round, finished, max_depth, .. } = self;
-        Walk { reader, stack, round, finished, max_depth, reads_data: false, present: drop }
+        let Self { reader, stack, round, finished, max_depth, data_allowance, .. } = self;
+        Walk {
+            reader,
+            stack,
+            round,
+            finished,
+            max_depth,
+            data_allowance,
+            reads_data: false,
+            present: drop,
+        }
     }
 }
 
@@ -138,7 +156,9 @@ impl<T> Walk<T> {
         {
             places += 1;
             let read = match &step.stage {
-                Stage::Unread if self.reads_data => Some(Read::data(&step.path)),
+                Stage::Unread if self.reads_data || self.data_allowance > 0 => {
+                    Some(Read::data(&step.path))
+                }
                 Stage::Unread => Some(Read::children(&step.path)),
                 Stage::Unlisted(node) => {
                     places += node.stat.num_children.unsigned_abs() as usize;
@@ -187,6 +207,10 @@ impl<T> Walk<T> {
     fn advance(&mut self, step: Step, answer: Result<ReadResult>) -> Result<()> {
         let Step { path, depth, stage } = step;
         let mut listing = None;
+        let received = if let Ok(ReadResult::Data(node)) = &answer { node.data.len() } else { 0 };
+        self.data_allowance = (self.data_allowance + ALLOWANCE_PER_NODE)
+            .min(FIRST_ALLOWANCE)
+            .saturating_sub_unsigned(received);
         let stage = match answer {
             Ok(ReadResult::Data(node)) if node.stat.num_children > 0 && depth < self.max_depth => {
                 Stage::Unlisted(node)
@@ -206,6 +230,10 @@ impl<T> Walk<T> {
             Err(error) => match error.kind() {
                 ErrorKind::NoNode | ErrorKind::InvalidPath if depth == 0 => return Err(error),
                 ErrorKind::NoNode => return Ok(()),
+                // It may be only the data that is too large, which a walk of paths does not need.
+                ErrorKind::ReplyTooLarge if !self.reads_data && matches!(stage, Stage::Unread) => {
+                    Stage::Unlisted(Node::default())
+                }
                 _ => Stage::Ready(Err(error)),
             },
         };

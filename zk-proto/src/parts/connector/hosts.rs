@@ -79,6 +79,10 @@ impl Hosts {
         self.address
     }
 
+    pub(super) fn repeat(&mut self) {
+        self.untried.extend(self.address);
+    }
+
     /// Takes the current host's addresses, and gives the first to try.
     pub(super) fn resolved(
         &mut self,

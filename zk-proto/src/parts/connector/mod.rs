@@ -93,6 +93,15 @@ impl Connector {
         self.hosts.resolved(addresses, &mut self.random)
     }
 
+    /// Makes the next attempt go to the same address.
+    pub(crate) fn repeat_attempt(&mut self) {
+        self.hosts.repeat();
+    }
+
+    pub(crate) fn has_tried_all(&self) -> bool {
+        self.failed_rounds > 0
+    }
+
     pub(crate) fn extend_attempt(&mut self, deadline: Instant) {
         self.deadline = Some(deadline);
     }

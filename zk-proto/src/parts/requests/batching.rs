@@ -1,48 +1,95 @@
-//! How many waiting reads to send as one multi-read.
+//! Which waiting reads to send as one multi-read.
 //!
-//! Only data reads are merged, because a node's data has a bound and a list of children has none.
+//! A server's cost is mostly per request, so a batch of small reads is many times cheaper. But the
+//! server builds the reply to a batch whole, in a buffer that doubles and is then copied, and
+//! shares nothing between replies as it does for single reads of one node. The client cannot know
+//! how large a node is by now. So the limits here assume that every node is as large as a node can
+//! be, and keep what the server needs for batches under 128 MiB even then.
+//!
+//! Only data reads are batched, because a node's data has a bound and a list of children has none.
+
+use std::time::Duration;
 
 use crate::config::{DEFAULT_MAX_BUFFER, Limits};
-use crate::wire::{MultiHeader, REQUEST_HEADER, ReplyHeader, jute::STAT_LEN};
+use crate::wire::{MultiHeader, REQUEST_HEADER, jute::STAT_LEN};
 
-/// Beyond this the server gains nothing more, and the first caller only waits longer.
-const MOST_READS: usize = 128;
-/// The reply size to aim for. The server builds a reply whole, in memory.
-const TARGET_REPLY: usize = 1 << 20;
-/// The size that nodes are assumed to have until some have been read.
-const FIRST_GUESS: usize = 64 << 10;
+/// The most data that one batch could bring. While it builds the reply, the server may hold three
+/// times as much.
+const BATCH_BYTES: usize = 20 << 20;
+/// The same for all batches in flight. The server holds each reply until it is written.
+const IN_FLIGHT_BYTES: usize = 3 * BATCH_BYTES;
+/// The most reads in a batch, which is reached with the servers' default `jute.maxbuffer`.
+pub(crate) const MOST_READS: usize = BATCH_BYTES / DEFAULT_MAX_BUFFER;
+/// Batches are cut to about this size, going by recent replies. For large nodes the server's extra
+/// copies cost more than the requests that a batch saves.
+const USEFUL_REPLY: usize = 128 << 10;
+/// With a round trip below this, waiting for a batch to be answered is quicker than sending the
+/// next reads singly. Further away, the reads that do not fit into a batch go singly at once.
+const NEAR: Duration = Duration::from_micros(500);
 
 pub(super) struct Batching {
-    /// The most that one result could take. Other clients may write more than this one does, so it
-    /// is never less than a default server allows, or than was seen.
+    /// The most data that a node may have: what the servers allow, or more if that was seen.
     largest: usize,
     /// The largest recent reply. It fades as smaller ones come.
     typical: usize,
+    /// How many batched reads await their reply.
+    in_flight: usize,
+    /// Whether the current server has ever answered within [`NEAR`].
+    is_near: bool,
+}
+
+/// What to do with the next waiting read.
+pub(crate) enum Plan {
+    Single,
+    /// Send it together with those behind it, so many in all.
+    Batch(usize),
+    Wait,
 }
 
 impl Batching {
     pub(super) fn new(limits: &Limits) -> Self {
-        Self {
-            largest: limits.request_frame.max(DEFAULT_MAX_BUFFER) + STAT_LEN,
-            typical: FIRST_GUESS,
-        }
+        let largest = limits.request_frame.max(DEFAULT_MAX_BUFFER);
+        Self { largest, typical: 0, in_flight: 0, is_near: false }
     }
 
+    /// `reads` gives the body length of each plain data read at the front of the queue.
     #[inline]
-    pub(super) fn observe(&mut self, reply_len: usize) {
-        self.largest = self.largest.max(reply_len);
-        self.typical = reply_len.max(self.typical - self.typical / 32);
-    }
-
-    /// How many of the next reads, whose bodies have these lengths, can go together.
-    pub(super) fn count(&self, reads: impl Iterator<Item = usize>, limits: &Limits) -> usize {
+    pub(super) fn plan(&self, reads: impl Iterator<Item = usize>, frame_limit: usize) -> Plan {
+        let room = (IN_FLIGHT_BYTES / self.largest).saturating_sub(self.in_flight);
+        let most = (BATCH_BYTES / self.largest).min(USEFUL_REPLY / self.typical.max(1));
         let mut frame = REQUEST_HEADER + MultiHeader::LEN;
         let fitting = reads.take_while(|len| {
             frame += MultiHeader::LEN + len;
-            frame <= limits.request_frame
+            frame <= frame_limit
         });
-        let room = limits.reply_frame - ReplyHeader::LEN - MultiHeader::LEN;
-        let sure_to_fit = room / (MultiHeader::LEN + self.largest);
-        fitting.take(MOST_READS.min(sure_to_fit).min(TARGET_REPLY / self.typical.max(1))).count()
+        match fitting.take(if self.is_near { most } else { most.min(room) }).count() {
+            0 | 1 => Plan::Single,
+            count if count <= room => Plan::Batch(count),
+            _ => Plan::Wait,
+        }
+    }
+
+    pub(super) fn on_sent(&mut self, reads: usize) {
+        self.in_flight += reads;
+    }
+
+    #[inline]
+    pub(super) fn on_batched_read_ended(&mut self) {
+        self.in_flight -= 1;
+    }
+
+    /// Takes the length of the reply to any data read.
+    #[inline]
+    pub(super) fn on_node(&mut self, reply_len: usize) {
+        self.largest = self.largest.max(reply_len.saturating_sub(4 + STAT_LEN));
+        self.typical = reply_len.max(self.typical - self.typical / 32);
+    }
+
+    pub(super) fn on_round_trip(&mut self, took: Duration) {
+        self.is_near |= took < NEAR;
+    }
+
+    pub(super) fn on_link_closed(&mut self) {
+        self.is_near = false;
     }
 }

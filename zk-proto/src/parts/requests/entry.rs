@@ -3,12 +3,16 @@
 use std::{sync::Arc, time::Instant};
 
 use super::{Effect, storage::Span};
-use crate::{Bytes, Scope, Token, parts::connection::Body, sasl::Exchange, wire::OpCode};
+use crate::opcode::{OpCode, Operations};
+use crate::parts::{capabilities::Question, connection::Body};
+use crate::{Bytes, Scope, Token, sasl::Exchange};
 
 /// A request of the application's.
 pub(crate) struct Submitted {
     pub(crate) token: Token,
     pub(crate) op: OpCode,
+    /// All that the server must support, which for a multi includes its operations.
+    pub(crate) needs: Operations,
     pub(crate) effect: Option<Box<Effect>>,
     /// Counts up with each request, so both queues are sorted by it.
     pub(super) number: u64,
@@ -26,6 +30,7 @@ pub(crate) struct InFlight {
     pub(crate) sent_at: Instant,
     /// The error code of a reply that overtook older ones.
     pub(crate) early_reply: Option<i32>,
+    pub(crate) is_batched: bool,
     pub(super) xid: i32,
 }
 
@@ -47,6 +52,7 @@ pub(crate) enum Origin {
     RearmChildWatch(Arc<str>),
     ReleaseWatches,
     ReadConfig,
+    Question(Question),
     RenewLease,
     CloseSession,
 }

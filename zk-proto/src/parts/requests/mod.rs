@@ -10,11 +10,15 @@ mod entry;
 mod storage;
 mod withdrawal;
 
-use std::{collections::VecDeque, time::Instant};
+use std::{
+    collections::VecDeque,
+    time::{Duration, Instant},
+};
 
 use bytes::Bytes;
 
 use self::batching::Batching;
+pub(crate) use self::batching::{MOST_READS, Plan};
 pub(crate) use self::effect::Effect;
 pub(crate) use self::entry::{Answer, InFlight, Origin, Submitted};
 use self::storage::{Span, Storage};
@@ -105,6 +109,7 @@ impl Requests {
         self.waiting.push_back(Submitted {
             token,
             op: submission.request.opcode(),
+            needs: submission.request.opcodes(),
             effect,
             number,
             scope: scope.clone(),
@@ -158,19 +163,19 @@ impl Requests {
         self.await_reply(now, xid, op, Origin::Application(request));
     }
 
-    /// Appends at `most` so many waiting reads as one multi-read, and tells whether there were several.
+    /// Whether the next waiting request goes into a batch, of at `most` so many reads.
     #[inline]
-    pub(crate) fn send_batch(&mut self, now: Instant, most: usize, out: &mut Vec<u8>) -> bool {
-        let Some(batching) = &self.batching else { return false };
-        let reads = self
-            .waiting
-            .iter()
-            .take(most)
-            .take_while(|r| r.op == OpCode::GetData && r.effect.is_none() && !r.is_withdrawn);
-        let count @ 2.. = batching.count(reads.map(|read| read.span.body_len()), &self.limits)
-        else {
-            return false;
-        };
+    pub(crate) fn plan_batch(&self, most: usize) -> Plan {
+        let Some(batching) = &self.batching else { return Plan::Single };
+        let is_plain =
+            |r: &&Submitted| r.op == OpCode::GetData && r.effect.is_none() && !r.is_withdrawn;
+        let reads = self.waiting.iter().take(most).take_while(is_plain);
+        batching.plan(reads.map(|read| read.span.body_len()), self.limits.request_frame)
+    }
+
+    /// Appends the next `count` waiting reads as one multi-read.
+    pub(crate) fn send_batch(&mut self, now: Instant, count: usize, out: &mut Vec<u8>) {
+        self.batching.iter_mut().for_each(|batching| batching.on_sent(count));
         let xid = self.xid_for(OpCode::MultiRead);
         Writer(out).frame(|out| {
             out.int(xid).int(OpCode::MultiRead.code());
@@ -181,7 +186,15 @@ impl Requests {
             }
             MultiHeader::write(out, None);
         });
-        true
+        release_if_empty(&mut self.waiting);
+    }
+
+    pub(crate) fn on_round_trip(&mut self, took: Duration) {
+        self.batching.iter_mut().for_each(|batching| batching.on_round_trip(took));
+    }
+
+    pub(crate) fn on_link_closed(&mut self) {
+        self.batching.iter_mut().for_each(Batching::on_link_closed);
     }
 
     /// Appends a request of the session's own.
@@ -217,6 +230,9 @@ impl Requests {
         if let Origin::Application(request) = &oldest.origin {
             self.storage.free_before(request.span);
         }
+        if let Some(batching) = self.batching.as_mut().filter(|_| oldest.is_batched) {
+            batching.on_batched_read_ended();
+        }
         release_if_empty(&mut self.in_flight);
         Some(oldest)
     }
@@ -236,7 +252,10 @@ impl Requests {
     #[inline]
     pub(crate) fn outcome(&mut self, op: OpCode, answer: Answer) -> Result<Option<Bytes>> {
         if let Some(batching) = self.batching.as_mut().filter(|_| op == OpCode::GetData) {
-            batching.observe(answer.body.bytes().map_or(0, Bytes::len));
+            batching.on_node(match &answer.body {
+                Body::Whole(body) => body.len(),
+                Body::Skipped(len) => *len,
+            });
         }
         match (answer.err, answer.body) {
             // A multi that failed has no error in its header.
@@ -292,7 +311,15 @@ impl Requests {
 
     #[inline]
     fn await_reply(&mut self, sent_at: Instant, xid: i32, op: OpCode, origin: Origin) {
-        self.in_flight.push_back(InFlight { origin, op, sent_at, early_reply: None, xid });
+        let is_batched = matches!(&origin, Origin::Application(request) if request.op != op);
+        self.in_flight.push_back(InFlight {
+            origin,
+            op,
+            sent_at,
+            early_reply: None,
+            is_batched,
+            xid,
+        });
     }
 
     #[inline]

@@ -85,14 +85,20 @@ impl Watches {
         self.failed_restores += match reason {
             // An overloaded server has refused nothing.
             LinkError::TimedOut(_) | LinkError::Server(code::THROTTLED) => 0,
-            LinkError::Server(code::UNIMPLEMENTED) => ATTEMPTS,
+            // The operation that the server lacks may be one that was sent behind the restore.
+            LinkError::Unsupported(_) | LinkError::Server(code::UNIMPLEMENTED) => 0,
             _ => 1,
         };
         if self.failed_restores >= ATTEMPTS {
-            self.failed_restores = 0;
-            let error = Error::new(ErrorKind::WatchRemoved)
-                .with_detail(format!("the server does not take {op:?}, so it cannot be restored"));
-            self.end_where(|kind| op == OpCode::SetWatches || !kind.is_one_shot(), &error, events);
+            self.give_up_restoring(op, events);
         }
+    }
+
+    /// Ends the watches that it takes `op` to restore.
+    pub(crate) fn give_up_restoring(&mut self, op: OpCode, events: &mut VecDeque<Event>) {
+        self.failed_restores = 0;
+        let error = Error::new(ErrorKind::WatchRemoved)
+            .with_detail(format!("the server does not take {op:?}, so it cannot be restored"));
+        self.end_where(|kind| op == OpCode::SetWatches || !kind.is_one_shot(), &error, events);
     }
 }
