@@ -117,7 +117,7 @@ impl Shared {
         Self { runtime, max_queued_events, inner: Mutex::new(inner) }
     }
 
-    /// Ignores poison, so that a panic elsewhere cannot keep the waiting callers from their ending.
+    /// Ignores poison, so that waiting calls still complete after a panic elsewhere.
     #[inline]
     pub(crate) fn lock(&self) -> MutexGuard<'_, Inner> {
         self.inner.lock().unwrap_or_else(PoisonError::into_inner)

@@ -5,37 +5,52 @@ use std::io::{self, ErrorKind::*, Read, Write};
 use std::net::{TcpStream, ToSocketAddrs};
 use std::time::{Duration, Instant};
 
-use zk_proto::{Action, Config, CreateMode, Event, Link, Request, Session, Token, WatchMode};
+use zk_proto::{Action, Config, CreateMode, ErrorKind, Event, Link, Request, Response};
+use zk_proto::{Session, Token, WatchMode::Persistent};
+
+const WATCH_SETTINGS: Token = Token(0);
+const READ_SETTINGS: Token = Token(1);
+const WATCH_WORKER: Token = Token(2);
+const CREATE_WORKER: Token = Token(3);
+
+fn request(token: Token) -> Request<'static> {
+    let mode = CreateMode::Ephemeral;
+    match token {
+        WATCH_SETTINGS => Request::AddWatch { path: "/settings", mode: Persistent },
+        READ_SETTINGS => Request::GetData { path: "/settings", watch: false },
+        WATCH_WORKER => Request::AddWatch { path: "/worker", mode: Persistent },
+        _ => Request::Create { path: "/worker", data: None, mode, acl: None, with_stat: false },
+    }
+}
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let mut config = Config::new(std::env::var("ZK_HOSTS").unwrap_or("localhost:2181".into()));
     config.renew_session = true;
     let mut session = Session::new(config, RandomState::new().hash_one(()), Instant::now())?;
 
-    // A token is an index into this list. Each watch is followed by what to do when it fires.
-    let (data, mode) = (Some(&b"here"[..]), CreateMode::Ephemeral);
-    let requests = [
-        Request::AddWatch { path: "/settings", mode: WatchMode::Persistent },
-        Request::GetData { path: "/settings", watch: false },
-        Request::AddWatch { path: "/worker", mode: WatchMode::Persistent },
-        Request::Create { path: "/worker", data, mode, acl: None, with_stat: false },
-    ];
-    let submit = |session: &mut Session, n: u64| session.submit(Token(n), &requests[n as usize]);
-    [0, 2].into_iter().try_for_each(|watch| submit(&mut session, watch))?;
+    let submit = |session: &mut Session, token| session.submit(token, &request(token));
+    submit(&mut session, WATCH_SETTINGS)?;
+    submit(&mut session, WATCH_WORKER)?;
 
-    let (session, mut connection) = (&mut session, None);
+    let mut connection = None;
     while let Some(deadline) = session.poll_timeout() {
-        turn(session, &mut connection, deadline);
+        turn(&mut session, &mut connection, deadline);
         while let Some(event) = session.poll_event() {
-            match event {
-                // A gap says that the watch may have missed something during a reconnect.
-                Event::Watch { token, .. } | Event::Gap { token } => submit(session, token.0 + 1)?,
-                Event::Completed { token: Token(n), result } => match (n, result) {
-                    (_, Err(error)) if error.is_interruption() => submit(session, n)?,
-                    (0 | 2, is_set) => is_set.and_then(|_| submit(session, n + 1))?,
-                    (_, result) => println!("{:?}", result.and_then(|reply| reply.decode())),
-                },
-                _ => {}
+            let (token, result) = match event {
+                Event::Completed { token, result } => (token, result.and_then(|r| r.decode())),
+                // A gap says that the watch may have missed a change during a reconnect.
+                Event::Watch { token, .. } | Event::Gap { token } => (token, Ok(Response::Done)),
+                _ => continue,
+            };
+            match (token, result) {
+                (_, Err(error)) if error.is_interruption() => submit(&mut session, token)?,
+                (WATCH_SETTINGS, Ok(_)) => submit(&mut session, READ_SETTINGS)?,
+                (WATCH_WORKER, Ok(_)) => submit(&mut session, CREATE_WORKER)?,
+                (_, Ok(response)) => println!("{response:?}"),
+                // The watch will tell when the settings come, or the worker's node goes.
+                (READ_SETTINGS, Err(error)) if error.kind() == ErrorKind::NoNode => {}
+                (CREATE_WORKER, Err(error)) if error.kind() == ErrorKind::NodeExists => {}
+                (_, Err(error)) => return Err(error.into()),
             }
         }
     }

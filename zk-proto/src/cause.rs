@@ -1,10 +1,11 @@
 //! Why a session changed state, and why a connection ended.
 
+use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::{error::Error, fmt, io, net::SocketAddr, ops::Deref, sync::Arc};
 
 use crate::{host::Host, opcode::OpCode};
 
-/// Why a session entered its current state. Some causes are good news, so this is no error type.
+/// Why a session entered its current state. Not every cause is a failure, so this is no error type.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Cause {
@@ -179,3 +180,7 @@ impl PartialEq for IoError {
 }
 
 impl Eq for IoError {}
+
+// Nothing can change the error once it is shared, so a panic cannot leave it half changed.
+impl UnwindSafe for IoError {}
+impl RefUnwindSafe for IoError {}

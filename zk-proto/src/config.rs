@@ -160,7 +160,7 @@ pub struct Limits {
     pub reply_frame: usize,
     /// The most requests that may be queued or await a reply; 1,048,576 by default.
     pub outstanding_requests: usize,
-    /// Once those requests take this many bytes, no more are accepted; 256 MiB by default.
+    /// Once those requests take this many bytes when encoded, no more are accepted; 256 MiB by default.
     pub outstanding_bytes: usize,
 }
 

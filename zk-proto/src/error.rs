@@ -11,7 +11,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// A failed request, watch or session. Match on [`kind`](Self::kind).
 ///
-/// The message tells the whole story. If an I/O error lies behind it,
+/// The message includes the cause. If an I/O error lies behind it,
 /// [`source`](std::error::Error::source) also gives that as an [`io::Error`], and for a TLS
 /// failure the source of that is the TLS library's error.
 #[derive(Clone, PartialEq, Eq)]
@@ -31,8 +31,14 @@ impl Error {
     /// An error that says only its kind.
     #[cold]
     pub fn new(kind: ErrorKind) -> Self {
-        let (path, op_index, detail, cause, source) = Default::default();
-        Self(Box::new(Details { kind, path, op_index, detail, cause, source }))
+        Self(Box::new(Details {
+            kind,
+            path: None,
+            op_index: None,
+            detail: None,
+            cause: None,
+            source: None,
+        }))
     }
 
     /// Names the path that the error is about.

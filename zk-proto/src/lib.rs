@@ -12,7 +12,7 @@
 #![doc = concat!("```no_run\n", include_str!("../examples/follow.rs"), "```")]
 //!
 //! That loop blocks, to stay short. The `mio` example does not: it keeps reading while a write is
-//! stalled, and speaks TLS. The manual's page on embedding explains both.
+//! stalled, and speaks TLS. The manual explains both, in `docs/embedding.md`.
 //!
 //! The codec is usable by itself: see [`wire`].
 

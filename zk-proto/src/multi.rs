@@ -110,6 +110,7 @@ impl Op {
 
 /// The mode and ACL of a new node. A bare [`CreateMode`] converts into it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct CreateOptions<'a> {
     /// How long the node lives.
     pub mode: CreateMode,
@@ -125,7 +126,7 @@ impl From<CreateMode> for CreateOptions<'_> {
 
 impl CreateMode {
     /// This mode, with an ACL other than the default one.
-    pub fn with_acl(self, acl: &[Acl]) -> CreateOptions<'_> {
+    pub const fn with_acl(self, acl: &[Acl]) -> CreateOptions<'_> {
         CreateOptions { mode: self, acl: Some(acl) }
     }
 }

@@ -67,22 +67,27 @@ pub enum CreateMode {
 impl CreateMode {
     /// Whether the server appends a counter to the name.
     pub fn is_sequential(self) -> bool {
-        matches!(
-            self,
-            Self::PersistentSequential | Self::EphemeralSequential | Self::TtlSequential(_)
-        )
+        match self {
+            Self::PersistentSequential | Self::EphemeralSequential | Self::TtlSequential(_) => true,
+            Self::Persistent | Self::Ephemeral | Self::Container | Self::Ttl(_) => false,
+        }
     }
 
     /// Whether the node goes with its session.
     pub fn is_ephemeral(self) -> bool {
-        matches!(self, Self::Ephemeral | Self::EphemeralSequential)
+        match self {
+            Self::Ephemeral | Self::EphemeralSequential => true,
+            Self::Persistent | Self::PersistentSequential | Self::Container => false,
+            Self::Ttl(_) | Self::TtlSequential(_) => false,
+        }
     }
 
     /// The time to live, for the two modes that have one.
     pub fn ttl(self) -> Option<Duration> {
         match self {
             Self::Ttl(ttl) | Self::TtlSequential(ttl) => Some(ttl),
-            _ => None,
+            Self::Persistent | Self::PersistentSequential | Self::Container => None,
+            Self::Ephemeral | Self::EphemeralSequential => None,
         }
     }
 }

@@ -22,7 +22,7 @@ pub enum ServerVersion {
 
 /// Declares each opcode once, with all that must be known about it.
 macro_rules! opcodes {
-    ($($name:ident = $code:literal, since $since:ident, needs_quorum $quorum:literal;)*) => {
+    ($($name:ident = $code:literal, since $since:ident, $kind:ident;)*) => {
         /// The operations that a client can send.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         #[non_exhaustive]
@@ -49,10 +49,18 @@ const ALL: &[Self] = &[$(Self::$name),*];
                 }
             }
 
-            /// Whether the operation goes through the leader, so that a read-only server refuses it.
-            pub fn needs_quorum(self) -> bool {
+            fn kind(self) -> Kind {
                 match self {
-                    $(Self::$name => $quorum,)*
+                    $(Self::$name => Kind::$kind,)*
+                }
+            }
+
+            /// Its place in the list.
+            #[inline]
+            fn ordinal(self) -> u32 {
+                enum Ordinal { $($name),* }
+                match self {
+                    $(Self::$name => Ordinal::$name as u32,)*
                 }
             }
         }
@@ -60,35 +68,35 @@ const ALL: &[Self] = &[$(Self::$name),*];
 }
 
 opcodes! {
-    Create = 1, since V3_4, needs_quorum true;
-    Delete = 2, since V3_4, needs_quorum true;
-    Exists = 3, since V3_4, needs_quorum false;
-    GetData = 4, since V3_4, needs_quorum false;
-    SetData = 5, since V3_4, needs_quorum true;
-    GetAcl = 6, since V3_4, needs_quorum false;
-    SetAcl = 7, since V3_4, needs_quorum true;
-    GetChildren = 8, since V3_4, needs_quorum false;
-    Sync = 9, since V3_4, needs_quorum true;
-    Ping = 11, since V3_4, needs_quorum false;
-    GetChildren2 = 12, since V3_4, needs_quorum false;
-    Check = 13, since V3_4, needs_quorum false;
-    Multi = 14, since V3_4, needs_quorum true;
-    Create2 = 15, since V3_5, needs_quorum true;
-    Reconfig = 16, since V3_5, needs_quorum true;
-    CheckWatches = 17, since V3_5, needs_quorum false;
-    RemoveWatches = 18, since V3_5, needs_quorum false;
-    CreateContainer = 19, since V3_5, needs_quorum true;
-    CreateTtl = 21, since V3_5, needs_quorum true;
-    MultiRead = 22, since V3_6, needs_quorum false;
-    Auth = 100, since V3_4, needs_quorum false;
-    SetWatches = 101, since V3_4, needs_quorum false;
-    Sasl = 102, since V3_4, needs_quorum false;
-    GetEphemerals = 103, since V3_6, needs_quorum false;
-    GetAllChildrenNumber = 104, since V3_6, needs_quorum false;
-    SetWatches2 = 105, since V3_6, needs_quorum false;
-    AddWatch = 106, since V3_6, needs_quorum false;
-    WhoAmI = 107, since V3_7, needs_quorum false;
-    CloseSession = -11, since V3_4, needs_quorum false;
+    Create = 1, since V3_4, Write;
+    Delete = 2, since V3_4, Write;
+    Exists = 3, since V3_4, Local;
+    GetData = 4, since V3_4, Local;
+    SetData = 5, since V3_4, Write;
+    GetAcl = 6, since V3_4, Local;
+    SetAcl = 7, since V3_4, Write;
+    GetChildren = 8, since V3_4, Local;
+    Sync = 9, since V3_4, ForLeader;
+    Ping = 11, since V3_4, Local;
+    GetChildren2 = 12, since V3_4, Local;
+    Check = 13, since V3_4, Local;
+    Multi = 14, since V3_4, ManyWrites;
+    Create2 = 15, since V3_5, Write;
+    Reconfig = 16, since V3_5, Write;
+    CheckWatches = 17, since V3_5, Local;
+    RemoveWatches = 18, since V3_5, Local;
+    CreateContainer = 19, since V3_5, Write;
+    CreateTtl = 21, since V3_5, Write;
+    MultiRead = 22, since V3_6, ManyReads;
+    Auth = 100, since V3_4, Local;
+    SetWatches = 101, since V3_4, Local;
+    Sasl = 102, since V3_4, Local;
+    GetEphemerals = 103, since V3_6, Local;
+    GetAllChildrenNumber = 104, since V3_6, Local;
+    SetWatches2 = 105, since V3_6, Local;
+    AddWatch = 106, since V3_6, Local;
+    WhoAmI = 107, since V3_7, Local;
+    CloseSession = -11, since V3_4, Local;
 }
 
 impl OpCode {
@@ -97,15 +105,34 @@ impl OpCode {
         self as i32
     }
 
-    /// Whether a reply without an error shows that a quorum has committed a transaction. A leader
-    /// answers a sync by itself, even after it was deposed.
-    pub(crate) fn is_transaction(self) -> bool {
-        self.needs_quorum() && self != Self::Sync
+    /// Whether the operation goes through the leader, so that a read-only server refuses it.
+    #[inline]
+    pub fn needs_quorum(self) -> bool {
+        self.is_transaction() || self.kind() == Kind::ForLeader
     }
 
-    pub(crate) fn is_create(self) -> bool {
-        matches!(self, Self::Create | Self::Create2 | Self::CreateContainer | Self::CreateTtl)
+    /// Whether a reply without an error shows that a quorum has committed a transaction.
+    #[inline]
+    pub(crate) fn is_transaction(self) -> bool {
+        matches!(self.kind(), Kind::Write | Kind::ManyWrites)
     }
+
+    /// Whether the request holds other operations, each with a path of its own.
+    #[inline]
+    pub(crate) fn has_parts(self) -> bool {
+        matches!(self.kind(), Kind::ManyWrites | Kind::ManyReads)
+    }
+}
+
+#[derive(PartialEq)]
+enum Kind {
+    /// The connected server answers it by itself.
+    Local,
+    ManyReads,
+    /// The leader answers it by itself, even after it was deposed.
+    ForLeader,
+    Write,
+    ManyWrites,
 }
 
 /// A set of opcodes, one bit for each.
@@ -143,19 +170,9 @@ impl Operations {
 }
 
 impl From<OpCode> for Operations {
-    /// The opcodes are -11, 1 to 22, and 100 to 107, which folds into 31 bits.
     #[inline]
     fn from(op: OpCode) -> Self {
-        Self(1 << if op.code() >= 100 { op.code() - 77 } else { op.code().max(0) })
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn each_opcode_has_a_bit_of_its_own() {
-        assert_eq!(Operations::matching(|_| true).0.count_ones() as usize, OpCode::ALL.len());
+        const { assert!(OpCode::ALL.len() <= u32::BITS as usize) };
+        Self(1 << op.ordinal())
     }
 }

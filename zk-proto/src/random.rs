@@ -1,9 +1,10 @@
 //! All of a session's randomness, drawn from its seed.
 
-use std::time::Duration;
+use std::{hash::BuildHasher, time::Duration};
 
 use chacha20::ChaCha20Rng;
 use chacha20::rand_core::{Rng, SeedableRng};
+use siphasher::sip::SipHasher13;
 
 /// What numbers are drawn for. Each purpose has a ChaCha20 stream of its own, so whoever observes
 /// the order of hosts or the jitter learns nothing about the nonces.
@@ -11,6 +12,7 @@ use chacha20::rand_core::{Rng, SeedableRng};
 pub(crate) enum Purpose {
     HostsAndJitter = 0,
     Nonces = 1,
+    HashKeys = 2,
 }
 
 pub(crate) struct Random(ChaCha20Rng);
@@ -39,6 +41,25 @@ impl Random {
         for last in (1..items.len()).rev() {
             items.swap(last, self.below(last + 1));
         }
+    }
+}
+
+/// Hashing with a secret key from the seed, so that nobody can choose paths that collide.
+#[derive(Clone, Copy)]
+pub(crate) struct KeyedHash(SipHasher13);
+
+impl KeyedHash {
+    pub(crate) fn new(seed: u64) -> Self {
+        Self(SipHasher13::new_with_key(&Random::new(seed, Purpose::HashKeys).nonce().to_le_bytes()))
+    }
+}
+
+impl BuildHasher for KeyedHash {
+    type Hasher = SipHasher13;
+
+    #[inline]
+    fn build_hasher(&self) -> SipHasher13 {
+        self.0
     }
 }
 

@@ -52,8 +52,9 @@ impl Reply {
             Created { path, .. } => *path = self.strip_chroot(path)?,
             Multi(results) => {
                 for result in results {
-                    if let OpResult::Created { path, .. } = result {
-                        *path = self.strip_chroot(path)?;
+                    match result {
+                        OpResult::Created { path, .. } => *path = self.strip_chroot(path)?,
+                        OpResult::Deleted | OpResult::DataSet(_) | OpResult::Checked => {}
                     }
                 }
             }

@@ -175,7 +175,10 @@ impl<'a> Request<'a> {
         match self {
             Self::Multi(ops) => ops.iter().map(Op::path).for_each(visit),
             Self::MultiRead(reads) => reads.iter().map(Read::path).for_each(visit),
-            single => single.path().into_iter().for_each(visit),
+            single => {
+                debug_assert!(!single.opcode().has_parts(), "its parts' paths are left out");
+                single.path().into_iter().for_each(visit)
+            }
         }
     }
 }

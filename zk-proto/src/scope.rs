@@ -1,7 +1,7 @@
 //! The chroot and default ACL that requests are made under.
 //!
-//! Inside a session every path is the server's. [`Scope::apply`] is the only way in, and [`strip`]
-//! the only way out.
+//! Watch tables and everything on the wire use the server's paths. [`Scope::apply`] is the only way
+//! from a caller's path to the server's, and [`strip`] the only way back.
 
 use std::sync::Arc;
 

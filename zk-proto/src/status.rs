@@ -56,9 +56,16 @@ pub struct Status {
 
 impl Status {
     pub(crate) fn started(timeout: Duration) -> Self {
-        let (state, cause, is_final) = (State::Connecting, Cause::Started, false);
-        let (session_id, server, generation, connections) = (None, None, 0, 0);
-        Self { state, cause, is_final, session_id, timeout, server, generation, connections }
+        Self {
+            state: State::Connecting,
+            cause: Cause::Started,
+            is_final: false,
+            session_id: None,
+            timeout,
+            server: None,
+            generation: 0,
+            connections: 0,
+        }
     }
 }
 

@@ -159,7 +159,7 @@ const STAT: Convert<Stat> = pick!(Response::Stat(stat) => stat);
 fn create<'a>(
     path: &'a str,
     data: Option<&'a [u8]>,
-    CreateOptions { mode, acl }: CreateOptions<'a>,
+    CreateOptions { mode, acl, .. }: CreateOptions<'a>,
     with_stat: bool,
 ) -> Request<'a> {
     Request::Create { path, data, mode, acl: acl.map(Into::into), with_stat }

@@ -151,7 +151,7 @@ impl Connection {
         action
     }
 
-    pub(crate) fn shake_hands(&mut self, now: Instant, request: &ConnectRequest<'_>) {
+    pub(crate) fn send_handshake(&mut self, now: Instant, request: &ConnectRequest<'_>) {
         request.encode(&mut self.output);
         self.last_sent = now;
         self.phase = Phase::Handshaking { sent_at: now };

@@ -119,8 +119,8 @@ impl Lifecycle {
     }
 
     pub(crate) fn expiry_deadline(&self) -> Option<Instant> {
-        let is_at_stake = self.status.state == State::Disconnected;
-        is_at_stake.then(|| self.silent_since + self.status.timeout * 4 / 3)
+        let may_expire = self.status.state == State::Disconnected;
+        may_expire.then(|| self.silent_since + self.status.timeout * 4 / 3)
     }
 
     pub(crate) fn waiting_deadline(&self) -> Option<Instant> {
@@ -216,8 +216,8 @@ impl Lifecycle {
             return Cause::Detached;
         }
         let has_session = self.grant.take().is_some_and(|grant| grant.is_announced);
-        let is_at_stake = has_session || self.has_unconfirmed_expiry || has_requests;
-        if is_confirmed || !is_at_stake { Cause::Closed } else { Cause::CloseUnconfirmed }
+        let needs_confirmation = has_session || self.has_unconfirmed_expiry || has_requests;
+        if is_confirmed || !needs_confirmation { Cause::Closed } else { Cause::CloseUnconfirmed }
     }
 
     /// Enters the state that follows from `cause`, and gives the event that says so.

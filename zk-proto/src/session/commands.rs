@@ -120,7 +120,8 @@ impl Session {
         Ok(())
     }
 
-    /// Refuses what would cost the connection, or be answered out of turn.
+    /// Refuses operations that the server lacks, since it would close the connection, and writes to
+    /// a read-only server, since it would answer them out of turn.
     #[inline]
     pub(super) fn check_possible(&self, op: OpCode, needs: Operations) -> Result<()> {
         // Until the link is ready, the request may yet go to another server.

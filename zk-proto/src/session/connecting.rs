@@ -29,7 +29,7 @@ impl Session {
     /// Answers [`Action::Connect`]: the link can carry bytes.
     pub fn handle_connected(&mut self, now: Instant, link: Link) {
         if let Some(Phase::Connecting) = self.connection.phase_of(link) {
-            self.connection.shake_hands(now, &self.lifecycle.connect_request());
+            self.connection.send_handshake(now, &self.lifecycle.connect_request());
         }
     }
 

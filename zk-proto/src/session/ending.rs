@@ -9,7 +9,9 @@ use crate::{Cause, Error, ErrorKind, Link, LinkError, wire::OpCode};
 
 impl Session {
     /// Reports that a link failed with `error`, or with `None` that the peer closed it. The error
-    /// becomes the [source](std::error::Error::source) of every request that fails with the link.
+    /// becomes the [source](std::error::Error::source) of the requests that fail with the link. A
+    /// reset during the handshake is the exception: it is how a server refuses, and is reported as
+    /// [`LinkError::Refused`].
     pub fn handle_disconnected(&mut self, now: Instant, link: Link, error: Option<io::Error>) {
         let Some(phase) = self.connection.phase_of(link) else { return };
         // A server that closes with our bytes unread shows as a reset, and under TLS as an early end.
@@ -59,7 +61,12 @@ impl Session {
             // Keeper answers a close by hanging up. From ZooKeeper, that may be a crash.
             let hung_up =
                 reason == LinkError::ClosedByServer && oldest == Some(OpCode::CloseSession);
-            return self.finish_closing(hung_up && self.capabilities.is_keeper());
+            if !(hung_up && self.capabilities.is_keeper()) {
+                // What was sent fails with the link and its error, and the rest with the session.
+                self.drop_link(reason.clone(), &Cause::LinkLost(reason));
+                return self.finish_closing(false);
+            }
+            return self.finish_closing(true);
         }
         let cause = Cause::LinkLost(reason.clone());
         if let Phase::Ready { since } = *self.connection.phase() {
@@ -118,7 +125,8 @@ impl Session {
     }
 
     pub(super) fn finish_closing(&mut self, is_confirmed: bool) {
-        let cause = self.lifecycle.finish_closing(is_confirmed, self.requests.outstanding().0 > 0);
+        let cause =
+            self.lifecycle.finish_closing(is_confirmed, self.requests.outstanding().requests > 0);
         self.end(cause);
     }
 

@@ -14,7 +14,8 @@ const WRONG_RESULTS: LinkError =
 impl Session {
     /// Takes bytes that were read from the link, split or joined anywhere.
     pub fn handle_input(&mut self, now: Instant, link: Link, bytes: &[u8]) {
-        // Bytes that sat in a buffer while the process was paused prove nothing about now.
+        // After a pause of the process, buffered bytes do not show that the session is alive, so
+        // overdue timers fire first.
         if self.connection.link() == Some(link) && self.is_too_late_for_input(now) {
             self.handle_timeout(now);
         }
@@ -30,7 +31,9 @@ impl Session {
             };
             let outcome = frame.and_then(|frame| match frame {
                 Incoming::Handshake(frame, sent_at) => self.on_handshake(now, &frame, sent_at),
-                Incoming::Notification(header, body) => self.on_event(now, header.zxid, &body),
+                Incoming::Notification(header, body) => {
+                    self.on_notification(now, header.zxid, &body)
+                }
                 Incoming::Reply(header, body) => self.on_reply(now, header, body),
             });
             match outcome {
@@ -41,7 +44,7 @@ impl Session {
     }
 
     #[inline]
-    fn on_event(&mut self, now: Instant, zxid: i64, body: &[u8]) -> LinkResult {
+    fn on_notification(&mut self, now: Instant, zxid: i64, body: &[u8]) -> LinkResult {
         let Notification { kind, path } =
             Notification::decode(body).map_err(|_| LinkError::Protocol("a broken notification"))?;
         if let Some(kind) = kind {

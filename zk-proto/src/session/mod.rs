@@ -91,7 +91,7 @@ impl Session {
             connection: Connection::new(config.limits.reply_frame, now),
             authentication: Authentication::new(&config, seed),
             requests: Requests::new(&config),
-            watches: Watches::default(),
+            watches: Watches::new(seed),
             lease: Lease::default(),
             pacing: Pacing::default(),
             capabilities: Capabilities::new(config.server_version),
@@ -123,12 +123,12 @@ impl Session {
 
     /// A snapshot of the counters.
     pub fn stats(&self) -> Stats {
-        let (outstanding_requests, outstanding_bytes) = self.requests.outstanding();
+        let outstanding = self.requests.outstanding();
         Stats {
             server: self.status().server,
             last_zxid: self.lifecycle.last_zxid(),
-            outstanding_requests,
-            outstanding_bytes,
+            outstanding_requests: outstanding.requests,
+            outstanding_bytes: outstanding.bytes,
             watches: self.watches.len(),
             reconnects: self.status().connections.saturating_sub(1),
             ..*self.connection.traffic()

@@ -28,8 +28,8 @@ impl Session {
         self.connection.read_deadline(self.status().timeout).is_some_and(|deadline| deadline <= now)
     }
 
-    /// When several are overdue, the first in this list fires first, so those that end the most
-    /// are at the top.
+    /// When several are overdue, the first in this list fires first. So timers that end the
+    /// session fire before those that end a link.
     #[inline(always)]
     fn timers(&self) -> Option<[Timer; 11]> {
         let (timeout, is_ready) = (self.status().timeout, self.connection.is_ready());
@@ -54,11 +54,12 @@ impl Session {
         (!self.status().is_final).then_some(timers)
     }
 
-    /// An attempt that has got the session back may run to its own deadline.
+    /// Local expiry is suspended once a server has accepted the handshake. The attempt's own deadline
+    /// then applies.
     fn expiry_deadline(&self) -> Option<Instant> {
-        let is_back =
+        let is_accepted =
             matches!(self.connection.phase(), Phase::Authenticating(_) | Phase::Restoring(_));
-        self.lifecycle.expiry_deadline().filter(|_| !is_back)
+        self.lifecycle.expiry_deadline().filter(|_| !is_accepted)
     }
 
     fn on_link_deadline(&mut self, now: Instant) {

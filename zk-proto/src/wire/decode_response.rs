@@ -57,7 +57,11 @@ pub(crate) fn check_multi(body: &[u8]) -> Result<()> {
             code => return Err(Error::new(ErrorKind::from_code(code)).with_op_index(index)),
         }
     }
-    if index == 0 { Ok(()) } else { Err(Error::malformed("a failed multi with no culprit")) }
+    if index == 0 {
+        Ok(())
+    } else {
+        Err(Error::malformed("a failed multi in which no operation reports an error"))
+    }
 }
 
 /// Splits the reply to a multi-read of data only into the error code and the body that each read
@@ -99,20 +103,25 @@ fn children(from: &mut Reader<'_>) -> Result<Children> {
 fn op_results(from: &mut Reader<'_>) -> Result<Vec<OpResult>> {
     let mut results = Vec::new();
     while let Some(kind) = MultiHeader::read(from)? {
-        results.push(match OpCode::from_code(kind) {
-            Some(op) if op.is_create() => OpResult::Created {
-                path: from.str()?.into(),
-                stat: (op != OpCode::Create).then(|| from.stat()).transpose()?,
-            },
-            Some(OpCode::Delete) => OpResult::Deleted,
-            Some(OpCode::SetData) => OpResult::DataSet(from.stat()?),
-            Some(OpCode::Check) => OpResult::Checked,
-            _ => return Err(unknown_result()),
+        use OpCode::*;
+        results.push(match OpCode::from_code(kind).ok_or_else(unknown_result)? {
+            Create => OpResult::Created { path: from.str()?.into(), stat: None },
+            Create2 | CreateContainer | CreateTtl => {
+                OpResult::Created { path: from.str()?.into(), stat: Some(from.stat()?) }
+            }
+            Delete => OpResult::Deleted,
+            SetData => OpResult::DataSet(from.stat()?),
+            Check => OpResult::Checked,
+            Exists | GetData | GetAcl | SetAcl | GetChildren | GetChildren2 | Sync | Ping
+            | Multi | Reconfig | CheckWatches | RemoveWatches | MultiRead | Auth | SetWatches
+            | Sasl | GetEphemerals | GetAllChildrenNumber | SetWatches2 | AddWatch | WhoAmI
+            | CloseSession => return Err(unknown_result()),
         });
     }
     Ok(results)
 }
 
+/// A server takes only these two operations in a multi-read.
 fn read_results(body: &Bytes, from: &mut Reader<'_>) -> Result<Vec<Result<ReadResult>>> {
     let mut results = Vec::new();
     while let Some(result) = MultiHeader::read_result(from)? {

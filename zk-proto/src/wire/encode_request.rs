@@ -135,8 +135,16 @@ pub(super) fn create_opcode(mode: CreateMode, with_stat: bool) -> OpCode {
     match mode {
         CreateMode::Container => OpCode::CreateContainer,
         CreateMode::Ttl(_) | CreateMode::TtlSequential(_) => OpCode::CreateTtl,
-        _ if with_stat => OpCode::Create2,
-        _ => OpCode::Create,
+        CreateMode::Persistent
+        | CreateMode::PersistentSequential
+        | CreateMode::Ephemeral
+        | CreateMode::EphemeralSequential => {
+            if with_stat {
+                OpCode::Create2
+            } else {
+                OpCode::Create
+            }
+        }
     }
 }
 

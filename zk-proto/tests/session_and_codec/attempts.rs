@@ -134,7 +134,7 @@ fn a_mute_host_cannot_use_up_a_short_session() {
     let mut peer = Peer::new(config(|_| {}));
     peer.accept();
     peer.grant_with(|grant| grant.timeout_millis = 900);
-    peer.finish_priming();
+    peer.finish_restoring();
     peer.hang_up();
     peer.attempt();
     assert_eq!(peer.next_timer(), 300 * MS);

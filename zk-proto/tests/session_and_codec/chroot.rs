@@ -122,7 +122,9 @@ fn a_default_acl_holds_in_nested_scopes_for_creates_that_name_none() {
 }
 
 fn under(chroot: &str) -> Peer {
-    Peer::connected_with(Config::new(format!("192.0.2.1{chroot}")))
+    Peer::connected_with(crate::support::config(|config| {
+        config.connect_string = format!("192.0.2.1{chroot}")
+    }))
 }
 
 fn every_request(path: &str) -> Vec<Request<'_>> {

@@ -83,7 +83,7 @@ fn a_hang_up_confirms_a_close_only_from_keeper_and_once_all_before_it_was_answer
         let mut peer = Peer::new(config(|_| {}));
         peer.accept();
         peer.grant_with(|grant| grant.password = password);
-        peer.finish_priming();
+        peer.finish_restoring();
         peer.submit(delete("/a"));
         peer.call(Session::close);
         peer.sent();

@@ -106,9 +106,23 @@ fn a_distant_server_is_sent_the_rest_singly_without_waiting() {
     let mut peer = Peer::new(config(|config| config.coalesce_reads = true));
     peer.handshake();
     peer.advance(2 * MS);
-    peer.finish_priming();
+    peer.finish_restoring();
     peer.sent();
+    peer.seen();
     assert_eq!(serve_reads(&mut peer, 100, 10), [&[20; 3][..], &[1; 40]].concat());
+}
+
+#[test]
+fn a_server_that_has_become_slow_is_no_longer_waited_for() {
+    let mut peer = merging(|_| {});
+    for _ in 0..32 {
+        submit_reads(&mut peer, 2);
+        peer.sent();
+        peer.advance(MS);
+        peer.reply(&body::multi(vec![(4, body::node("")); 2]));
+    }
+    submit_reads(&mut peer, 100);
+    assert_eq!(peer.sent().len(), 3 + 40);
 }
 
 #[test]

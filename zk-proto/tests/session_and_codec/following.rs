@@ -172,13 +172,13 @@ fn a_change_during_a_close_is_not_read() {
 
 /// Connected, with the first read of the config still to look at.
 fn following(hosts: &str, change: impl FnOnce(&mut Config)) -> Peer {
-    let mut config = Config::new(hosts);
+    let mut config = crate::support::config(|config| config.connect_string = hosts.into());
     config.follow_config = true;
     change(&mut config);
     let mut peer = Peer::new(config);
     peer.handshake();
     peer.sent();
-    peer.finish_priming();
+    peer.finish_restoring();
     peer.seen();
     peer
 }

@@ -50,7 +50,7 @@ fn the_timeout_is_negotiated_afresh_from_the_configured_one() {
     for granted in [4000, 9000] {
         assert_eq!(peer.accept().handshake().timeout_millis, 30_000);
         peer.grant_with(|grant| grant.timeout_millis = granted);
-        peer.finish_priming();
+        peer.finish_restoring();
         assert_eq!(peer.session.status().timeout, Duration::from_millis(granted as u64));
         peer.hang_up();
     }
@@ -61,7 +61,7 @@ fn a_negative_session_id_is_an_id_like_any_other() {
     let mut peer = Peer::new(config(|_| {}));
     peer.accept();
     peer.grant_with(|grant| grant.session_id = -7);
-    peer.finish_priming();
+    peer.finish_restoring();
     peer.hang_up();
     assert_eq!(peer.accept().handshake().session_id, -7);
 }
@@ -156,7 +156,7 @@ fn losing_a_session_that_was_never_announced_is_no_expiry() {
     peer.hang_up();
     peer.deny_session();
     assert_eq!(peer.handshake().handshake().session_id, 0);
-    peer.finish_priming();
+    peer.finish_restoring();
     assert_eq!(peer.seen(), [Seen::State(State::Connected)]);
 }
 
@@ -167,7 +167,7 @@ fn a_saved_session_is_resumed_from_its_zxid() {
     let sent = peer.handshake();
     let ConnectRequest { session_id, password, last_zxid, .. } = sent.handshake();
     assert_eq!((session_id, password, last_zxid), (SESSION.0, &PASSWORD[..], 77));
-    peer.finish_priming();
+    peer.finish_restoring();
     assert_eq!(peer.session.status().cause, Cause::Resumed);
 }
 

@@ -91,7 +91,7 @@ fn a_read_only_session_is_replaced_on_the_server_that_takes_writes_and_keeps_its
 
     assert_eq!((&peer.attempt().host, peer.accept().handshake().session_id), (writable, 0));
     peer.grant_with(|grant| grant.session_id += 1);
-    peer.finish_priming();
+    peer.finish_restoring();
     let status = peer.session.status();
     assert_eq!((status.state, &status.cause), (State::Connected, &Cause::ReadOnlySessionReplaced));
     assert_eq!(status.session_id, Some(SessionId(SESSION.0 + 1)));
@@ -122,6 +122,6 @@ fn connect_read_only(peer: &mut Peer) {
     assert!(peer.accept().handshake().read_only);
     peer.grant_with(|grant| grant.read_only = true);
     peer.sent();
-    peer.finish_priming();
+    peer.finish_restoring();
     assert_eq!(peer.state(), State::ReadOnly);
 }

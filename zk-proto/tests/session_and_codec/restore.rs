@@ -64,7 +64,7 @@ fn a_watch_that_is_cancelled_during_the_restore_is_released_after_it() {
     let token = peer.watch(Watch::Persistent, "/a");
     resume(&mut peer);
     peer.session.unwatch(token);
-    peer.finish_priming();
+    peer.finish_restoring();
     peer.expect_sent([remove_watches("/a")]);
     assert_eq!(peer.seen(), [Seen::State(State::Connected)]);
 }
@@ -93,7 +93,7 @@ fn a_gap_is_the_first_that_a_lasting_watch_hears_of_a_new_connection() {
         let token = peer.watch(kind, "/a");
         resume(&mut peer);
         peer.notify(DataChanged, "/a");
-        peer.finish_priming();
+        peer.finish_restoring();
         peer.notify(Deleted, "/a");
         let fired = Seen::Fired(token, Deleted, "/a".into());
         assert_eq!(peer.seen(), [Seen::State(State::Connected), Seen::Gap(token), fired]);

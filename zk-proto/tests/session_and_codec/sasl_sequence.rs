@@ -55,7 +55,7 @@ fn nothing_overtakes_a_slow_exchange_not_even_a_ping() {
     challenge(&mut peer, "echo");
     assert_eq!(peer.sent().iter().map(|f| f.packet()).collect::<Vec<_>>(), [Packet::Sasl(b"echo")]);
     challenge(&mut peer, "accept");
-    peer.finish_priming();
+    peer.finish_restoring();
     assert_eq!(peer.sent_ops()[1..], [OpCode::GetData; 100]);
 }
 
@@ -209,5 +209,5 @@ fn challenge(peer: &mut Peer, token: &str) {
 fn authenticate(peer: &mut Peer) {
     begin(peer);
     challenge(peer, "accept");
-    peer.finish_priming();
+    peer.finish_restoring();
 }

@@ -15,7 +15,7 @@ fn an_idle_session_pings_after_a_third_of_the_timeout_or_ten_seconds() {
         let mut peer = Peer::new(config(|_| {}));
         peer.accept();
         peer.grant_with(|grant| grant.timeout_millis = timeout);
-        peer.finish_priming();
+        peer.finish_restoring();
         peer.sent();
         for _ in 0..10 {
             assert_eq!(peer.next_timer(), Duration::from_secs(interval));

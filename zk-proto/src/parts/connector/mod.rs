@@ -80,7 +80,7 @@ impl Connector {
 
     /// Chooses the next host, and gives its address unless it must be looked up first.
     pub(crate) fn begin_attempt(&mut self, now: Instant, status: &Status) -> Option<SocketAddr> {
-        // The time doubles each round, but a mute host must not use up a session that is at stake.
+        // The time doubles each round, but a mute host must not take so long that the session expires.
         let first = self.first_attempt_timeout;
         let floor = if status.state == State::Disconnected { SHORTEST_ATTEMPT } else { first };
         let timeout = doubled(first, self.failed_rounds).min(floor.max(status.timeout / 3));

@@ -26,6 +26,8 @@ const USEFUL_REPLY: usize = 128 << 10;
 /// With a round trip below this, waiting for a batch to be answered is quicker than sending the
 /// next reads singly. Further away, the reads that do not fit into a batch go singly at once.
 const NEAR: Duration = Duration::from_micros(500);
+/// A near server is slow now and then, so it counts as far only after so many slow round trips.
+const SLOW_TO_BE_FAR: u32 = 32;
 
 pub(super) struct Batching {
     /// The most data that a node may have: what the servers allow, or more if that was seen.
@@ -34,8 +36,8 @@ pub(super) struct Batching {
     typical: usize,
     /// How many batched reads await their reply.
     in_flight: usize,
-    /// Whether the current server has ever answered within [`NEAR`].
-    is_near: bool,
+    /// How many round trips in a row took longer than [`NEAR`].
+    slow_round_trips: u32,
 }
 
 /// What to do with the next waiting read.
@@ -49,7 +51,7 @@ pub(crate) enum Plan {
 impl Batching {
     pub(super) fn new(limits: &Limits) -> Self {
         let largest = limits.request_frame.max(DEFAULT_MAX_BUFFER);
-        Self { largest, typical: 0, in_flight: 0, is_near: false }
+        Self { largest, typical: 0, in_flight: 0, slow_round_trips: SLOW_TO_BE_FAR }
     }
 
     /// `reads` gives the body length of each plain data read at the front of the queue.
@@ -62,7 +64,8 @@ impl Batching {
             frame += MultiHeader::LEN + len;
             frame <= frame_limit
         });
-        match fitting.take(if self.is_near { most } else { most.min(room) }).count() {
+        let is_near = self.slow_round_trips < SLOW_TO_BE_FAR;
+        match fitting.take(if is_near { most } else { most.min(room) }).count() {
             0 | 1 => Plan::Single,
             count if count <= room => Plan::Batch(count),
             _ => Plan::Wait,
@@ -86,10 +89,11 @@ impl Batching {
     }
 
     pub(super) fn on_round_trip(&mut self, took: Duration) {
-        self.is_near |= took < NEAR;
+        self.slow_round_trips =
+            if took < NEAR { 0 } else { self.slow_round_trips.saturating_add(1) };
     }
 
     pub(super) fn on_link_closed(&mut self) {
-        self.is_near = false;
+        self.slow_round_trips = SLOW_TO_BE_FAR;
     }
 }

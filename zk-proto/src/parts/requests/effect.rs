@@ -29,7 +29,10 @@ impl Effect {
     #[deny(clippy::wildcard_enum_match_arm)]
     pub(crate) fn of(request: &Request<'_>, scope: &Scope) -> Option<Box<Self>> {
         use Request::*;
-        let on_server = |path| scope.apply(path, false).concat().into();
+        let on_server = |path| match scope.apply(path, false) {
+            ["", whole] | [whole, ""] => Arc::from(whole),
+            parts => parts.concat().into(),
+        };
         let watch = |path, kind, read| Self::Watch { path: on_server(path), kind, read };
         Some(Box::new(match *request {
             Exists { path, watch: true } => {

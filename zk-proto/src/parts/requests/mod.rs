@@ -33,12 +33,18 @@ pub(crate) struct Requests {
     waiting: VecDeque<Submitted>,
     in_flight: VecDeque<InFlight>,
     storage: Storage,
-    /// How many of the application's requests have not ended, and the size of their bodies.
-    outstanding: (usize, usize),
+    outstanding: Outstanding,
     /// How many requests the application has made.
     submitted: u64,
     index: withdrawal::Index,
     last_xid: i32,
+}
+
+/// The application's requests that have not ended, and the size of their bodies.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Outstanding {
+    pub(crate) requests: usize,
+    pub(crate) bytes: usize,
 }
 
 impl Requests {
@@ -49,14 +55,14 @@ impl Requests {
             waiting: VecDeque::new(),
             in_flight: VecDeque::new(),
             storage: Storage::default(),
-            outstanding: (0, 0),
+            outstanding: Outstanding::default(),
             submitted: 0,
             index: Default::default(),
             last_xid: 0,
         }
     }
 
-    pub(crate) fn outstanding(&self) -> (usize, usize) {
+    pub(crate) fn outstanding(&self) -> Outstanding {
         self.outstanding
     }
 
@@ -65,8 +71,8 @@ impl Requests {
     }
 
     pub(crate) fn has_room(&self) -> bool {
-        self.outstanding.0 < self.limits.outstanding_requests.div_ceil(2)
-            && self.outstanding.1 < self.limits.outstanding_bytes.div_ceil(2)
+        self.outstanding.requests < self.limits.outstanding_requests.div_ceil(2)
+            && self.outstanding.bytes < self.limits.outstanding_bytes.div_ceil(2)
     }
 
     /// The requests that await their reply, oldest first.
@@ -75,7 +81,7 @@ impl Requests {
     }
 
     pub(crate) fn is_idle(&self) -> bool {
-        self.in_flight.is_empty() && self.outstanding.0 == 0
+        self.in_flight.is_empty() && self.outstanding.requests == 0
     }
 
     /// The oldest request that is still to be sent.
@@ -118,13 +124,14 @@ impl Requests {
             is_withdrawn: false,
         });
         self.submitted += 1;
-        self.outstanding = (self.outstanding.0 + 1, self.outstanding.1 + span.body_len());
+        self.outstanding.requests += 1;
+        self.outstanding.bytes += span.body_len();
         Ok(())
     }
 
     #[inline]
     fn check_limits(&self, len: usize, growth: usize) -> Result<()> {
-        let ((count, bytes), limits) = (self.outstanding, &self.limits);
+        let (outstanding, limits) = (self.outstanding, &self.limits);
         let limit = limits.request_frame;
         if len > limit {
             Err(too_large(ErrorKind::RequestTooLarge, len, limit))
@@ -134,7 +141,9 @@ impl Requests {
                  server, and the limit is {limit}",
                 len + growth
             )))
-        } else if count >= limits.outstanding_requests || bytes >= limits.outstanding_bytes {
+        } else if outstanding.requests >= limits.outstanding_requests
+            || outstanding.bytes >= limits.outstanding_bytes
+        {
             // The request's own size does not count, so that it fits once there is room.
             Err(ErrorKind::QueueFull.into())
         } else {
@@ -285,13 +294,15 @@ impl Requests {
         if request.has_deadline {
             self.index.remove_deadline(request.number);
         }
-        let read_paths = (op == OpCode::MultiRead).then(|| self.storage.paths(span).into());
+        let read_paths =
+            (op.has_parts() && !op.needs_quorum()).then(|| self.storage.paths(span).into());
         let result = match outcome {
             Ok(body) => Ok(Reply { op, zxid, body, scope, read_paths }),
             Err(error) => Err(self.name_path(error, op, span)),
         };
-        self.outstanding = (self.outstanding.0 - 1, self.outstanding.1 - span.body_len());
-        if self.outstanding.0 == 0 {
+        self.outstanding.requests -= 1;
+        self.outstanding.bytes -= span.body_len();
+        if self.outstanding.requests == 0 {
             self.waiting.clear();
             self.storage.clear();
             release_if_empty(&mut self.waiting);
@@ -304,7 +315,7 @@ impl Requests {
 
     /// An error of a multi names a path only if one of its operations is at fault.
     fn name_path(&self, error: Error, op: OpCode, span: Span) -> Error {
-        let is_multi = matches!(op, OpCode::Multi | OpCode::MultiRead);
+        let is_multi = op.has_parts();
         let index = if is_multi { error.op_index() } else { Some(0) };
         error.with_any_path(index.and_then(|index| self.storage.paths(span).lines().nth(index)))
     }

@@ -5,7 +5,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::{mem, time::Instant};
 
-use super::{Origin, Requests, Submitted};
+use super::{Origin, Outstanding, Requests, Submitted};
 use crate::Token;
 
 /// Finds requests by other keys than their place in a queue. Most requests are in none of these.
@@ -63,8 +63,8 @@ impl Requests {
 
     /// Removes the markers from the waiting queue once they take more memory than its requests.
     pub(super) fn compact_waiting(&mut self) {
-        let (count, bytes) = self.outstanding;
-        if self.index.withdrawn_bytes > bytes + count * size_of::<Submitted>() {
+        let Outstanding { requests, bytes } = self.outstanding;
+        if self.index.withdrawn_bytes > bytes + requests * size_of::<Submitted>() {
             let first = self.waiting.front().map(|request| request.span);
             self.waiting.retain(|request| !request.is_withdrawn);
             if let Some(first) = first {

@@ -9,18 +9,17 @@ mod route;
 mod server;
 mod watcher;
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::sync::Arc;
 
 use self::server::OnServer;
 pub(crate) use self::watcher::Kind;
 use self::watcher::{Stage, Watcher, Watchers};
-use crate::{Error, Event, Token, scope};
+use crate::{Error, Event, Token, random::KeyedHash, scope, spare_memory::shrink_if_sparse};
 
-#[derive(Default)]
 pub(crate) struct Watches {
-    by_path: BTreeMap<Arc<str>, Watchers>,
-    by_token: BTreeMap<Token, Arc<str>>,
+    by_path: HashMap<Arc<str>, Watchers, KeyedHash>,
+    by_token: HashMap<Token, Arc<str>, KeyedHash>,
     /// How many recursive watches there are on paths of each length. Only ancestors of those
     /// lengths need looking up.
     recursive_lens: BTreeMap<usize, usize>,
@@ -31,6 +30,18 @@ pub(crate) struct Watches {
 }
 
 impl Watches {
+    pub(crate) fn new(seed: u64) -> Self {
+        let hasher = KeyedHash::new(seed);
+        Self {
+            by_path: HashMap::with_hasher(hasher),
+            by_token: HashMap::with_hasher(hasher),
+            recursive_lens: BTreeMap::new(),
+            server: OnServer::default(),
+            failed_restores: 0,
+            reports_notifications: false,
+        }
+    }
+
     pub(crate) fn len(&self) -> usize {
         self.by_token.len()
     }
@@ -90,6 +101,8 @@ impl Watches {
                 self.server.to_release.push_back(path);
             }
         }
+        shrink_if_sparse(&mut self.by_token);
+        shrink_if_sparse(&mut self.by_path);
     }
 
     /// Ends the armed watches of some kinds, when there is no connection. Those that are not armed
@@ -104,7 +117,7 @@ impl Watches {
         self.server = OnServer::default();
     }
 
-    /// The armed watches of some kinds, in the order of their tokens.
+    /// The armed watches of some kinds, in an order that does not depend on hashing.
     fn armed(&self, wanted: impl Fn(Kind) -> bool) -> Vec<Token> {
         let all = self.by_path.values().flat_map(Watchers::iter);
         let armed = all.filter(|watcher| watcher.stage == Stage::Armed && wanted(watcher.kind));

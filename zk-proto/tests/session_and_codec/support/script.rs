@@ -97,12 +97,12 @@ impl Peer {
     #[track_caller]
     pub(crate) fn connect(&mut self) {
         self.handshake();
-        self.finish_priming();
+        self.finish_restoring();
     }
 
     /// Answers frames until the session is connected.
     #[track_caller]
-    pub(crate) fn finish_priming(&mut self) {
+    pub(crate) fn finish_restoring(&mut self) {
         while !self.state().is_connected() {
             self.reply(&[]);
         }

@@ -93,7 +93,7 @@ fn reconnects_go_as_recorded() {
     let mut peer = Peer::new(config(|c| c.credentials.push(Credential::digest("bob", "secret"))));
     peer.zxid = 0x16;
     play(&mut peer, &named("connect_new").messages);
-    peer.finish_priming();
+    peer.finish_restoring();
     let data = peer.watch(Watch::Data, "/a");
     let (exist, child) = (peer.watch(Watch::Exist, "/later"), peer.watch(Watch::Child, "/w"));
     peer.hang_up();
