@@ -10,7 +10,7 @@
 //! | Exclusion | [`Mutex`], [`RwLock`], [`Semaphore`], [`Election`] |
 //! | Who is there | [`Registration`], [`Group`], and with the `discovery` feature `Discovery` |
 //! | Working together | [`Barrier`], [`DoubleBarrier`], [`Counter`], [`Queue`] |
-//! | Many nodes, or several steps | [`create_with_parents`], [`read_many`], [`walk`], [`delete_tree`], [`update`], [`Retry`] |
+//! | Many nodes, or several steps | [`create_with_parents`], [`read_many`], [`write_many`], [`walk`], [`delete_tree`], [`update`], [`Retry`] |
 
 #![forbid(unsafe_code)]
 #![deny(missing_docs)]
@@ -54,8 +54,9 @@ pub use presence::{Group, Presence, Registration, Roster, RosterWatch};
 pub use queue::{Delivery, Queue};
 pub use retry::Retry;
 pub use tree::{
-    Parents, Walk, WalkEntry, create_with_parents, delete_tree, delete_tree_with_progress,
-    ensure_path, read_many, try_update, update, update_or_create, walk,
+    Parents, PartialWrite, Walk, WalkEntry, create_with_parents, delete_tree,
+    delete_tree_with_progress, ensure_path, read_many, try_update, update, update_or_create, walk,
+    write_many,
 };
 #[cfg(feature = "discovery")]
 pub use {serde, serde_json};

@@ -1,9 +1,9 @@
 //! The last two stages of an import: the nodes, and then their ACLs.
 
-use std::{collections::VecDeque, mem};
+use std::mem;
 
-use zk_recipes::Retry;
-use zk_tokio::{Acl, Call, Client, CreateMode, ErrorKind, Op, OpResult, Perms};
+use zk_recipes::{Retry, write_many};
+use zk_tokio::{Acl, Client, CreateMode, ErrorKind, Op, Perms};
 
 use super::{
     format::Entry,
@@ -11,11 +11,10 @@ use super::{
     plan::{Plan, UNFINISHED},
     spool::Work,
 };
-use crate::{bulk::BATCH_NODES, failure::Failure, output::progress};
+use crate::{failure::Failure, output::progress};
 
-/// A transaction holds up all other writes, and grows on its way between the servers.
-const MULTI_BYTES: usize = 128 << 10;
-const MULTIS_IN_FLIGHT: usize = 3;
+/// How much to gather in memory before writing it.
+const BATCH_BYTES: usize = 1 << 20;
 
 pub(super) enum Setback {
     /// It may be over, or explained, when the destination is compared afresh.
@@ -44,20 +43,14 @@ pub(super) async fn apply(
         true => Acl::creator(Perms::ALL),
         false => Acl::anyone(Perms::ALL),
     };
-    let mut writer = Writer {
-        client,
-        interim: [access, UNFINISHED],
-        max_request,
-        batch: Vec::new(),
-        bytes: 0,
-        in_flight: VecDeque::new(),
-    };
+    let mut writer =
+        Writer { client, interim: [access, UNFINISHED], max_request, batch: Vec::new(), bytes: 0 };
     let (mut steps, written) = (plan.steps.replay()?, progress("writing"));
     while let Some((entry, work)) = steps.next()? {
         writer.write(entry, work).await?;
         written.inc(1);
     }
-    writer.send(0).await?;
+    writer.flush().await?;
     drop(written);
 
     let (mut steps, secured) = (plan.steps.replay()?, progress("setting ACLs"));
@@ -89,18 +82,17 @@ struct Writer<'a> {
     max_request: usize,
     batch: Vec<Op>,
     bytes: usize,
-    in_flight: VecDeque<Call<Vec<OpResult>>>,
 }
 
 impl Writer<'_> {
     async fn write(&mut self, entry: Entry, work: Work) -> zk_tokio::Result<()> {
         let size = frame::create(self.client.root(), &entry);
-        let room = MULTI_BYTES.min(self.max_request / 2);
-        if self.batch.len() == BATCH_NODES || self.bytes + size > room {
-            self.send(MULTIS_IN_FLIGHT).await?;
-        }
-        if size > room {
+        // A request of its own has room for a little more than an operation in a transaction.
+        if size > self.max_request / 2 {
             return self.write_alone(&entry, work, size).await;
+        }
+        if self.bytes + size > BATCH_BYTES {
+            self.flush().await?;
         }
         let Entry { path, data, .. } = entry;
         self.batch.push(match work {
@@ -120,7 +112,7 @@ impl Writer<'_> {
         work: Work,
         size: usize,
     ) -> zk_tokio::Result<()> {
-        self.send(0).await?;
+        self.flush().await?;
         let (client, Entry { path, data, acl }) = (self.client, entry);
         let mode = CreateMode::Persistent;
         if let Some(version) = work.set_data {
@@ -142,16 +134,8 @@ impl Writer<'_> {
         if work.set_acl { &self.interim } else { Acl::OPEN }
     }
 
-    /// Sends the batch, and waits until no more than `leaving` are unanswered.
-    async fn send(&mut self, leaving: usize) -> zk_tokio::Result<()> {
-        if !self.batch.is_empty() {
-            self.in_flight.push_back(self.client.multi(&mem::take(&mut self.batch)));
-            self.bytes = 0;
-        }
-        let answered = self.in_flight.len().saturating_sub(leaving);
-        for call in self.in_flight.drain(..answered) {
-            call.await?;
-        }
-        Ok(())
+    async fn flush(&mut self) -> zk_tokio::Result<()> {
+        self.bytes = 0;
+        write_many(self.client, &mem::take(&mut self.batch)).await.map_err(|partial| partial.cause)
     }
 }

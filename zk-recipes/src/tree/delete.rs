@@ -5,15 +5,13 @@ use std::mem;
 use zk_client::{Client, Error, ErrorKind, Op, Result, validate_path};
 
 use super::walk::{WalkEntry, walk};
+use super::write::{PartialWrite, TRANSACTION_OPS, write_many};
 use crate::{
     error::require,
     path::join,
     retry::{is_transient, persist},
 };
 
-/// A transaction holds up all other writes, and must fit the servers' `jute.maxbuffer`.
-const BATCH_NODES: usize = 1000;
-const BATCH_BYTES: usize = 128 << 10;
 /// How often to go over a tree in which others keep creating nodes.
 const PASSES: usize = 16;
 
@@ -46,8 +44,7 @@ pub async fn delete_tree_with_progress(
     require(!is_the_servers, root, "the server's own nodes cannot be deleted")?;
     // A lagging server would list too little, or call the root missing.
     persist(client, || client.sync(root)).await?;
-    let mut deleter =
-        Deleter { client, batch: Vec::new(), bytes: 0, deleted: 0, not_empty: None, progress };
+    let mut deleter = Deleter { client, batch: Vec::new(), deleted: 0, not_empty: None, progress };
     let mut passes = 0;
     loop {
         deleter.pass(root).await?;
@@ -63,7 +60,6 @@ pub async fn delete_tree_with_progress(
 struct Deleter<'a, P> {
     client: &'a Client,
     batch: Vec<Op>,
-    bytes: usize,
     deleted: u64,
     /// The first node of this pass that had children after all.
     not_empty: Option<Error>,
@@ -94,10 +90,9 @@ impl<P: FnMut(u64)> Deleter<'_, P> {
         if entry.path == "/" {
             return entry.node;
         }
-        self.bytes += self.client.root().len() + entry.path.len();
         let Err(unlisted) = entry.node else {
             self.batch.push(Op::delete(entry.path));
-            let is_full = self.batch.len() >= BATCH_NODES || self.bytes >= BATCH_BYTES;
+            let is_full = self.batch.len() == TRANSACTION_OPS;
             return if is_full { self.flush().await } else { Ok(()) };
         };
         // A node that cannot be listed may be a leaf. If it is not, no further pass will help.
@@ -109,19 +104,21 @@ impl<P: FnMut(u64)> Deleter<'_, P> {
 
     async fn flush(&mut self) -> Result<()> {
         let batch = mem::take(&mut self.batch);
-        self.bytes = 0;
         if batch.is_empty() {
             return Ok(());
         }
-        let outcome = match self.client.multi(&batch).await {
-            Ok(_) => {
+        let outcome = match write_many(self.client, &batch).await {
+            Ok(()) => {
                 self.deleted += batch.len() as u64;
                 Ok(())
             }
-            Err(error) if matches!(error.kind(), ErrorKind::SessionExpired | ErrorKind::NoAuth) => {
-                Err(error)
+            Err(PartialWrite { applied, cause, .. }) => {
+                self.deleted += applied as u64;
+                match cause.kind() {
+                    ErrorKind::SessionExpired | ErrorKind::NoAuth => Err(cause),
+                    _ => self.delete_singly(&batch[applied..]).await,
+                }
             }
-            Err(_) => self.delete_singly(&batch).await,
         };
         (self.progress)(self.deleted);
         outcome

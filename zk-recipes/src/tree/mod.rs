@@ -5,6 +5,7 @@ mod delete;
 mod reader;
 mod update;
 mod walk;
+mod write;
 
 pub(crate) use create::create_in_containers;
 pub use create::{Parents, create_with_parents, ensure_path};
@@ -13,3 +14,4 @@ pub use reader::read_many;
 pub(crate) use reader::{Answer, Reader};
 pub use update::{try_update, update, update_or_create};
 pub use walk::{Walk, WalkEntry, walk};
+pub use write::{PartialWrite, write_many};

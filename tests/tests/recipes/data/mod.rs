@@ -7,3 +7,4 @@ mod follow;
 mod group;
 mod helpers;
 mod registration;
+mod write_many;
