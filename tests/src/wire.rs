@@ -34,6 +34,9 @@ pub mod opcode {
     pub const ADD_WATCH: i32 = 106;
     pub const WHO_AM_I: i32 = 107;
     pub const CLOSE_SESSION: i32 = -11;
+
+    /// What a client asks on each connection, to learn what the server supports.
+    pub const QUESTIONS: [i32; 3] = [CHECK_WATCHES, MULTI_READ, WHO_AM_I];
 }
 
 /// A record under construction.

@@ -14,8 +14,9 @@ pub(crate) const SHORT_SESSION: Duration = Duration::from_secs(4);
 pub(crate) const BRIEFLY: Duration = Duration::from_millis(50);
 
 /// For a node with which anyone may do anything but read it.
-pub(crate) const UNREADABLE: CreateOptions<'static> = CreateMode::Persistent
-    .with_acl(&[Acl::anyone(Perms::from_bits(Perms::ALL.bits() ^ Perms::READ.bits()))]);
+pub(crate) const UNREADABLE: CreateOptions<'static> = CreateMode::Persistent.with_acl(ALL_BUT_READ);
+const ALL_BUT_READ: &[Acl] =
+    &[Acl::anyone(Perms::from_bits(Perms::ALL.bits() ^ Perms::READ.bits()))];
 
 pub(crate) struct Site {
     /// For the recipe. It does not exist at first, but its parent does.

@@ -15,7 +15,7 @@ cases![
     each_change_of_a_transaction_fires_its_watches_in_order,
     empty_lists_give_empty_results,
     each_read_of_a_multi_read_succeeds_or_fails_alone,
-    waiting_reads_are_merged_only_on_request_and_keep_their_own_results,
+    waiting_reads_are_merged_unless_that_is_off_and_keep_their_own_results,
 ];
 
 fn a_transaction_has_one_zxid_and_later_operations_see_earlier_ones(t: &Fixture) {
@@ -119,7 +119,7 @@ fn each_read_of_a_multi_read_succeeds_or_fails_alone(t: &Fixture) {
     assert_eq!(children.unwrap().into_children().unwrap().sorted(), ["a", "hidden"]);
 }
 
-fn waiting_reads_are_merged_only_on_request_and_keep_their_own_results(t: &Fixture) {
+fn waiting_reads_are_merged_unless_that_is_off_and_keep_their_own_results(t: &Fixture) {
     t.client.create("/a", "data").ok();
     create_unreadable(t, "/hidden");
     let read_all = || ["/a", "/none", "/hidden", "/a"].map(|path| t.client.get_data(path));
@@ -128,7 +128,12 @@ fn waiting_reads_are_merged_only_on_request_and_keep_their_own_results(t: &Fixtu
     assert_eq!((missing.kind(), missing.path()), (ErrorKind::NoNode, Some("/none")));
     assert_eq!((hidden.kind(), hidden.path()), (ErrorKind::NoAuth, Some("/hidden")));
     assert_eq!([first.ok(), last.ok()], [(); 2].map(|()| t.other.get_data("/a").ok()));
-    let sent = (t.sent(opcode::MULTI_READ).len(), t.sent(opcode::GET_DATA).len());
+    // Each connection also sends an empty one, as a question.
+    let has_reads = |frame: &&Frame| frame.bytes.windows(2).any(|pair| pair == b"/a");
+    let sent = (
+        t.sent(opcode::MULTI_READ).iter().filter(has_reads).count(),
+        t.sent(opcode::GET_DATA).len(),
+    );
     assert_eq!(sent, if t.target.coalesce_reads { (1, 0) } else { (0, 4) });
 }
 

@@ -218,7 +218,7 @@ fn the_oldest_opcode_that_does_the_job_is_used(t: &Fixture) {
     t.reconnect();
     use opcode::*;
     let expected = [CREATE, CREATE2, GET_DATA, GET_CHILDREN, GET_CHILDREN2, SET_WATCHES];
-    assert_eq!(opcodes_sent(t), expected);
+    assert_eq!(opcodes_sent(t), [&expected[..], &QUESTIONS].concat());
 }
 
 fn what_a_named_server_version_lacks_fails_without_a_reconnect(t: &Fixture) {

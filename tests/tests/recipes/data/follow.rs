@@ -49,7 +49,7 @@ fn it_arrives_at_the_latest_value_after_anything_with_the_requests_of_the_oldest
 
     let requests = proxy.frames().into_iter().filter(|it| it.direction == Direction::ToServer);
     let mut sent: BTreeSet<_> = requests.filter_map(|frame| frame.opcode).collect();
-    sent.remove(&opcode::PING);
+    sent.retain(|code| *code != opcode::PING && !opcode::QUESTIONS.contains(code));
     assert_eq!(sent, [opcode::EXISTS, opcode::GET_DATA, opcode::SYNC, opcode::SET_WATCHES].into());
 }
 
