@@ -173,11 +173,11 @@ public final class Worker {
     }
 
     private static int children() throws Exception {
-        int goodNames = 0;
+        int length = 0;
         for (String name : zk.getChildren("/bench/parent", false)) {
-            goodNames += name.length() == CHILD_NAME_SIZE ? 1 : 0;
+            length += name.length();
         }
-        require(goodNames == CHILDREN, "the child list");
+        require(length == CHILDREN * CHILD_NAME_SIZE, "the child list");
         return 1;
     }
 

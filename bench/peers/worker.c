@@ -147,9 +147,9 @@ static int large(void) {
 static int children(void) {
     struct String_vector names;
     require(zoo_get_children(zk, "/bench/parent", 0, &names) == ZOK, "the child list");
-    int good_names = 0;
-    for (int i = 0; i < names.count; i++) good_names += strlen(names.data[i]) == CHILD_NAME_SIZE;
-    require(good_names == CHILDREN, "the child list");
+    size_t length = 0;
+    for (int i = 0; i < names.count; i++) length += strlen(names.data[i]);
+    require(length == CHILDREN * CHILD_NAME_SIZE, "the child list");
     deallocate_String_vector(&names);
     return 1;
 }

@@ -91,7 +91,6 @@ impl Launcher {
                     Mode::Counting => env!("CARGO_BIN_EXE_counting_worker"),
                 };
                 words.extend([program.into(), client.to_string()]);
-                words.extend(workload.coalescing.then(|| "--coalesce".into()));
             }
             Language::Java => {
                 words.extend(["java"].into_iter().chain(JVM_FLAGS).map(str::to_owned));

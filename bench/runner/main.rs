@@ -2,6 +2,7 @@
 
 mod chart;
 mod child;
+mod link;
 mod measure;
 mod metric;
 mod results;

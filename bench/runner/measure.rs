@@ -105,14 +105,14 @@ impl Run<'_> {
         let mut worker = self.plan.launcher.start(client, self.workload, &self.hosts, mode)?;
         if !self.workload.is_one_shot() {
             let is_java = Language::of(client) == Language::Java;
-            worker.sample(if is_java { JAVA_WARM_UP } else { WARM_UP })?;
+            worker.sample(if is_java { JAVA_WARM_UP } else { WARM_UP.min(self.sample_time()) })?;
         }
         Ok(worker)
     }
 
     fn sample_time(&self) -> Duration {
         match (self.workload.pattern, self.workload.server) {
-            (Pattern::Tree, _) => Duration::ZERO,
+            (Pattern::Tree | Pattern::Creates, _) => Duration::ZERO,
             (_, ServerKind::Responder) => self.plan.sample_time,
             _ => self.plan.sample_time * 2,
         }

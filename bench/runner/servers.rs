@@ -10,6 +10,7 @@ use zk_bench::{FAILOVER_WARM_UP_READS, Pattern, Sample};
 use zk_tests::{Ensemble, Server, Setup, wait_for};
 
 use crate::child::Worker;
+use crate::link;
 use crate::workload::{ServerKind, Workload};
 
 #[derive(Default)]
@@ -30,7 +31,9 @@ impl Servers {
         match (&*self, workload.server) {
             (_, ServerKind::Responder) => {
                 let words = [workload.pinning(), &[env!("CARGO_BIN_EXE_responder")]].concat();
-                let process = Worker::spawn(Command::new(words[0]).args(&words[1..]))?;
+                let mut command = Command::new(words[0]);
+                let process =
+                    Worker::spawn(command.args(&words[1..]).arg(workload.names.to_string()))?;
                 let address = process.next_line(Duration::ZERO);
                 *self = Self::Responder { _process: process };
                 address
@@ -42,7 +45,10 @@ impl Servers {
                         [TREE.into()].into_iter().chain(fixture::tree_paths()),
                     )?;
                 }
-                Ok(server.hosts())
+                match workload.round_trip {
+                    Some(round_trip) => Ok(link::delayed(server.hosts(), round_trip)?),
+                    None => Ok(server.hosts()),
+                }
             }
             // Without the leader's address, every client has to start on a follower.
             (Self::Ensemble(ensemble), ServerKind::Ensemble) => {
@@ -82,7 +88,7 @@ fn start_warm_server() -> Result<Server> {
     // ZooKeeper's own default, in place of the harness's small log files.
     let server = Server::start_with(&setup.config("preAllocSize=65536"));
     let nodes = fixture::nodes().iter();
-    let parents = ["/bench", "/bench/values"].map(String::from).into_iter();
+    let parents = ["/bench", "/bench/values", "/bench/created"].map(String::from).into_iter();
     create(&server.hosts(), parents.chain(nodes.clone().map(|node| node.path.clone())))?;
     // Every kind of request that a client will send, so that none of them meets a cold server.
     let traffic = nodes.clone().flat_map(|node| {

@@ -1,5 +1,8 @@
 //! What is measured, and what this client aims for.
 
+use std::time::Duration;
+
+use zk_bench::responder::Names;
 use zk_bench::{Contender, Pattern};
 
 use crate::metric::Metric;
@@ -11,7 +14,9 @@ pub(crate) struct Workload {
     pub(crate) pattern: Pattern,
     /// Gives the Rust clients a runtime with a thread a core, instead of a single thread.
     pub(crate) multi_threaded: bool,
-    pub(crate) coalescing: bool,
+    pub(crate) names: Names,
+    /// The latency that is added on the way to a real server.
+    pub(crate) round_trip: Option<Duration>,
     /// The chart shows the first one's metric.
     pub(crate) targets: &'static [(Metric, Goal)],
 }
@@ -36,7 +41,7 @@ pub(crate) enum Goal {
     AtMost(f64),
 }
 
-pub(crate) static WORKLOADS: [Workload; 13] = {
+pub(crate) static WORKLOADS: [Workload; 18] = {
     use Goal::{Ahead, AheadOf, AtMost, NearFloor};
     use Metric::{Allocations, Cpu, Heap, Pause, Throughput, Wall};
     use Pattern::*;
@@ -44,6 +49,7 @@ pub(crate) static WORKLOADS: [Workload; 13] = {
     // As good as the best, within the noise of a real server.
     const LEVEL: Goal = Ahead(0.95);
     const FIRST: Goal = Ahead(1.0);
+    const NO_SLOWER: Goal = AheadOf(Contender::Unbatched, 1.0);
     [
         Workload::new("pipelined", Responder, Pipelined, "100-byte reads, 1,000 pipelined")
             .aims(&[(Cpu, Ahead(8.0)), (Allocations, AtMost(1.0))]),
@@ -60,21 +66,35 @@ pub(crate) static WORKLOADS: [Workload; 13] = {
             .aims(&[(Wall, NearFloor(1.25)), (Cpu, NearFloor(1.25))]),
         Workload::new("children", Responder, Children, "a list of 10,000 children")
             .aims(&[(Cpu, Ahead(8.0)), (Allocations, AtMost(5.0))]),
+        Workload {
+            names: Names::MixedLengths,
+            ..Workload::new("mixed-children", Responder, Children, "10,000 names of mixed lengths")
+                .aims(&[(Cpu, FIRST)])
+        },
         Workload::new("events", Responder, Events, "persistent-watch events")
             .aims(&[(Cpu, Ahead(2.0))]),
         Workload::new("watches", Responder, Watches, "100,000 watches held")
             .aims(&[(Heap, AheadOf(Contender::ZookeeperClient, 2.0)), (Heap, Ahead(2.0))]),
         Workload::new("real-reads", Real, Pipelined, "100-byte reads, 1,000 pipelined")
-            .aims(&[(Cpu, FIRST), (Throughput, LEVEL)]),
+            .aims(&[(Throughput, Ahead(10.0)), (Cpu, FIRST)]),
         Workload::new("real-writes", Real, Writes, "100-byte writes, 1,000 pipelined")
             .aims(&[(Cpu, FIRST), (Throughput, LEVEL)]),
-        Workload {
-            coalescing: true,
-            ..Workload::new("real-tasks", Real, Tasks, "256 tasks reading, coalescing on")
-                .aims(&[(Throughput, Ahead(10.0))])
-        },
+        Workload::new("real-tasks", Real, Tasks, "256 tasks reading")
+            .aims(&[(Throughput, Ahead(10.0))]),
+        Workload::new("2ms-reads", Real, Pipelined, "1,000 pipelined reads, 2 ms away")
+            .away(2)
+            .aims(&[(Throughput, NO_SLOWER)]),
+        Workload::new("2ms-tasks", Real, Tasks, "256 tasks reading, 2 ms away")
+            .away(2)
+            .aims(&[(Throughput, NO_SLOWER)]),
+        Workload::new("50ms-reads", Real, Pipelined, "1,000 pipelined reads, 50 ms away")
+            .away(50)
+            .aims(&[(Throughput, NO_SLOWER)]),
         Workload::new("tree", Real, Tree, "a cache loads 50,000 nodes")
-            .aims(&[(Wall, Ahead(10.0))]),
+            .aims(&[(Wall, Ahead(30.0))]),
+        // This comes last on its server, because the nodes stay.
+        Workload::new("real-creates", Real, Creates, "creating 5,000 nodes")
+            .aims(&[(Throughput, Ahead(5.0))]),
         Workload::new("failover", Ensemble, Failover, "the connected follower is killed")
             .aims(&[(Pause, FIRST), (Pause, AtMost(50e6))]),
     ]
@@ -120,9 +140,14 @@ impl Workload {
             server,
             pattern,
             multi_threaded: false,
-            coalescing: false,
+            names: Names::SameLength,
+            round_trip: None,
             targets: &[],
         }
+    }
+
+    const fn away(self, milliseconds: u64) -> Self {
+        Self { round_trip: Some(Duration::from_millis(milliseconds)), ..self }
     }
 
     const fn aims(self, targets: &'static [(Metric, Goal)]) -> Self {

@@ -8,11 +8,11 @@ use crate::Pattern;
 use crate::clients::Client;
 use crate::executor::Executor;
 use crate::fixture::{
-    self, AFTER_KILL, BEFORE_KILL, CHILD_NAME_SIZE, CHILDREN, EVENT_BURST, EVENTS, LARGE,
+    self, AFTER_KILL, BEFORE_KILL, CHILD_NAME_SIZE, CHILDREN, CREATED, EVENT_BURST, EVENTS, LARGE,
     LARGE_SIZE, Node, PARENT, PHASE, SMALL_SIZE, TREE, TREE_NODES, check_value,
 };
 use crate::meter::{Batch, Meter, PauseFinder};
-use crate::pattern::{PIPELINE_DEPTH, READS_PER_TASK, SERIAL_READS, TASKS, WATCHES};
+use crate::pattern::{CREATES, PIPELINE_DEPTH, READS_PER_TASK, SERIAL_READS, TASKS, WATCHES};
 
 /// Takes samples for as long as the runner asks for them.
 pub(crate) async fn run<C: Client>(client: C, pattern: Pattern, executor: Executor) -> Result<()> {
@@ -24,6 +24,7 @@ pub(crate) async fn run<C: Client>(client: C, pattern: Pattern, executor: Execut
             let batch = match pattern {
                 Pattern::Pipelined => pipelined_reads(&client).await?,
                 Pattern::Writes => pipelined_writes(&client).await?,
+                Pattern::Creates => creates(&client).await?,
                 Pattern::Tasks => tasks(&client, executor).await?,
                 Pattern::Serial => serial(&client, 0, SERIAL_READS).await?,
                 Pattern::Large => large(&client).await?,
@@ -60,6 +61,11 @@ async fn pipelined_writes<C: Client>(client: &C) -> Result<Batch> {
     .await
 }
 
+async fn creates(client: &impl Client) -> Result<Batch> {
+    client.create_many(CREATED, &fixture::nodes()[0].value, CREATES).await?;
+    Ok(Batch::Operations(CREATES))
+}
+
 async fn tasks<C: Client>(client: &C, executor: Executor) -> Result<Batch> {
     let spawn = |first| {
         let client = client.clone();
@@ -84,10 +90,9 @@ async fn large(client: &impl Client) -> Result<Batch> {
 }
 
 async fn children(client: &impl Client) -> Result<Batch> {
-    let mut good_names = 0;
-    let visit = |name: &str| good_names += usize::from(name.len() == CHILD_NAME_SIZE);
-    client.visit_children(PARENT, visit).await?;
-    ensure!(good_names == CHILDREN, "{good_names} good names in the list");
+    let mut length = 0;
+    client.visit_children(PARENT, |name| length += name.len()).await?;
+    ensure!(length == CHILDREN * CHILD_NAME_SIZE, "the names have {length} bytes in all");
     Ok(Batch::Operations(1))
 }
 

@@ -10,6 +10,8 @@ pub enum Contender {
     ZkTokio,
     /// This client on smol.
     ZkSmol,
+    /// This client on tokio, with `coalesce_reads(false)`.
+    Unbatched,
     /// The crate of that name, on tokio.
     ZookeeperClient,
     /// The crate of that name.
@@ -30,6 +32,9 @@ impl Contender {
     /// Whether the client has the feature that the pattern uses.
     pub fn supports(self, pattern: Pattern) -> bool {
         match pattern {
+            _ if self == Self::Unbatched => {
+                matches!(pattern, Pattern::Pipelined | Pattern::Tasks | Pattern::Tree)
+            }
             Pattern::Tree => self == Self::Curator || self.is_ours(),
             _ if self == Self::Curator => false,
             Pattern::Events => {
@@ -37,14 +42,15 @@ impl Contender {
             }
             // It takes a single address.
             Pattern::Failover => self != Self::TokioZookeeper,
+            Pattern::Creates => !matches!(self, Self::Java | Self::C | Self::Floor),
             Pattern::Watches => self != Self::Floor,
             _ => true,
         }
     }
 
-    /// Whether it is one of this project's adapters.
+    /// Whether it is this project's client.
     pub fn is_ours(self) -> bool {
-        matches!(self, Self::ZkTokio | Self::ZkSmol)
+        matches!(self, Self::ZkTokio | Self::ZkSmol | Self::Unbatched)
     }
 
     /// Whether it is another project's client.

@@ -14,12 +14,14 @@ pub const LARGE: &str = "/bench/large";
 pub const PARENT: &str = "/bench/parent";
 /// How many children [`PARENT`] has.
 pub const CHILDREN: usize = 10_000;
-/// The length of each child's name.
+/// The average length of a child's name.
 pub const CHILD_NAME_SIZE: usize = 16;
 /// A write to this node makes the responder send a burst of events for it.
 pub const EVENTS: &str = "/bench/events/node-00000000";
 /// How many events a burst has.
 pub const EVENT_BURST: usize = 10_000;
+/// The start of the names of the sequential nodes that clients create.
+pub const CREATED: &str = "/bench/created/node-";
 /// The root of the tree that caches load.
 pub const TREE: &str = "/bench/tree";
 /// How many nodes lie below [`TREE`].

@@ -2,6 +2,8 @@
 
 /// Requests in flight in a pipelined batch.
 pub const PIPELINE_DEPTH: usize = 1_000;
+/// Nodes created in a batch. They stay, so the number is small.
+pub(crate) const CREATES: usize = 5 * PIPELINE_DEPTH;
 /// Concurrent readers.
 pub(crate) const TASKS: usize = 256;
 /// Enough that spawning a task is a small part of its cost.
@@ -22,6 +24,8 @@ pub enum Pattern {
     Pipelined,
     /// The same with writes.
     Writes,
+    /// Create 5,000 nodes of 100 bytes, with the client's bulk helper or else 1,000 at a time.
+    Creates,
     /// Run 256 tasks that each read 100 bytes at a time.
     Tasks,
     /// Read 100 bytes at a time.

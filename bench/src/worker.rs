@@ -17,9 +17,6 @@ struct Args {
     /// Threads of the async runtime.
     #[arg(long, env = "SMOL_THREADS", default_value_t = 1)]
     threads: usize,
-    /// Switch on read coalescing, in the clients that have it.
-    #[arg(long)]
-    coalesce: bool,
 }
 
 /// Runs the worker that the command line asks for.
@@ -29,8 +26,8 @@ pub fn main() -> Result<()> {
     ensure!(client.supports(pattern), "{client} cannot run {pattern}");
     let servers = args.servers.clone();
     match client {
-        Contender::ZkTokio | Contender::ZkSmol => {
-            args.run(clients::ours(servers, args.executor(), args.coalesce))
+        Contender::ZkTokio | Contender::ZkSmol | Contender::Unbatched => {
+            args.run(clients::ours(servers, args.executor(), client == Contender::Unbatched))
         }
         Contender::ZookeeperClient => args.run(clients::zookeeper_client(servers)),
         Contender::TokioZookeeper => args.run(clients::tokio_zookeeper(servers)),

@@ -8,7 +8,7 @@ use std::time::Instant;
 use anyhow::{Context, Result, bail, ensure};
 use clap::Parser;
 use zk_bench::fixture::{self, CHILD_NAME_SIZE, CHILDREN, EVENT_BURST, EVENTS, PARENT, SMALL_SIZE};
-use zk_bench::responder::Responder;
+use zk_bench::responder::{Names, Responder};
 use zk_bench::{PIPELINE_DEPTH, Pattern};
 use zk_proto::{Action, Config, Event, Link, Request, Response, Session, Token, WatchMode};
 
@@ -72,7 +72,8 @@ impl Rig {
             }
         };
         session.handle_connected(now, link);
-        let mut rig = Self { session, link, now, responder: Responder::default(), warm: false };
+        let responder = Responder::new(Names::SameLength);
+        let mut rig = Self { session, link, now, responder, warm: false };
         rig.exchange()?;
         Ok(rig)
     }
@@ -141,7 +142,7 @@ fn is_good_result(event: Event) -> Result<bool> {
             }
             Response::Stat(stat) => stat.data_length as usize == SMALL_SIZE,
             Response::Children(names, _) => {
-                names.iter().filter(|name| name.len() == CHILD_NAME_SIZE).count() == CHILDREN
+                names.iter().map(str::len).sum::<usize>() == CHILDREN * CHILD_NAME_SIZE
             }
             _ => false,
         },

@@ -8,6 +8,9 @@ mod zookeeper_client;
 use std::ops::Deref;
 
 use anyhow::{Result, anyhow};
+use futures_util::{StreamExt, TryStreamExt, stream};
+
+use crate::PIPELINE_DEPTH;
 
 pub(crate) use self::ours::connect as ours;
 pub(crate) use self::tokio_zookeeper::connect as tokio_zookeeper;
@@ -30,6 +33,14 @@ pub(crate) trait Client: Clone + Send + Sync + 'static {
     /// Returns the length that the server says it stored.
     fn write(&self, path: &str, value: &'static [u8])
     -> impl Future<Output = Result<usize>> + Send;
+
+    /// Creates persistent sequential nodes, in the quickest way that the client offers by itself.
+    fn create_many(
+        &self,
+        stem: &str,
+        value: &'static [u8],
+        count: usize,
+    ) -> impl Future<Output = Result<()>> + Send;
 
     fn visit_children(
         &self,
@@ -58,4 +69,12 @@ pub(crate) trait Client: Clone + Send + Sync + 'static {
     ) -> impl Future<Output = Result<()>> + Send {
         async { Err(anyhow!("this client has no tree cache")) }
     }
+}
+
+/// Makes `count` requests, and keeps the pipeline full meanwhile.
+async fn pipelined<F: Future<Output = Result<()>>>(
+    count: usize,
+    request: impl Fn() -> F,
+) -> Result<()> {
+    stream::iter(0..count).map(|_| request()).buffer_unordered(PIPELINE_DEPTH).try_collect().await
 }

@@ -2,14 +2,21 @@
 
 use anyhow::Result;
 use futures_util::FutureExt;
-use zk_client::{Client, Config, Data, EventKind, PersistentWatch, Watch, WatchMode, WatchUpdate};
-use zk_recipes::TreeCache;
+use zk_client::{
+    Client, Config, CreateMode, Data, EventKind, Op, PersistentWatch, Watch, WatchMode, WatchUpdate,
+};
+use zk_recipes::{TreeCache, write_many};
 
 use crate::executor::Executor;
 use crate::wire::SESSION_TIMEOUT;
 
-pub(crate) async fn connect(servers: String, executor: Executor, coalesce: bool) -> Result<Client> {
-    let config = Config::new(servers).session_timeout(SESSION_TIMEOUT).coalesce_reads(coalesce);
+pub(crate) async fn connect(
+    servers: String,
+    executor: Executor,
+    unbatched: bool,
+) -> Result<Client> {
+    let config = Config::new(servers).session_timeout(SESSION_TIMEOUT);
+    let config = if unbatched { config.coalesce_reads(false) } else { config };
     Ok(match executor {
         Executor::Tokio => zk_tokio::connect(config).await?,
         Executor::Smol => zk_smol::connect(config).await?,
@@ -29,6 +36,11 @@ impl super::Client for Client {
 
     fn write(&self, path: &str, value: &'static [u8]) -> impl Future<Output = Result<usize>> {
         self.set_data(path, value).map(|stat| Ok(stat?.data_length as usize))
+    }
+
+    async fn create_many(&self, stem: &str, value: &'static [u8], count: usize) -> Result<()> {
+        let create = |_| Op::create_with(stem, value, CreateMode::PersistentSequential);
+        Ok(write_many(self, &(0..count).map(create).collect::<Vec<_>>()).await?)
     }
 
     async fn visit_children(&self, path: &str, visit: impl FnMut(&str) + Send) -> Result<()> {

@@ -2,7 +2,7 @@ use std::convert::Infallible;
 
 use anyhow::{Context, Result};
 use futures_channel::oneshot::Receiver;
-use tokio_zookeeper::{WatchedEvent, ZooKeeper, ZooKeeperBuilder};
+use tokio_zookeeper::{Acl, CreateMode, WatchedEvent, ZooKeeper, ZooKeeperBuilder};
 
 use crate::wire::SESSION_TIMEOUT;
 
@@ -26,6 +26,15 @@ impl super::Client for ZooKeeper {
 
     async fn write(&self, path: &str, value: &'static [u8]) -> Result<usize> {
         Ok(self.set_data(path, None, value).await??.data_length as usize)
+    }
+
+    async fn create_many(&self, stem: &str, value: &'static [u8], count: usize) -> Result<()> {
+        let create = || async {
+            self.create(stem, value, Acl::open_unsafe(), CreateMode::PersistentSequential)
+                .await??;
+            Ok(())
+        };
+        super::pipelined(count, create).await
     }
 
     async fn visit_children(&self, path: &str, visit: impl FnMut(&str) + Send) -> Result<()> {

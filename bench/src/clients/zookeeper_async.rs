@@ -3,7 +3,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use futures_channel::oneshot::{self, Receiver};
-use zookeeper_async::{WatchedEvent, ZooKeeper};
+use zookeeper_async::{Acl, CreateMode, WatchedEvent, ZooKeeper};
 
 use crate::wire::SESSION_TIMEOUT;
 
@@ -24,6 +24,15 @@ impl super::Client for Arc<ZooKeeper> {
 
     async fn write(&self, path: &str, value: &'static [u8]) -> Result<usize> {
         Ok(self.set_data(path, value.to_vec(), None).await?.data_length as usize)
+    }
+
+    async fn create_many(&self, stem: &str, value: &'static [u8], count: usize) -> Result<()> {
+        let create = || async {
+            let (acl, mode) = (Acl::open_unsafe().clone(), CreateMode::PersistentSequential);
+            self.create(stem, value.to_vec(), acl, mode).await?;
+            Ok(())
+        };
+        super::pipelined(count, create).await
     }
 
     async fn visit_children(&self, path: &str, visit: impl FnMut(&str) + Send) -> Result<()> {

@@ -1,6 +1,8 @@
 use anyhow::Result;
 use futures_util::FutureExt;
-use zookeeper_client::{AddWatchMode, Client, EventType, OneshotWatcher, PersistentWatcher};
+use zookeeper_client::{
+    Acls, AddWatchMode, Client, CreateMode, EventType, OneshotWatcher, PersistentWatcher,
+};
 
 use crate::wire::SESSION_TIMEOUT;
 
@@ -21,6 +23,12 @@ impl super::Client for Client {
 
     fn write(&self, path: &str, value: &'static [u8]) -> impl Future<Output = Result<usize>> {
         self.set_data(path, value, None).map(|stat| Ok(stat?.data_length as usize))
+    }
+
+    async fn create_many(&self, stem: &str, value: &'static [u8], count: usize) -> Result<()> {
+        let options = CreateMode::PersistentSequential.with_acls(Acls::anyone_all());
+        let create = || self.create(stem, value, &options).map(|reply| Ok(reply.map(drop)?));
+        super::pipelined(count, create).await
     }
 
     async fn visit_children(&self, path: &str, visit: impl FnMut(&str) + Send) -> Result<()> {
