@@ -84,7 +84,7 @@ impl Create {
             Some(_) => Failure::usage(error).advise("data that holds spaces needs quotes"),
             None => Failure::usage(error),
         })?;
-        let options = CreateOptions { mode, acl: acl.as_deref() };
+        let options = acl.as_deref().map_or(CreateOptions::from(mode), |acl| mode.with_acl(acl));
         let data = self.content.read(cx)?.unwrap_or_default();
         let created = if self.parents {
             let client = cx.writer().await?;

@@ -1,8 +1,7 @@
 //! The chroot goes on once and comes off once.
 
 use zk_proto::{
-    Acl, Config, CreateMode, ErrorKind, EventKind, Op, OpResult, Read, Request, Response, Scope,
-    WatchType,
+    Acl, CreateMode, ErrorKind, EventKind, Op, OpResult, Read, Request, Response, Scope, WatchType,
     wire::{Packet, SetWatches},
 };
 

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use zk_client::{Acl, CreateMode, ErrorKind, Op, OpResult, Perms, Read, WatchMode};
-use zk_tests::{opcode, wait_until};
+use zk_tests::{Frame, opcode, wait_until};
 
 use crate::rig::{ExpectResult, Fixture, NOTHING, Seen, cases};
 
