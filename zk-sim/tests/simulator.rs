@@ -181,6 +181,19 @@ fn a_pause_stops_the_client_and_the_tasks_of_a_process() {
 }
 
 #[test]
+fn a_trace_does_not_make_a_paused_client_act() {
+    let trace = Simulation::new().trace(0, async |world| {
+        let process = world.process("paused");
+        let client = process.connect(world.config()).await.unwrap();
+        process.pause(10 * SECOND);
+        world.sleep(5 * SECOND).await;
+        world.sleep(SECOND).await;
+        assert!(client.stats().server.is_some(), "it has given its connection up");
+    });
+    assert!(trace.contains("Connected") && !trace.contains("\nfailed: "), "{trace}");
+}
+
+#[test]
 fn a_black_hole_lets_the_other_direction_through() {
     Simulation::new().seeds(5).run(async |world| {
         let process = world.process("deaf");

@@ -88,6 +88,8 @@ impl<'a> Executor<'a> {
                 return Err(format!("leaked: tasks outlive the scenario{}", self.still_running()));
             }
         }
+        let traced = self.shared.state().trace.as_mut().map(|trace| mem::take(&mut trace.clients));
+        drop(traced);
         match self.shared.state().processes.iter().find(|p| p.handles.strong_count() > 0) {
             Some(process) => Err(format!(
                 "leaked: a client, watch, future or handle of process {} was never dropped",
@@ -216,12 +218,10 @@ impl<'a> Executor<'a> {
         let state = &mut *self.shared.state();
         let Some(trace) = &mut state.trace else { return };
         let mut clients = mem::take(&mut trace.clients);
-        for (process, client, last_traced) in &mut clients {
-            let status = client.upgrade().map(|client| client.status());
-            if let Some(status) = status.filter(|status| Some(status) != last_traced.as_ref()) {
+        for (process, statuses) in &mut clients {
+            while let Some(status) = statuses.try_recv() {
                 let name = &state.processes[*process].name;
                 trace.line(state.now, name, format_args!("{:?}: {}", status.state, status.cause));
-                *last_traced = Some(status);
             }
         }
         trace.clients = clients;

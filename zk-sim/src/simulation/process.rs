@@ -70,7 +70,7 @@ impl Process {
     pub fn start(&self, config: Config) -> zk_client::Result<Client> {
         let client = Client::start(self.clone(), config)?;
         if let Some(trace) = &mut self.world.shared.state().trace {
-            trace.clients.push((*self.id, client.downgrade(), None));
+            trace.clients.push((*self.id, client.watch_status()));
         }
         Ok(client)
     }

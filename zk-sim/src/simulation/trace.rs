@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt::{self, Write};
 use std::time::Duration;
 
-use zk_client::{ErrorKind, SessionId, Status, WeakClient};
+use zk_client::{ErrorKind, SessionId, StatusStream};
 use zk_proto::Request;
 use zk_proto::wire::{
     ConnectRequest, ConnectResponse, Deframer, Frame, Notification, Packet, ReplyHeader, xid,
@@ -19,8 +19,9 @@ const LONGEST_LINE: usize = 240;
 #[derive(Debug, Default)]
 pub(super) struct Trace {
     pub(super) text: String,
-    /// Clients whose changes of status are traced, each with its process and its last status.
-    pub(super) clients: Vec<(usize, WeakClient, Option<Status>)>,
+    /// The statuses of each client, with its process. Asking a client for its status can make it act
+    /// on a timeout, so a trace that did that would change the run that it records.
+    pub(super) clients: Vec<(usize, StatusStream)>,
     /// For each pipe, the bytes that have arrived and whether its handshake was among them.
     streams: BTreeMap<(usize, usize), (Deframer, bool)>,
     transactions_traced: usize,
