@@ -12,7 +12,7 @@ use std::{
 };
 
 use slab::Slab;
-use zk_proto::{Error, Event, Reply, Result, Scope, Session, Status, Token, WatchEvent};
+use zk_proto::{Error, Event, Reply, Result, Scope, Session, State, Status, Token, WatchEvent};
 
 use crate::{
     clock::Now,
@@ -40,6 +40,8 @@ pub(crate) struct Inner {
     pub(crate) lease_handles: usize,
     /// When the application last asked for the lease without holding a handle.
     pub(crate) lease_asked_at: Option<Instant>,
+    /// Since when the session has been waiting for a server, and how many bytes it had had by then.
+    pub(crate) unanswered_since: Option<(Instant, u64)>,
     /// Set while the driver sleeps.
     pub(crate) driver: Option<Waker>,
 }
@@ -112,6 +114,7 @@ impl Shared {
             waiters: Slab::new(),
             lease_handles: 0,
             lease_asked_at: None,
+            unanswered_since: None,
             driver: None,
         };
         Self { runtime, max_queued_events, inner: Mutex::new(inner) }
@@ -239,6 +242,7 @@ impl Inner {
                 _ => {}
             }
         }
+        self.note_unanswered(now.session);
         // The end of the session empties the queue and ends the lease, so it wakes them all too.
         if !self.waiters.is_empty() {
             let lease = self.session.lease().and_then(|end| now.to_runtime(end));
@@ -257,6 +261,16 @@ impl Inner {
     pub(crate) fn wants_lease(&self, now: Instant) -> bool {
         self.lease_handles > 0
             || self.lease_asked_at.is_some_and(|asked| now < asked + self.status.timeout)
+    }
+
+    #[inline]
+    fn note_unanswered(&mut self, now: Instant) {
+        let (stats, is_connected) = (self.session.stats(), self.status.state == State::Connected);
+        self.unanswered_since = match self.unanswered_since {
+            _ if is_connected && stats.outstanding_requests == 0 => None,
+            Some((_, bytes)) if !is_connected || bytes == stats.bytes_received => return,
+            _ => Some((now, stats.bytes_received)),
+        };
     }
 
     #[inline]

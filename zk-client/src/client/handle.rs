@@ -115,6 +115,11 @@ impl Client {
         view
     }
 
+    /// The time within which each request of this view ends, if it has one.
+    pub fn request_timeout(&self) -> Option<Duration> {
+        self.view.timeout
+    }
+
     /// A handle that does not keep the session open, for background tasks.
     pub fn downgrade(&self) -> WeakClient {
         WeakClient { owner: Arc::downgrade(&self.owner), view: self.view.clone() }

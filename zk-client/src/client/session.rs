@@ -1,6 +1,10 @@
 //! The session itself: its state, its identities and its end.
 
-use std::{borrow::Cow, task::Waker, time::Instant};
+use std::{
+    borrow::Cow,
+    task::Waker,
+    time::{Duration, Instant},
+};
 
 use zk_proto::{
     Cause, Credential, Identity, Request, Response, Result, SavedSession, SessionId, State, Stats,
@@ -36,6 +40,14 @@ impl Client {
     /// A snapshot for dashboards and health checks. It is cheap, and asks no server.
     pub fn stats(&self) -> Stats {
         self.shared().lock().session.stats()
+    }
+
+    /// For how long the client has been waiting in vain for a server with a quorum: for a
+    /// connection to one, or for any reply while requests are outstanding. Otherwise it is zero.
+    pub fn unanswered_for(&self) -> Duration {
+        let since = self.shared().lock_up_to_date().unanswered_since;
+        let now = self.shared().now().session;
+        since.map_or(Duration::ZERO, |(since, _)| now.saturating_duration_since(since))
     }
 
     /// Until when the ensemble will surely keep the session, on the terms of
