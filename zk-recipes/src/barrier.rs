@@ -5,10 +5,11 @@ use std::time::Duration;
 use zk_client::{Client, CreateMode, ErrorKind, EventKind, Stat};
 
 use crate::{
+    deadline::{at_once, like_a_write, within},
     error::{Result, found, unless},
     path::parent,
     sessions::unless_renewed,
-    steady::{Steady, within},
+    steady::Steady,
     tree::{Parents, ensure_path},
 };
 
@@ -40,39 +41,17 @@ impl Barrier {
     /// Puts it up, unless it is. If the reply is lost and it is down afterwards, someone may have
     /// lifted it again, so that fails as [`OutcomeUnknown`](ErrorKind::OutcomeUnknown).
     pub async fn raise(&self) -> Result<()> {
-        let steady = Steady::new(&self.client);
-        loop {
-            let create = steady.once(|it| it.create_with(&self.path, "", CreateMode::Persistent));
-            let Err(error) = create.await else { return Ok(()) };
-            match error.kind() {
-                ErrorKind::NodeExists => return Ok(()),
-                ErrorKind::OutcomeUnknown if self.is_up().await == Ok(true) => return Ok(()),
-                ErrorKind::NoNode => {
-                    ensure_path(&self.client, parent(&self.path), Parents::Persistent).await?;
-                }
-                _ => return Err(error.into()),
-            }
-        }
+        like_a_write(&self.client, &self.path, self.create()).await
     }
 
     /// Takes it down, if it is up, and so lets all who wait pass.
     pub async fn lift(&self) -> Result<()> {
-        let Some(raised) = self.look().await? else { return Ok(()) };
-        let steady = Steady::new(&self.client);
-        loop {
-            let deleted = found(steady.once(|client| client.delete(&self.path)).await);
-            // Repeating it blindly could lift a barrier that was raised afterwards.
-            if unless(ErrorKind::OutcomeUnknown, deleted)?.is_some()
-                || self.look().await?.is_none_or(|stat| stat.czxid != raised.czxid)
-            {
-                return Ok(());
-            }
-        }
+        like_a_write(&self.client, &self.path, self.delete()).await
     }
 
     /// Whether it is up.
     pub async fn is_up(&self) -> Result<bool> {
-        Ok(self.look().await?.is_some())
+        Ok(like_a_write(&self.client, &self.path, self.look()).await?.is_some())
     }
 
     /// Waits until it is down, or has been: a barrier that was lifted and raised again is passed,
@@ -88,12 +67,45 @@ impl Barrier {
     }
 
     /// Like [`wait`](Self::wait), for `timeout` at most, and says whether it was passed. Zero looks
-    /// once.
+    /// once, if connected.
     pub async fn wait_within(&self, timeout: Duration) -> Result<bool> {
         if timeout.is_zero() {
-            return Ok(!self.is_up().await?);
+            let is_down = async { Ok(self.look().await?.is_none().then_some(())) };
+            return Ok(at_once(&self.client, is_down).await?.is_some());
         }
         Ok(within(&self.client, timeout, self.wait()).await?.is_some())
+    }
+
+    async fn create(&self) -> Result<()> {
+        let steady = Steady::new(&self.client);
+        loop {
+            let create = steady.once(|it| it.create_with(&self.path, "", CreateMode::Persistent));
+            let Err(error) = create.await else { return Ok(()) };
+            match error.kind() {
+                ErrorKind::NodeExists => return Ok(()),
+                ErrorKind::OutcomeUnknown if matches!(self.look().await, Ok(Some(_))) => {
+                    return Ok(());
+                }
+                ErrorKind::NoNode => {
+                    ensure_path(&self.client, parent(&self.path), Parents::Persistent).await?;
+                }
+                _ => return Err(error.into()),
+            }
+        }
+    }
+
+    async fn delete(&self) -> Result<()> {
+        let Some(raised) = self.look().await? else { return Ok(()) };
+        let steady = Steady::new(&self.client);
+        loop {
+            let deleted = found(steady.once(|client| client.delete(&self.path)).await);
+            // Repeating it blindly could lift a barrier that was raised afterwards.
+            if unless(ErrorKind::OutcomeUnknown, deleted)?.is_some()
+                || self.look().await?.is_none_or(|stat| stat.czxid != raised.czxid)
+            {
+                return Ok(());
+            }
+        }
     }
 
     /// Looks, and if the same barrier is still up, waits for the next event.

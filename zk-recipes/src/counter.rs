@@ -5,6 +5,7 @@ use std::{fmt::Debug, str::FromStr};
 use zk_client::Client;
 
 use crate::{
+    deadline::like_a_write,
     error::{Error, Result, found},
     steady::Steady,
     tree::update_or_create,
@@ -83,8 +84,11 @@ impl Counter<f64> {
 impl<T: Copy + Debug + Default + PartialEq> Counter<T> {
     /// The value. Reading creates nothing.
     pub async fn get(&self) -> Result<T> {
-        let read = Steady::new(&self.client).read_synced(|it| it.get_data(&self.path)).await;
-        found(read)?.map_or(Ok(T::default()), |node| self.decode(&node.data))
+        let steady = Steady::new(&self.client);
+        let read = async { Ok(found(steady.read_synced(|it| it.get_data(&self.path)).await)?) };
+        like_a_write(&self.client, &self.path, read)
+            .await?
+            .map_or(Ok(T::default()), |node| self.decode(&node.data))
     }
 
     /// Adds `amount`, and gives the new value.
@@ -95,29 +99,19 @@ impl<T: Copy + Debug + Default + PartialEq> Counter<T> {
             let overflow = || self.bad_data(format!("adding {amount:?} to {value:?} overflows"));
             sum.map(self.encoding.write).ok_or_else(overflow)
         });
-        self.decode(&written.await?.data)
+        self.decode(&like_a_write(&self.client, &self.path, written).await?.data)
     }
 
     /// Replaces whatever the node holds.
     pub async fn set(&self, value: T) -> Result<()> {
         let data = (self.encoding.write)(value);
-        update_or_create(&self.client, &self.path, |_| Ok(&data)).await.map(drop)
+        let written = update_or_create(&self.client, &self.path, |_| Ok(&data));
+        like_a_write(&self.client, &self.path, written).await.map(drop)
     }
 
     /// Sets the value if it is `expected`, and says whether it was.
     pub async fn compare_and_set(&self, expected: T, value: T) -> Result<bool> {
-        // Otherwise a lagging server could make the comparison fail.
-        Steady::new(&self.client).repeat(|client| client.sync(&self.path)).await?;
-        let mut matched = true;
-        let written = update_or_create(&self.client, &self.path, |node| {
-            matched = self.decode(node.map_or(&[], |node| &node.data))? == expected;
-            let mismatch = || Error::Client(zk_client::ErrorKind::BadVersion.into());
-            matched.then(|| (self.encoding.write)(value)).ok_or_else(mismatch)
-        });
-        match written.await {
-            Err(error) if matched => Err(error),
-            _ => Ok(matched),
-        }
+        like_a_write(&self.client, &self.path, self.set_if(expected, value)).await
     }
 
     /// The value in a node's data, for those who watch the node themselves.
@@ -130,6 +124,21 @@ impl<T: Copy + Debug + Default + PartialEq> Counter<T> {
             let start = data[..length.min(BYTES_SHOWN)].escape_ascii();
             self.bad_data(format!("expected {expected}, but found {length} bytes: \"{start}\""))
         })
+    }
+
+    async fn set_if(&self, expected: T, value: T) -> Result<bool> {
+        // Otherwise a lagging server could make the comparison fail.
+        Steady::new(&self.client).repeat(|client| client.sync(&self.path)).await?;
+        let mut matched = true;
+        let written = update_or_create(&self.client, &self.path, |node| {
+            matched = self.decode(node.map_or(&[], |node| &node.data))? == expected;
+            let mismatch = || Error::Client(zk_client::ErrorKind::BadVersion.into());
+            matched.then(|| (self.encoding.write)(value)).ok_or_else(mismatch)
+        });
+        match written.await {
+            Err(error) if matched => Err(error),
+            _ => Ok(matched),
+        }
     }
 
     fn new(client: &Client, path: &str, encoding: Encoding<T>) -> Self {

@@ -5,6 +5,7 @@ use zk_client::{Client, Node, Stat, Watch};
 use crate::{
     endless::{Endless, Source, endless_stream},
     error::{Result, found},
+    freshness::Freshness,
     sessions::Sessions,
 };
 
@@ -30,16 +31,28 @@ use crate::{
 /// # }
 /// ```
 pub fn follow(client: &Client, path: &str) -> Follow {
-    let sessions = Sessions::new(client);
-    Follow(Endless::new(Follower { sessions, path: path.to_owned(), watch: None, last: None }))
+    let (sessions, path, freshness) =
+        (Sessions::new(client), path.to_owned(), Freshness::new(client));
+    let follower =
+        Follower { sessions, path, freshness: freshness.clone(), watch: None, last: None };
+    Follow(Endless::new(follower), freshness)
 }
 
 /// The stream that [`follow`] gives.
 #[derive(Debug)]
 #[must_use = "it reads nothing until it is polled"]
-pub struct Follow(Endless<Latest>);
+pub struct Follow(Endless<Latest>, Freshness);
 
 endless_stream!(Follow, Latest);
+
+impl Follow {
+    /// Whether the last item may be out of date without the stream having a newer one to give. That
+    /// is so while the client is disconnected or on a read-only server, before the first item, and
+    /// after a renewal until the stream has been polled and has read again.
+    pub fn is_stale(&self) -> bool {
+        self.1.is_stale()
+    }
+}
 
 /// A value of a followed node.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -57,6 +70,7 @@ pub struct Latest {
 struct Follower {
     sessions: Sessions,
     path: String,
+    freshness: Freshness,
     watch: Option<Watch>,
     /// What the previous item showed, once there was one.
     last: Option<Option<Stat>>,
@@ -71,6 +85,7 @@ impl Source for Follower {
                 self.sessions.outlast(watch).await?;
             }
             let node = self.read().await?;
+            self.freshness.note_read(&self.sessions);
             let stat = node.as_ref().map(|node| node.stat);
             let (skipped, recreated) = match (self.last.replace(stat), stat) {
                 (Some(None), None) => continue,

@@ -61,7 +61,7 @@ impl Retry {
     where
         F: Future<Output = Result<T>>,
     {
-        self.run(&**client.runtime(), is_transient, request).await
+        self.run(&**client.runtime(), |error| is_transient(error.kind()), request).await
     }
 
     /// For any single request. It is repeated only if it surely was not applied.
@@ -69,7 +69,7 @@ impl Retry {
     where
         F: Future<Output = Result<T>>,
     {
-        self.run(&**client.runtime(), was_not_run, request).await
+        self.run(&**client.runtime(), |error| was_not_run(error.kind()), request).await
     }
 
     /// The pause after this many failures in a row.
@@ -83,7 +83,7 @@ impl Retry {
     pub(crate) async fn run<T, F>(
         self,
         runtime: &dyn Runtime,
-        may_repeat: fn(ErrorKind) -> bool,
+        may_repeat: fn(&Error) -> bool,
         mut request: impl FnMut() -> F,
     ) -> Result<T>
     where
@@ -93,7 +93,7 @@ impl Retry {
         loop {
             failures += 1;
             match request().await {
-                Err(error) if may_repeat(error.kind()) && failures < self.attempts => {}
+                Err(error) if may_repeat(&error) && failures < self.attempts => {}
                 result => return result,
             }
             self.pause(runtime, failures).await;
@@ -104,12 +104,20 @@ impl Retry {
 /// Keeps `Duration::MAX`, as a way to say "no cap", from overflowing the clock.
 const LONGEST_PAUSE: Duration = Duration::from_secs(365 * 24 * 3600);
 
-/// Repeats an idempotent request until it is answered or the session ends.
+/// Repeats an idempotent request until it is answered, the session ends, or the client gives up
+/// waiting for it.
 pub(crate) async fn persist<T, F>(client: &Client, request: impl FnMut() -> F) -> Result<T>
 where
     F: Future<Output = Result<T>>,
 {
-    Retry::ENDLESS.idempotent(client, request).await
+    let may_repeat = |error: &Error| is_transient(error.kind()) && !has_waited_enough(error);
+    Retry::ENDLESS.run(&**client.runtime(), may_repeat, request).await
+}
+
+/// Whether a request met its deadline, or the limit on waiting for a new session. A request that
+/// is not sent because of a lost connection names that as its cause.
+fn has_waited_enough(error: &Error) -> bool {
+    error.is_timeout() || (error.kind() == ErrorKind::NotSent && error.cause().is_none())
 }
 
 /// Counts the lost connections in a row that one write has met. A server hangs up on a request over

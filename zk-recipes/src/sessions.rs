@@ -3,14 +3,15 @@
 //! Within a session, no server shows an older state than the client has seen. A renewed session
 //! has no such promise, so it is caught up before anything is read through it.
 
-use zk_client::{Client, Error, ErrorKind, Result, SessionId, State, Watch};
+use zk_client::{Cause, Client, Error, ErrorKind, Result, SessionId, State, Watch};
 
 use crate::{
     error::{self, unless},
     retry::{Retry, is_transient},
 };
 
-/// A client's sessions, one at a time.
+/// A client's sessions, one at a time. Their requests have no deadline, for the same reasons as
+/// those of [`Steady`](crate::steady::Steady).
 #[derive(Debug)]
 pub(crate) struct Sessions {
     client: Client,
@@ -22,18 +23,24 @@ pub(crate) struct Sessions {
 impl Sessions {
     pub(crate) fn new(client: &Client) -> Self {
         let generation = client.status().generation;
-        Self { client: client.clone(), current: client.pinned(), generation }
+        let client = client.with_request_timeout(None);
+        Self { current: client.pinned(), client, generation }
     }
 
     /// Like [`new`](Self::new), [caught up](Self::catch_up).
     pub(crate) async fn caught_up(client: &Client) -> Result<Self> {
         let mut sessions = Self::new(client);
-        sessions.catch_up().await.map(|()| sessions)
+        sessions.catch_up().await.map(|_| sessions)
     }
 
     /// A view whose requests fail once its session is gone, until [`recover`](Self::recover).
     pub(crate) fn current(&self) -> &Client {
         &self.current
+    }
+
+    /// The [generation](zk_client::Status::generation) of the current session.
+    pub(crate) fn generation(&self) -> u64 {
+        self.generation
     }
 
     /// The id of the current session, once it has answered a request.
@@ -57,11 +64,11 @@ impl Sessions {
     }
 
     /// Makes later reads see all that was acknowledged to anyone, unless the server is read-only
-    /// and cannot.
-    pub(crate) async fn catch_up(&mut self) -> Result<()> {
+    /// and cannot. Says whether it could.
+    pub(crate) async fn catch_up(&mut self) -> Result<bool> {
         self.repeat(|client| {
             let sync = client.sync("/");
-            async { unless(ErrorKind::ReadOnly, sync.await).map(drop) }
+            async { unless(ErrorKind::ReadOnly, sync.await).map(|synced| synced.is_some()) }
         })
         .await
     }
@@ -106,6 +113,27 @@ pub(crate) async fn unless_renewed<T>(
         }
         outcome => outcome.map(Some),
     }
+}
+
+/// Waits until the client is connected to a server that takes writes.
+pub(crate) async fn wait_until_writable(client: &Client) -> Result<()> {
+    while client.state() != State::Connected {
+        client.connected().await?;
+        wait_out(client, ErrorKind::ReadOnly.into()).await?;
+    }
+    Ok(())
+}
+
+/// Whether a server has confirmed the end of the pinned `session`, which `error` reported. Only then
+/// are its ephemeral nodes surely gone. If the session is being closed, this waits for the outcome.
+pub(crate) async fn has_ended_on_server(session: &Client, error: &Error) -> bool {
+    if error.kind() != ErrorKind::Closed {
+        return error.cause() == Some(&Cause::ExpiredByServer);
+    }
+    let mut statuses = session.watch_status();
+    while statuses.recv().await.is_some() {}
+    // A pinned view has no id if the session that was closed is a later one.
+    session.status().cause == Cause::Closed && session.session_id().is_some()
 }
 
 /// Waits for the end of a trouble that the session may survive, and gives any other error back.

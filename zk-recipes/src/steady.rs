@@ -1,23 +1,23 @@
 //! Getting requests through lost connections, within one session.
 
-use std::time::Duration;
-
-use futures_lite::future::or;
 use zk_client::{Client, ErrorKind, Watch, WeakClient};
 
 use crate::{
-    error::{Result, found, unless},
+    error::{found, unless},
     retry::{Retry, is_transient, was_not_run},
 };
 
 /// Sends requests until they are answered or their session is over, and waits out a read-only
 /// server. It does not keep the session open, so a background task can own one.
+///
+/// Its requests have no deadline. One that is given up and sent again only adds to the load, and
+/// one that always takes longer than the deadline would never be answered.
 #[derive(Clone, Debug)]
 pub(crate) struct Steady(WeakClient);
 
 impl Steady {
     pub(crate) fn new(client: &Client) -> Self {
-        Self(client.downgrade())
+        Self(client.with_request_timeout(None).downgrade())
     }
 
     /// For a request that is harmless to apply twice.
@@ -25,7 +25,7 @@ impl Steady {
     where
         F: Future<Output = zk_client::Result<T>>,
     {
-        self.send(|kind| is_transient(kind) || kind == ErrorKind::ReadOnly, request).await
+        self.send(|it| is_transient(it.kind()) || it.kind() == ErrorKind::ReadOnly, request).await
     }
 
     /// For any other request: it is sent again only if it certainly was not applied.
@@ -33,7 +33,7 @@ impl Steady {
     where
         F: Future<Output = zk_client::Result<T>>,
     {
-        self.send(|kind| was_not_run(kind) || kind == ErrorKind::ReadOnly, request).await
+        self.send(|it| was_not_run(it.kind()) || it.kind() == ErrorKind::ReadOnly, request).await
     }
 
     /// Reads from a server that has caught up, as it must have to tell what became of a lost write.
@@ -71,7 +71,7 @@ impl Steady {
 
     async fn send<T, F>(
         &self,
-        may_repeat: fn(ErrorKind) -> bool,
+        may_repeat: fn(&zk_client::Error) -> bool,
         request: impl Fn(&Client) -> F,
     ) -> zk_client::Result<T>
     where
@@ -89,20 +89,4 @@ impl Steady {
 /// Waits until it is time to read again, which it also is if somebody has removed the watch.
 pub(crate) async fn fired(watch: Watch) -> zk_client::Result<()> {
     unless(ErrorKind::WatchRemoved, watch.await).map(drop)
-}
-
-/// Drops `work` and gives `None` once `timeout` has passed, connected or not.
-pub(crate) async fn within<T>(
-    client: &Client,
-    timeout: Duration,
-    work: impl Future<Output = Result<T>>,
-) -> Result<Option<T>> {
-    let work = async { work.await.map(Some) };
-    let runtime = client.runtime();
-    let Some(deadline) = runtime.now().checked_add(timeout) else { return work.await };
-    or(work, async {
-        runtime.sleep_until(deadline).await;
-        Ok(None)
-    })
-    .await
 }

@@ -167,3 +167,18 @@ fn a_missing_chroot_or_an_empty_variable_is_named() {
         zk.with(variable, "").fails("ls", 2, &format!("is {variable} set but empty?"));
     }
 }
+
+#[test]
+fn a_listing_returns_when_the_length_of_its_reply_is_corrupt() {
+    let zk = Zk::new();
+    zk.ok("create /marker");
+    // A length over the limit fails the request. Any other costs the link, and `ls` asks again.
+    for (length, expected) in [(100 << 20, ("marker", Some(0))), (i32::MAX, ("", Some(1)))] {
+        let link = zk_tests::FalseLength::new(Server::shared().addr(), "marker", length);
+        let corrupted = zk.with("ZK_HOSTS", &(link.hosts() + &zk.root));
+        let mut listing = corrupted.start("--timeout 3s --session-timeout 6s ls /");
+        let (lines, code) = (listing.receive_rest(), listing.finish().code());
+        assert!(link.fired());
+        assert_eq!((&*lines.concat(), code), expected, "{}", listing.stderr());
+    }
+}

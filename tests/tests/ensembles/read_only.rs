@@ -101,7 +101,7 @@ fn without_local_sessions_a_read_only_server_is_named_and_waited_out() {
     }
 }
 
-fn tolerant(hosts: String) -> Config {
+pub(crate) fn tolerant(hosts: String) -> Config {
     config(hosts).allow_read_only(true)
 }
 
@@ -112,7 +112,7 @@ fn cut_off(setup: &Setup) -> Ensemble {
     ensemble
 }
 
-fn lose_quorum(ensemble: &Ensemble) {
+pub(crate) fn lose_quorum(ensemble: &Ensemble) {
     ensemble.member(2).kill();
     let is_read_only = |server: &Server| server.mode().as_deref() == Some("read-only");
     wait_until("read-only mode", || is_read_only(ensemble.member(1)));

@@ -3,5 +3,7 @@
 mod coordination;
 mod data;
 mod foreign;
+mod load;
 mod mishaps;
+mod outages;
 mod site;

@@ -1,6 +1,6 @@
 //! Starting a cache, and reading from it.
 
-use std::sync::Arc;
+use std::sync::{Arc, MutexGuard};
 
 use zk_client::{Client, Node};
 
@@ -11,6 +11,7 @@ use super::{
     task::{Requests, Task},
 };
 use crate::{
+    deadline::like_a_write,
     endless::{Endless, Source, endless_stream},
     error::Result,
     sessions::Sessions,
@@ -85,7 +86,7 @@ impl TreeCache {
 
     /// How far the contents can be trusted.
     pub fn state(&self) -> CacheState {
-        self.0.store.lock().state
+        self.checked_store().state
     }
 
     /// Waits until the first walk is complete.
@@ -105,14 +106,25 @@ impl TreeCache {
     }
 
     pub(crate) fn subscribe_with_state(&self) -> (Snapshot, CacheState, CacheEvents) {
-        let mut store = self.0.store.lock();
+        let mut store = self.checked_store();
         let subscriber = Subscriber { cache: self.clone(), key: store.subscribers.add() };
         (store.tree.clone(), store.state, CacheEvents(Endless::new(subscriber)))
     }
 
+    /// The store, with a state that is true now. After a pause of the process, the task may not have
+    /// heard yet that the connection is lost. It will, and then it wakes the subscribers.
+    fn checked_store(&self) -> MutexGuard<'_, Store> {
+        let status = self.0.client.status();
+        let mut store = self.0.store.lock();
+        store.check_connection(&status);
+        store
+    }
+
     async fn catch_up(&self, compare_all: bool) -> Result<()> {
         // The reply comes after the notifications of all earlier writes.
-        Sessions::new(&self.0.client).repeat(|client| client.sync("/")).await?;
+        let mut sessions = Sessions::new(&self.0.client);
+        let synced = async { Ok(sessions.repeat(|client| client.sync("/")).await?) };
+        like_a_write(&self.0.client, "/", synced).await?;
         let request = self.0.requests.change(|requests| {
             requests.compare_all |= compare_all;
             requests.latest += 1;
@@ -189,7 +201,17 @@ impl Source for Subscriber {
     type Item = CacheEvent;
 
     async fn next(&mut self) -> Result<CacheEvent> {
-        Ok(self.cache.0.store.wait(|store| store.take_event(self.key)).await?)
+        let mut listener = None;
+        loop {
+            if let Some(event) = self.cache.checked_store().take_event(self.key) {
+                return Ok(event?);
+            }
+            // The listener is made between two looks, so that no change slips through.
+            match listener.take() {
+                None => listener = Some(self.cache.0.store.listen()),
+                Some(listener) => listener.await,
+            }
+        }
     }
 }
 

@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use zk_client::{Children, Data, Error, Node};
+use zk_client::{Children, Data, Error, Node, State, Status};
 
 use super::{
     event::{CacheEvent, CacheState},
@@ -18,6 +18,8 @@ const MAY_BE_A_SLICE: usize = 4 << 10;
 pub(super) struct Store {
     pub(super) tree: Snapshot,
     pub(super) state: CacheState,
+    /// The number of the connection on which the latest whole comparison ended.
+    compared_on: u64,
     /// Why the task has stopped.
     pub(super) end: Option<Error>,
     /// The latest request to catch up that the task has served.
@@ -37,6 +39,7 @@ impl Store {
         Self {
             tree: Snapshot::new(root),
             state: CacheState::Loading,
+            compared_on: 0,
             end: None,
             served: 0,
             subscribers: Subscribers { queues: BTreeMap::new(), last_key: 0, limits },
@@ -115,8 +118,17 @@ impl Store {
         }
     }
 
+    /// Marks it stale if `status` shows that the connection of the latest comparison is over.
+    pub(super) fn check_connection(&mut self, status: &Status) {
+        let is_down = status.connections == self.compared_on && status.state != State::Connected;
+        if is_down || status.connections > self.compared_on {
+            self.mark_stale();
+        }
+    }
+
     /// A whole comparison has ended. It `holds` unless changes may have been missed meanwhile.
-    pub(super) fn mark_compared(&mut self, holds: bool) {
+    pub(super) fn mark_compared(&mut self, connection: u64, holds: bool) {
+        self.compared_on = connection;
         let event = match self.state {
             CacheState::Loading => CacheEvent::Loaded,
             CacheState::Stale if holds => CacheEvent::InSync,

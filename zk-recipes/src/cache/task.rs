@@ -38,6 +38,7 @@ pub(super) struct Task {
     sessions: Sessions,
     statuses: StatusStream,
     has_quorum: bool,
+    connection: u64,
     marked: BTreeSet<String>,
     must_compare_all: bool,
 }
@@ -58,6 +59,7 @@ impl Task {
             sessions: Sessions::new(client),
             statuses: client.watch_status(),
             has_quorum: false,
+            connection: 0,
             marked: BTreeSet::new(),
             must_compare_all: true,
         }
@@ -133,7 +135,7 @@ impl Task {
         if compares_all {
             self.absorb(watch)?;
             let holds = self.has_quorum && !self.must_compare_all;
-            self.store.change(|store| store.mark_compared(holds));
+            self.store.change(|store| store.mark_compared(self.connection, holds));
         }
         Ok(())
     }
@@ -214,7 +216,7 @@ impl Task {
     }
 
     fn note_status(&mut self, status: &Status) {
-        self.has_quorum = status.state == State::Connected;
+        (self.has_quorum, self.connection) = (status.state == State::Connected, status.connections);
         if !self.has_quorum {
             self.store.change(Store::mark_stale);
         }

@@ -6,9 +6,10 @@ use zk_client::{Children, Client, CreateMode, ErrorKind, Op, OpResult, validate_
 use super::name::{Contender, Marker, check_sequence};
 use crate::{
     error::{Result, found, unless},
-    hold::{Footprint, Guard, Hold, Nodes, Tenure, Trace},
+    hold::{Footprint, Guard, Hold, Nodes, Tenure, Trace, wait_for_removals},
     path::{join, name_of, parent},
     retry::Losses,
+    sessions::wait_until_writable,
     steady::Steady,
     tree::{Parents, create_in_containers, ensure_path},
     uuid::uuid,
@@ -52,11 +53,14 @@ impl Contest {
     /// Joins at the back. `None` if the node was gone again at once.
     pub(crate) async fn join(&self, entry: &mut Entry) -> Result<Option<Ticket>> {
         validate_path(&self.directory)?;
+        // Giving up during these two waits leaves nothing to clean up.
+        wait_for_removals(&self.client, &self.directory).await;
+        wait_until_writable(&self.client).await?;
         let prefix = self.fresh_prefix();
         let unknown = Nodes::Prefixed { directory: self.directory.clone(), prefix: prefix.clone() };
         let footprint = entry.insert(Footprint::new(&self.client, unknown));
         let session = footprint.session().clone();
-        let paths = self.create(&session, &prefix).await?;
+        let paths = self.create(&session.with_request_timeout(None), &prefix).await?;
         footprint.narrow(Nodes::At(paths.clone()));
         for path in &paths {
             check_sequence(&self.directory, sequence_of(path)?)?;
@@ -84,7 +88,7 @@ impl Contest {
         // The new nodes exist if an earlier reply was lost, and the old ones do not if the lock was.
         found(unless(ErrorKind::NodeExists, swapped))?;
         let tenure = Tenure::begin(session, &paths).await?.ok_or_else(|| old.loss())?;
-        let tenure = tenure.with_token(old.token());
+        let tenure = tenure.with_token(old.token()).confirm().await.ok_or_else(|| old.loss())?;
         old.forget();
         Ok(Guard::new(tenure, footprint))
     }

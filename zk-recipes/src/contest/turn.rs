@@ -3,15 +3,15 @@
 use std::time::Duration;
 
 use futures_lite::future::or;
-use zk_client::Client;
 
 use super::entry::{Contest, Entry, Ticket};
 use crate::{
+    deadline::{at_once, like_a_write, within},
     error::Result,
     hold::{Guard, Tenure},
     path::join,
     sessions::unless_renewed,
-    steady::{Steady, within},
+    steady::Steady,
 };
 
 /// How one attempt ended.
@@ -25,7 +25,8 @@ pub(crate) enum Attempt {
 
 /// A way to get a guard. Giving up, starting again and cleaning up are the same for all.
 pub(crate) trait Acquire: Sync {
-    fn client(&self) -> &Client;
+    /// The queue that a holder's node is in.
+    fn contest(&self) -> &Contest;
 
     /// Joins the queue once, and waits there if `patient`.
     fn attempt(
@@ -43,14 +44,15 @@ pub(crate) trait Acquire: Sync {
     }
 
     async fn try_acquire(&self) -> Result<Option<Guard>> {
-        self.guard(false).await
+        let Contest { client, directory, .. } = self.contest();
+        like_a_write(client, directory, self.guard(false)).await
     }
 
     async fn acquire_within(&self, timeout: Duration) -> Result<Option<Guard>> {
         if timeout.is_zero() {
-            return self.try_acquire().await;
+            return at_once(&self.contest().client, self.guard(false)).await;
         }
-        within(self.client(), timeout, self.acquire()).await
+        within(&self.contest().client, timeout, self.acquire()).await
     }
 
     async fn guard(&self, patient: bool) -> Result<Option<Guard>> {
@@ -67,18 +69,26 @@ pub(crate) trait Acquire: Sync {
     async fn win(&self, entry: &mut Entry, patient: bool) -> Result<Option<Tenure>> {
         loop {
             let attempt = self.attempt(entry, patient).await;
-            match unless_renewed(self.client(), attempt).await? {
-                Some(Attempt::Won(tenure)) => return Ok(Some(tenure)),
+            match unless_renewed(&self.contest().client, attempt).await? {
+                Some(Attempt::Won(tenure)) => {
+                    if let Some(tenure) = tenure.confirm().await {
+                        return Ok(Some(tenure));
+                    }
+                }
                 Some(Attempt::Refused) => return Ok(None),
-                Some(Attempt::Void) | None => *entry = None,
+                Some(Attempt::Void) | None => {}
+            }
+            // Not left to the background, so that a candidate who leaves now can tell what is left.
+            if let Some(footprint) = entry {
+                footprint.erase().await?;
             }
         }
     }
 }
 
 impl Acquire for Contest {
-    fn client(&self) -> &Client {
-        &self.client
+    fn contest(&self) -> &Contest {
+        self
     }
 
     async fn attempt(&self, entry: &mut Entry, patient: bool) -> Result<Attempt> {

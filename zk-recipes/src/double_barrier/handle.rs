@@ -5,12 +5,14 @@ use std::time::Duration;
 use futures_lite::future::or;
 use zk_client::{Children, Client, CreateMode, ErrorKind, EventKind, Op, validate_path};
 
-use super::membership::{Interest, Membership, READY};
+use super::membership::{Membership, READY};
 use crate::{
+    deadline::{at_once, confirmed_while_connected, within},
     error::{Result, found, unless},
-    hold::Footprint,
+    hold::{Footprint, wait_for_removals},
     path::{join, name_of, parent},
-    steady::{Steady, within},
+    sessions::wait_until_writable,
+    steady::Steady,
     tree::create_in_containers,
     uuid::uuid,
 };
@@ -53,10 +55,10 @@ impl DoubleBarrier {
     }
 
     /// Like [`enter`](Self::enter), for `timeout` at most, connected or not. Zero enters if all the
-    /// others have come.
+    /// others have come and the client is connected.
     pub async fn enter_within(&self, timeout: Duration) -> Result<Option<Entrant>> {
         if timeout.is_zero() {
-            return self.arrive(false).await;
+            return at_once(&self.client, self.arrive(false)).await;
         }
         within(&self.client, timeout, self.enter()).await
     }
@@ -64,14 +66,11 @@ impl DoubleBarrier {
     async fn arrive(&self, patient: bool) -> Result<Option<Entrant>> {
         validate_path(&self.path)?;
         let path = join(&self.path, &uuid(&self.client));
-        let interest = Interest::default();
-        let membership = Membership::new(&self.client, &path, &interest);
-        let mut footprint = Footprint::new(&self.client, membership);
-        let session = &footprint.session().clone();
+        wait_for_removals(&self.client, &self.path).await;
+        wait_until_writable(&self.client).await?;
+        let mut footprint = Footprint::new(&self.client, Membership { path: path.clone() });
+        let session = &footprint.session().with_request_timeout(None);
         let steady = Steady::new(session);
-        for node in Membership::abandoned(session, &self.path) {
-            found(steady.repeat(|client| client.delete(&node)).await)?;
-        }
         // Before our node counts, since kazoo deletes the flag as soon as it starts to leave.
         let flag = join(&self.path, READY);
         let (mut ready, mut raised) = steady.repeat(|client| client.watch_exists(&flag)).await?;
@@ -103,7 +102,7 @@ impl DoubleBarrier {
                 break;
             }
         }
-        Ok(Some(Entrant { path, _interest: interest, footprint }))
+        Ok(Some(Entrant { path, footprint }))
     }
 
     async fn create_member(&self, session: &Client, path: &str) -> Result<()> {
@@ -122,13 +121,27 @@ impl DoubleBarrier {
 #[must_use = "dropping an entrant leaves the barrier"]
 pub struct Entrant {
     path: String,
-    _interest: Interest,
     footprint: Footprint<Membership>,
 }
 
 impl Entrant {
     /// Waits until every member has left, or has lost its session.
-    pub async fn leave(mut self) -> Result<()> {
+    ///
+    /// Once no server has answered for 5 s, it fails as [`OutcomeUnknown`](ErrorKind::OutcomeUnknown)
+    /// and our node is removed in the background.
+    pub async fn leave(self) -> Result<()> {
+        let (client, path) = (self.footprint.session().clone(), self.path.clone());
+        confirmed_while_connected(&client, &path, self.leave_with_all()).await
+    }
+
+    /// Like [`leave`](Self::leave), but waits for `timeout`, connected or not, and says whether all
+    /// had left. If not, our node is removed in the background.
+    pub async fn leave_within(self, timeout: Duration) -> Result<bool> {
+        let client = self.footprint.session().clone();
+        Ok(within(&client, timeout, self.leave_with_all()).await?.is_some())
+    }
+
+    async fn leave_with_all(mut self) -> Result<()> {
         let steady = Steady::new(self.footprint.session());
         let (directory, own) = (parent(&self.path), name_of(&self.path));
         // We may have entered on a notification, and since moved to a server that lags behind it.
@@ -150,13 +163,6 @@ impl Entrant {
             listing = steady.repeat(|client| client.get_children(directory)).await;
         }
         self.footprint.erase().await
-    }
-
-    /// Like [`leave`](Self::leave), for `timeout` at most, and says whether all had left. We have
-    /// in either case.
-    pub async fn leave_within(self, timeout: Duration) -> Result<bool> {
-        let client = self.footprint.session().clone();
-        Ok(within(&client, timeout, self.leave()).await?.is_some())
     }
 }
 

@@ -79,8 +79,10 @@ impl Candidate {
         }
     }
 
-    /// Leaves the election, and waits until our node is gone or the session is over. Fails if the
-    /// candidacy had already failed.
+    /// Leaves the election, and waits for a server to confirm that as [`Guard::release`] does. It
+    /// also fails if the candidacy had already failed.
+    ///
+    /// [`Guard::release`]: crate::Guard::release
     pub async fn leave(self) -> Result<()> {
         let seat = self.seat.clone();
         drop(self);
@@ -164,8 +166,8 @@ impl Campaign {
             }
         };
         let mut ending: Result<()> = or(left, failed).await;
-        if let Some(footprint) = &mut entry {
-            ending = ending.and(footprint.erase().await);
+        if let Some(footprint) = entry {
+            ending = ending.and(footprint.release(&self.contest.directory).await);
         }
         seat.change(|seat| seat.ending = Some(ending));
     }

@@ -4,8 +4,10 @@ use zk_client::{Node, Watch};
 
 use crate::{
     contest::{Contender, Contest},
+    deadline::like_a_write,
     endless::{Endless, Source, endless_stream},
     error::{Result, found},
+    freshness::Freshness,
     path::join,
     sessions::Sessions,
     steady::Steady,
@@ -31,23 +33,40 @@ impl Participant {
 
 /// The current leader, and then each change; `None` while nobody stands.
 ///
-/// A short term may be skipped, and the last one seen stays in force while the client is
-/// disconnected. It ends with an error when the client does.
+/// A short term may be skipped, and nothing comes while the client is disconnected, which
+/// [`is_stale`](Self::is_stale) tells. It ends with an error when the client does.
 #[derive(Debug)]
 #[must_use = "it reads nothing until it is polled"]
-pub struct LeaderWatch(Endless<Option<Participant>>);
+pub struct LeaderWatch(Endless<Option<Participant>>, Freshness);
 
 endless_stream!(LeaderWatch, Option<Participant>);
 
 impl LeaderWatch {
+    /// Whether the leader may have changed unseen; see [`Follow::is_stale`](crate::Follow::is_stale).
+    pub fn is_stale(&self) -> bool {
+        self.1.is_stale()
+    }
+
     pub(super) fn new(contest: &Contest) -> Self {
         let (sessions, directory) = (Sessions::new(&contest.client), contest.directory.clone());
-        Self(Endless::new(Lookout { sessions, directory, reported: None, watch: None }))
+        let freshness = Freshness::new(&contest.client);
+        let lookout = Lookout {
+            sessions,
+            directory,
+            freshness: freshness.clone(),
+            reported: None,
+            watch: None,
+        };
+        Self(Endless::new(lookout), freshness)
     }
 }
 
 /// The first `limit` participants. One that goes between the listing and its read is passed over.
 pub(super) async fn participants(contest: &Contest, limit: usize) -> Result<Vec<Participant>> {
+    like_a_write(&contest.client, &contest.directory, read_participants(contest, limit)).await
+}
+
+async fn read_participants(contest: &Contest, limit: usize) -> Result<Vec<Participant>> {
     let steady = Steady::new(&contest.client);
     let listing = steady.read_synced(|client| client.get_children(&contest.directory)).await;
     let Some(children) = found(listing)? else { return Ok(Vec::new()) };
@@ -66,6 +85,7 @@ pub(super) async fn participants(contest: &Contest, limit: usize) -> Result<Vec<
 struct Lookout {
     sessions: Sessions,
     directory: String,
+    freshness: Freshness,
     reported: Option<Option<Participant>>,
     watch: Option<Watch>,
 }
@@ -77,10 +97,11 @@ impl Source for Lookout {
         loop {
             match self.watch.take() {
                 Some(watch) => self.sessions.outlast(watch).await?,
-                None => self.sessions.catch_up().await?,
+                None => _ = self.sessions.catch_up().await?,
             }
             let (leader, watch) = self.look().await?;
             self.watch = Some(watch);
+            self.freshness.note_read(&self.sessions);
             if self.reported.as_ref().map(term) != Some(term(&leader)) {
                 return Ok(self.reported.insert(leader).clone());
             }

@@ -12,6 +12,7 @@ use super::{
     subscribe::Subscription,
 };
 use crate::{
+    deadline::{like_a_request, like_a_write},
     error::{Result, found, require},
     sessions::Sessions,
     tree::{Parents, ensure_path, try_update},
@@ -51,14 +52,13 @@ impl Feed {
     /// permission but to read.
     pub async fn open(client: &Client, path: &str) -> Result<Self> {
         validate_path(path)?;
-        let (mut sessions, meta_path) = (Sessions::caught_up(client).await?, Meta::path(path));
-        let node = found(sessions.repeat(|client| client.get_data(&meta_path)).await)?.ok_or_else(
-            || {
-                zk_client::Error::new(ErrorKind::NoNode)
-                    .with_path(path)
-                    .with_detail("no feed is here")
-            },
-        )?;
+        let read = async {
+            let (mut sessions, meta_path) = (Sessions::caught_up(client).await?, Meta::path(path));
+            Ok(found(sessions.repeat(|client| client.get_data(&meta_path)).await)?)
+        };
+        let node = like_a_request(client, path, read).await?.ok_or_else(|| {
+            zk_client::Error::new(ErrorKind::NoNode).with_path(path).with_detail("no feed is here")
+        })?;
         let layout = Arc::new(Layout::new(path, Meta::decode(path, &node)?.id));
         Ok(Self { client: client.clone(), layout, turn: Arc::new(Semaphore::new(1)) })
     }
@@ -75,17 +75,21 @@ impl Feed {
                 opened => return opened,
             }
             let mut sessions = Sessions::new(client);
-            match create(sessions.current(), path, retain).await {
-                Err(error) if error.kind() != ErrorKind::NodeExists => {
-                    sessions.recover(error).await?;
+            let attempt = async {
+                match create(sessions.current(), path, retain).await {
+                    Err(error) if error.kind() != ErrorKind::NodeExists => {
+                        Ok(sessions.recover(error).await?)
+                    }
+                    _ => Ok(()),
                 }
-                _ => {}
-            }
+            };
+            like_a_write(client, path, attempt).await?;
         }
     }
 
     /// Appends a value, and gives the position just after it.
     ///
+    /// It waits through an outage of any length, since giving up would leave the outcome unknown.
     /// A lost reply never duplicates it: the feed itself shows whether the value went in. Only if
     /// that can no longer be seen, because the client ended or the feed has dropped that place
     /// meanwhile, is the error [`OutcomeUnknown`](ErrorKind::OutcomeUnknown). After any other error
@@ -124,7 +128,9 @@ impl Feed {
 
     /// How many values the feed retains.
     pub async fn retention(&self) -> Result<u64> {
-        Ok(self.layout.read_meta(&mut Sessions::caught_up(&self.client).await?).await?.retain)
+        let read =
+            async { self.layout.read_meta(&mut Sessions::caught_up(&self.client).await?).await };
+        Ok(like_a_request(&self.client, &self.layout.path, read).await?.retain)
     }
 
     /// Changes the retention for all publishers. The appends that follow drop what is too much.
@@ -138,7 +144,9 @@ impl Feed {
     }
 
     async fn bounds(&self) -> Result<Range<u64>> {
-        self.layout.read_bounds(&mut Sessions::caught_up(&self.client).await?).await
+        let read =
+            async { self.layout.read_bounds(&mut Sessions::caught_up(&self.client).await?).await };
+        like_a_request(&self.client, &self.layout.path, read).await
     }
 
     fn position(&self, index: u64) -> Position {

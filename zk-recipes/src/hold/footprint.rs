@@ -1,10 +1,14 @@
 //! Removing what a recipe has left on the server, however the recipe ends.
 
+use std::sync::Arc;
+
 use zk_client::{Client, ErrorKind, Op};
 
-use super::tenure::Tenure;
+use super::{abandoned::Removal, sentry::Sentry, tenure::Tenure};
 use crate::{
+    deadline::confirmed,
     error::{Result, ends_session},
+    sessions::has_ended_on_server,
     steady::Steady,
 };
 
@@ -15,7 +19,12 @@ pub(crate) trait Trace: Send + Sync + 'static {
         None
     }
 
-    /// Removes the nodes. It must be safe to drop at any point and to run again.
+    /// The directory in which a new attempt has to wait until these nodes are removed, if any.
+    fn blocks(&self) -> Option<&str> {
+        None
+    }
+
+    /// Removes the nodes. It must be safe to drop at any point, and to run again in any session.
     fn erase(&self, steady: &Steady) -> impl Future<Output = zk_client::Result<()>> + Send;
 }
 
@@ -24,18 +33,18 @@ pub(crate) trait Trace: Send + Sync + 'static {
 #[derive(Debug)]
 pub(crate) struct Footprint<T: Trace> {
     session: Client,
-    /// Works in the background. Unless it is pinned, it also clears away a dead session's nodes,
-    /// which the server may keep for a while yet.
+    /// Unless it is pinned, it also clears away a dead session's nodes, which
+    /// the server may keep for a while yet.
     sweeper: Steady,
     trace: Option<T>,
-    tenure: Option<Tenure>,
+    sentry: Option<Arc<Sentry>>,
 }
 
 impl<T: Trace> Footprint<T> {
     /// For nodes that are about to be made in the current session of `client`.
     pub(crate) fn new(client: &Client, trace: T) -> Self {
         let (session, sweeper) = (client.pinned(), Steady::new(client));
-        Self { session, sweeper, trace: Some(trace), tenure: None }
+        Self { session, sweeper, trace: Some(trace), sentry: None }
     }
 
     /// The client, pinned to the session that owns the nodes.
@@ -50,7 +59,7 @@ impl<T: Trace> Footprint<T> {
 
     /// Has `tenure` end before any node is deleted, since another holder may start at once.
     pub(crate) fn uphold(&mut self, tenure: &Tenure) {
-        self.tenure = Some(tenure.clone());
+        self.sentry = Some(tenure.sentry().clone());
     }
 
     /// For nodes that are known to be gone.
@@ -59,22 +68,27 @@ impl<T: Trace> Footprint<T> {
         self.trace = None;
     }
 
-    /// Removes the nodes, and waits until they are gone or their session is.
+    /// Like [`erase`](Self::erase), for a bounded time. If that passes, the removal goes on in the
+    /// background. `path` is for the error.
+    pub(crate) async fn release(mut self, path: &str) -> Result<()> {
+        confirmed(&self.session.clone(), path, self.erase()).await
+    }
+
+    /// Removes the nodes, and waits until a server has confirmed that they or their session are gone.
     pub(crate) async fn erase(&mut self) -> Result<()> {
         self.end_tenure();
         let Some(trace) = &self.trace else { return Ok(()) };
-        match trace.erase(&Steady::new(&self.session)).await {
-            Err(error) if ends_session(&error) => Ok(()),
-            outcome => {
-                self.trace = None;
-                Ok(outcome?)
-            }
+        let outcome = sweep(trace, &self.sweeper).await;
+        self.trace = None;
+        match outcome {
+            Err(error) if has_ended_on_server(&self.session, &error).await => Ok(()),
+            outcome => Ok(outcome?),
         }
     }
 
     fn end_tenure(&self) {
-        if let Some(tenure) = &self.tenure {
-            tenure.end();
+        if let Some(sentry) = &self.sentry {
+            sentry.stand_down();
         }
     }
 }
@@ -85,8 +99,11 @@ impl<T: Trace> Drop for Footprint<T> {
         let Some(trace) = self.trace.take() else { return };
         // Queued here and now, so that the session's next request finds the nodes gone.
         let shortcut = trace.shortcut().map(|ops| self.session.multi(&ops));
-        let sweeper = self.sweeper.clone();
+        let removal = trace.blocks().map(|directory| Removal::start(&self.session, directory));
+        let (sweeper, sentry) = (self.sweeper.clone(), self.sentry.take());
         self.session.runtime().spawn(Box::pin(async move {
+            // The deletion uses the sentry's watches up. Dropping them before would cost a request.
+            let _kept_until_the_end = (removal, sentry);
             if let Some(call) = shortcut
                 && call.await.is_ok()
             {

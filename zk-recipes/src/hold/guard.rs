@@ -23,10 +23,12 @@ impl Guard {
         self.tenure.clone()
     }
 
-    /// Releases it, and waits until the server has confirmed that or the session is over. Releasing
-    /// a lost guard succeeds. If the future is dropped, the release goes on in the background.
-    pub async fn release(mut self) -> Result<()> {
-        self.footprint.erase().await
+    /// Releases it, and waits for 5 s at most until a server confirms that its node is gone.
+    ///
+    /// An error means that the node may stay until its session ends. The guard is given up in any
+    /// case, and the release goes on in the background, as it does if the future is dropped.
+    pub async fn release(self) -> Result<()> {
+        self.footprint.release(self.tenure.path()).await
     }
 
     pub(crate) fn new(tenure: Tenure, mut footprint: Footprint<Nodes>) -> Self {

@@ -45,6 +45,14 @@ impl Trace for Nodes {
         }
     }
 
+    /// Known nodes block nothing, as their deletion is queued ahead of any new attempt.
+    fn blocks(&self) -> Option<&str> {
+        match self {
+            Self::At(_) => None,
+            Self::Prefixed { directory, .. } => Some(directory),
+        }
+    }
+
     async fn erase(&self, steady: &Steady) -> zk_client::Result<()> {
         match self {
             Self::At(paths) => Self::delete(steady, paths).await,

@@ -1,8 +1,9 @@
 //! Watching a holder's own nodes.
 
-use std::{future::poll_fn, pin::Pin, sync::Arc, task::Poll};
+use std::{future::poll_fn, pin::Pin, sync::Arc, task::Poll, time::Instant};
 
 use event_listener::EventListener;
+use futures_lite::future::or;
 use zk_client::{Client, EventKind, Lease, Stat, Watch, WatchEvent};
 
 use crate::{
@@ -30,8 +31,9 @@ pub(super) struct Sentry(Watched<View>);
 #[derive(Debug)]
 struct View {
     watches: Vec<Watch>,
-    /// `None` once the tenure is lost, so that the session stops renewing it.
+    /// Kept only from the holder's turn until the loss, because renewing it costs transactions.
     lease: Option<Arc<Lease>>,
+    is_lost: bool,
 }
 
 impl Sentry {
@@ -40,17 +42,17 @@ impl Sentry {
     pub(super) async fn post(
         session: &Client,
         paths: &[String],
-    ) -> zk_client::Result<Option<(Arc<Self>, Stat)>> {
-        // Asked for first, so that a renewal travels together with the reads.
-        let (lease, steady) = (Some(Arc::new(session.hold_lease())), Steady::new(session));
+    ) -> zk_client::Result<Option<(Duty, Stat)>> {
+        let steady = Steady::new(session);
         let Some((stat, watches)) = look(&steady, paths).await? else { return Ok(None) };
-        let sentry = Arc::new(Self(Watched::new(View { watches, lease })));
+        let sentry = Arc::new(Self(Watched::new(View { watches, lease: None, is_lost: false })));
         let (duty, paths) = (Duty(sentry.clone()), paths.to_vec());
         session.runtime().spawn(Box::pin(async move {
-            while duty.0.outlast_change(&steady, &paths).await.is_some() {}
+            let watch = async { while duty.0.outlast_change(&steady, &paths).await.is_some() {} };
+            or(duty.0.lost(), or(watch, duty.0.announce_renewals())).await;
             drop(duty);
         }));
-        Ok(Some((sentry, stat)))
+        Ok(Some((Duty(sentry), stat)))
     }
 
     /// What the nodes say, leaving the session aside. It reads the watches itself, so that it is
@@ -58,7 +60,7 @@ impl Sentry {
     pub(super) fn verdict(&self) -> Hold {
         let view = self.0.lock();
         let endings = || view.watches.iter().filter_map(Watch::try_recv);
-        if view.lease.is_none() || endings().any(|ending| is_loss(&ending)) {
+        if view.is_lost || endings().any(|ending| is_loss(&ending)) {
             Hold::Lost
         } else if endings().next().is_some() {
             // Anyone may use a watch up by writing to the node, as Curator does to ask for a lock
@@ -69,12 +71,23 @@ impl Sentry {
         }
     }
 
-    pub(super) fn lease(&self) -> Option<Arc<Lease>> {
-        self.0.lock().lease.clone()
+    /// Keeps `lease` until the tenure is lost.
+    pub(super) fn keep(&self, lease: Lease) {
+        let mut lease = Some(Arc::new(lease));
+        self.0.change(|view| view.lease = lease.take_if(|_| !view.is_lost));
+    }
+
+    /// The end of the lease, if that is still to come.
+    pub(super) fn valid_until(&self) -> Option<Instant> {
+        let lease = self.0.lock().lease.clone();
+        lease?.valid_until()
     }
 
     pub(super) fn stand_down(&self) {
-        self.0.change(|view| view.lease = None);
+        let _dropped_outside_the_lock = self.0.change(|view| {
+            view.is_lost = true;
+            view.lease.take()
+        });
     }
 
     pub(super) fn listen(&self) -> EventListener {
@@ -82,7 +95,18 @@ impl Sentry {
     }
 
     pub(super) async fn lost(&self) {
-        self.0.wait(|view| view.lease.is_none().then_some(())).await;
+        self.0.wait(|view| view.is_lost.then_some(())).await;
+    }
+
+    /// Passes each change of the lease on to the listeners. They do not wait on the lease
+    /// themselves, since a future that nobody polls would keep it renewed after the loss.
+    async fn announce_renewals(&self) {
+        let lease = self.0.wait(|view| view.lease.clone()).await;
+        loop {
+            let end = lease.end();
+            self.0.change(|_| ());
+            lease.changed_from(end).await;
+        }
     }
 
     /// Waits for a watch to fire, and sets them all again. `None` if a node is gone.
@@ -103,8 +127,9 @@ impl Sentry {
     }
 }
 
-/// Ends the tenure with the sentry's task, also if the runtime drops that.
-struct Duty(Arc<Sentry>);
+/// Ends the tenure when it is dropped. The sentry's task has one, and all clones of the tenure share
+/// another, so that neither outlives the other.
+pub(super) struct Duty(pub(super) Arc<Sentry>);
 
 impl Drop for Duty {
     fn drop(&mut self) {

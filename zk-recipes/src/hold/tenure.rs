@@ -5,7 +5,7 @@ use std::{fmt, future::pending, iter, sync::Arc, time::Instant};
 use futures_lite::future::or;
 use zk_client::{Client, ErrorKind, Op, OpResult, State};
 
-use super::sentry::{Hold, Sentry};
+use super::sentry::{Duty, Hold, Sentry};
 use crate::error::{Error, Result, ends_session};
 
 /// One spell of holding a lock, a permit or the leadership.
@@ -18,7 +18,7 @@ pub struct Tenure {
     session: Client,
     paths: Arc<[String]>,
     token: i64,
-    sentry: Arc<Sentry>,
+    duty: Arc<Duty>,
 }
 
 impl Tenure {
@@ -64,7 +64,7 @@ impl Tenure {
     /// Waits until it is lost. Another holder may have started well before, so stop the work at
     /// [`in_doubt`](Self::in_doubt).
     pub async fn lost(&self) {
-        self.sentry.lost().await;
+        self.sentry().lost().await;
     }
 
     /// An operation that fails a multi once the holder's node is gone.
@@ -75,7 +75,8 @@ impl Tenure {
     /// Applies `ops` as one transaction if the holder's node still exists, and otherwise fails with
     /// [`Error::Lost`]. The server decides, so this is safe after a pause of any length.
     ///
-    /// Like [`Client::multi`], it is queued by this call and never sent twice.
+    /// Like [`Client::multi`], it is queued by this call, never sent twice, and withdrawn if its
+    /// future is dropped while the client is disconnected.
     pub fn multi(&self, ops: &[Op]) -> impl Future<Output = Result<Vec<OpResult>>> + Send + use<> {
         let ops: Vec<_> = iter::once(self.check()).chain(ops.iter().cloned()).collect();
         let call = (self.state() != Hold::Lost).then(|| self.session.multi(&ops));
@@ -95,13 +96,22 @@ impl Tenure {
     }
 
     /// Starts a tenure that rests on all of `paths`. `None` if one is gone or not this session's.
+    ///
+    /// It is in doubt until it is [confirmed](Self::confirm), so that waiting costs no renewals.
     pub(crate) async fn begin(session: &Client, paths: &[String]) -> Result<Option<Self>> {
-        let Some((sentry, stat)) = Sentry::post(session, paths).await? else { return Ok(None) };
-        let tenure =
-            Self { session: session.clone(), paths: paths.into(), token: stat.czxid, sentry };
-        // A session that has not depended on its lease so far may have to renew it first.
-        let is_held = tenure.settled().await == Hold::Held;
-        Ok(is_held.then_some(tenure))
+        Ok(Sentry::post(session, paths).await?.map(|(duty, stat)| Self {
+            session: session.clone(),
+            paths: paths.into(),
+            token: stat.czxid,
+            duty: Arc::new(duty),
+        }))
+    }
+
+    /// Starts to depend on the session's lease, and waits until it is held. `None` if it was lost
+    /// first. Only a session that has not written for a while has to renew its lease for this.
+    pub(crate) async fn confirm(self) -> Option<Self> {
+        self.sentry().keep(self.session.hold_lease());
+        (self.settled().await == Hold::Held).then_some(self)
     }
 
     pub(crate) fn with_token(self, token: i64) -> Self {
@@ -117,7 +127,7 @@ impl Tenure {
     }
 
     pub(crate) fn end(&self) {
-        self.sentry.stand_down();
+        self.sentry().stand_down();
     }
 
     pub(crate) fn loss(&self) -> Error {
@@ -129,8 +139,7 @@ impl Tenure {
         let mut statuses = self.session.watch_status();
         let mut interrupted = false;
         loop {
-            let nodes_changed = self.sentry.listen();
-            let lease = self.sentry.lease().and_then(|lease| lease.end());
+            let sentry_changed = self.sentry().listen();
             let held_until = match self.assess() {
                 (state, _) if state != seen => return state,
                 (Hold::Held, _) if interrupted => return Hold::InDoubt,
@@ -142,23 +151,22 @@ impl Tenure {
                     None => pending().await,
                 }
             };
-            or(session_changed, or(nodes_changed, self.lease_changed(lease, held_until))).await;
+            let lease_ended = async {
+                match held_until {
+                    Some(end) => self.session.runtime().sleep_until(end).await,
+                    None => pending().await,
+                }
+            };
+            or(session_changed, or(sentry_changed, lease_ended)).await;
         }
     }
 
-    /// Waits until the lease has run out, or until its end is no longer `seen`.
-    async fn lease_changed(&self, seen: Option<Instant>, held_until: Option<Instant>) {
-        let Some(lease) = self.sentry.lease() else { return };
-        match held_until {
-            Some(end) => {
-                or(lease.changed_from(seen), self.session.runtime().sleep_until(end)).await
-            }
-            None => lease.changed_from(seen).await,
-        }
+    pub(super) fn sentry(&self) -> &Arc<Sentry> {
+        &self.duty.0
     }
 
     fn assess(&self) -> (Hold, Option<Instant>) {
-        match (self.sentry.verdict(), self.sentry.lease().and_then(|lease| lease.valid_until())) {
+        match (self.sentry().verdict(), self.sentry().valid_until()) {
             (Hold::Lost, _) => (Hold::Lost, None),
             (Hold::Held, Some(end)) => (Hold::Held, Some(end)),
             _ => (Hold::InDoubt, None),

@@ -63,8 +63,10 @@ impl Mutex {
         self.0.try_acquire().await
     }
 
-    /// Waits for the lock for `timeout` at most, connected or not. Zero is
-    /// [`try_lock`](Self::try_lock).
+    /// Waits for the lock for `timeout` at most, connected or not.
+    ///
+    /// Zero tries once. It gives `None` at once while the client is disconnected, and within 5 s if
+    /// the server has fallen silent.
     pub async fn lock_within(&self, timeout: Duration) -> Result<Option<Guard>> {
         self.0.acquire_within(timeout).await
     }

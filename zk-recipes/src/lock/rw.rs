@@ -61,7 +61,7 @@ impl RwLock {
         self.readers().try_acquire().await
     }
 
-    /// Like [`read`](Self::read), for `timeout` at most. Zero is [`try_read`](Self::try_read).
+    /// Like [`read`](Self::read), for `timeout` at most. Zero tries once, if connected.
     pub async fn read_within(&self, timeout: Duration) -> Result<Option<Guard>> {
         self.readers().acquire_within(timeout).await
     }
@@ -76,7 +76,7 @@ impl RwLock {
         Ok(self.0.try_acquire().await?.map(|guard| self.writer(guard)))
     }
 
-    /// Like [`write`](Self::write), for `timeout` at most. Zero is [`try_write`](Self::try_write).
+    /// Like [`write`](Self::write), for `timeout` at most. Zero tries once, if connected.
     pub async fn write_within(&self, timeout: Duration) -> Result<Option<WriteGuard>> {
         Ok(self.0.acquire_within(timeout).await?.map(|guard| self.writer(guard)))
     }

@@ -66,8 +66,8 @@ impl Semaphore {
         self.0.try_acquire().await
     }
 
-    /// Waits for a permit for `timeout` at most, connected or not. Zero is
-    /// [`try_acquire`](Self::try_acquire).
+    /// Waits for a permit for `timeout` at most, connected or not. Zero tries once, as for
+    /// [`Mutex::lock_within`](crate::Mutex::lock_within).
     pub async fn acquire_within(&self, timeout: Duration) -> Result<Option<Guard>> {
         self.0.acquire_within(timeout).await
     }
@@ -104,7 +104,7 @@ impl Permits {
             Limit::Fixed(limit) => Ok((*limit, None)),
             Limit::StoredAt(path) => {
                 let (node, watch) = steady.repeat(|client| client.watch_data(path)).await?;
-                let limit = Counter::int32(self.client(), path).decode(&node.data)?;
+                let limit = Counter::int32(&self.leases.client, path).decode(&node.data)?;
                 Ok((usize::try_from(limit).unwrap_or(0), Some(watch)))
             }
         }
@@ -112,8 +112,8 @@ impl Permits {
 }
 
 impl Acquire for Permits {
-    fn client(&self) -> &Client {
-        &self.leases.client
+    fn contest(&self) -> &Contest {
+        &self.leases
     }
 
     async fn attempt(&self, entry: &mut Entry, patient: bool) -> Result<Attempt> {

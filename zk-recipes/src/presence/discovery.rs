@@ -9,10 +9,11 @@ use super::{
     standing::Presence,
 };
 use crate::{
+    deadline::like_a_write,
     error::{Result, found, require},
     path::child,
     retry::{Retry, persist},
-    sessions::Sessions,
+    steady::Steady,
     tree::{Parents, update_or_create},
     uuid::uuid,
 };
@@ -74,21 +75,23 @@ impl Discovery {
                     .map(|()| instance.to_json())
             })
         };
-        Retry::default().idempotent(&self.client, write).await?;
-        Ok(())
+        let written = async { Ok(Retry::default().idempotent(&self.client, write).await?) };
+        like_a_write(&self.client, &path, written).await.map(drop)
     }
 
     /// Removes an instance, if it is there. One that is still registered will come back.
     pub async fn remove(&self, service: &str, id: &str) -> Result<()> {
         let path = self.instance_path(service, id)?;
-        found(persist(&self.client, || self.client.delete(&path)).await)?;
-        Ok(())
+        let deleted =
+            async { Ok(found(persist(&self.client, || self.client.delete(&path)).await)?) };
+        like_a_write(&self.client, &path, deleted).await.map(drop)
     }
 
     /// The names of the services, sorted. Some may have no instance.
     pub async fn services(&self) -> Result<Vec<String>> {
-        let mut sessions = Sessions::caught_up(&self.client).await?;
-        let names = found(sessions.repeat(|client| client.get_children(&self.base)).await)?;
+        let steady = Steady::new(&self.client);
+        let read = async { Ok(found(steady.read_synced(|it| it.get_children(&self.base)).await)?) };
+        let names = like_a_write(&self.client, &self.base, read).await?;
         Ok(names.unwrap_or_default().sorted().into_iter().map(str::to_owned).collect())
     }
 

@@ -1,6 +1,6 @@
 //! The task that keeps a registration's node in place, and removes it in the end.
 
-use std::{collections::VecDeque, future::pending, sync::Arc};
+use std::{collections::VecDeque, future::pending, mem, sync::Arc};
 
 use futures_lite::FutureExt;
 use zk_client::{
@@ -12,9 +12,10 @@ use super::{
     standing::{Presence, Standing},
 };
 use crate::{
-    error::{ends_session, found},
+    deadline::confirmed,
+    error::{self, ends_session, found},
     retry::Losses,
-    sessions::{Sessions, wait_out},
+    sessions::{Sessions, has_ended_on_server, wait_out},
     tree::{Parents, create_with_parents},
     watched::Watched,
 };
@@ -36,6 +37,8 @@ pub(super) struct Keeper {
     /// The sessions under which a create was sent, newest first.
     creators: VecDeque<SessionId>,
     claim: Claim,
+    /// Whether the node of an earlier session may still be there.
+    may_linger: bool,
     losses: Losses,
 }
 
@@ -81,6 +84,7 @@ impl Keeper {
             data_in_doubt: false,
             creators: VecDeque::new(),
             claim: Claim::None,
+            may_linger: false,
             losses: Losses::default(),
         }
     }
@@ -107,7 +111,7 @@ impl Keeper {
             if let Err(error) = outcome {
                 self.show(Presence::Pending);
                 if error.kind() == ErrorKind::SessionExpired {
-                    self.claim = Claim::None;
+                    self.lose_session(&error).await;
                 }
                 stopped().or(self.sessions.recover(error)).await?;
             }
@@ -140,6 +144,7 @@ impl Keeper {
         let stopped = self.standing.wait(|standing| standing.stop.then_some(Ok(None)));
         let Some((stat, watch)) = stopped.or(look).await? else { return Ok(None) };
         let session = self.sessions.id()?;
+        self.may_linger = stat.is_some_and(|stat| self.is_former(&stat, session));
         let Some(stat) = stat else {
             self.show(Presence::Pending);
             return self.create(session).await.map(|()| None);
@@ -168,8 +173,18 @@ impl Keeper {
                 let is_ours = self.claim == Claim::CreatedAt(stat.czxid);
                 if is_ours { Whose::Ours } else { Whose::Strangers(Some(owner)) }
             }
-            Some(owner) if self.creators.contains(&owner) => Whose::Formerly,
+            _ if self.is_former(stat, session) => Whose::Formerly,
             owner => Whose::Strangers(owner),
+        }
+    }
+
+    fn is_former(&self, stat: &Stat, session: SessionId) -> bool {
+        stat.ephemeral_owner.is_some_and(|it| it != session && self.creators.contains(&it))
+    }
+
+    async fn lose_session(&mut self, error: &Error) {
+        if mem::replace(&mut self.claim, Claim::None) != Claim::None {
+            self.may_linger |= !has_ended_on_server(self.sessions.current(), error).await;
         }
     }
 
@@ -236,17 +251,18 @@ impl Keeper {
         let client = self.sessions.current();
         let mut statuses = client.watch_status();
         let status = statuses.recv().await.filter(|status| status.state == State::Connected);
-        let has_quorum = status.is_some();
+        let seen_on = status.map(|status| status.connections);
+        let show = |presence| self.standing.change(|standing| standing.show(presence, seen_on));
         let other_reason = async {
             match whose {
-                _ if !has_quorum => self.show(Presence::Pending),
+                _ if seen_on.is_none() => show(Presence::Pending),
                 Whose::Ours => {
-                    self.show(Presence::Registered);
+                    show(Presence::Registered);
                     self.standing.wait(|standing| standing.wanted.as_ref().map(drop)).await;
                     return Ok(());
                 }
-                Whose::Formerly => self.show(Presence::Pending),
-                Whose::Strangers(owner) => self.show(Presence::Conflict { owner }),
+                Whose::Formerly => show(Presence::Pending),
+                Whose::Strangers(owner) => show(Presence::Conflict { owner }),
             }
             pending().await
         };
@@ -258,17 +274,40 @@ impl Keeper {
         connection_changed.or(async { watch.await.map(drop) }).or(other_reason).await
     }
 
-    /// Goes on until the node is gone, or its session is.
-    async fn remove(&mut self) -> Result<()> {
+    /// Goes on until the node is gone, or its session is. Succeeds if a server has confirmed either.
+    async fn remove(&mut self) -> error::Result<()> {
         while self.claim != Claim::None {
             let Err(error) = self.try_remove().await else { break };
             match error.kind() {
                 ErrorKind::BadVersion => {}
-                _ if ends_session(&error) => break,
+                _ if ends_session(&error) => self.lose_session(&error).await,
                 _ => wait_out(self.sessions.current(), error).await?,
             }
         }
-        Ok(())
+        if !self.may_linger {
+            return Ok(());
+        }
+        let (client, path) = (self.sessions.current().clone(), self.path.clone());
+        confirmed(&client, &path, self.outlast_former_node()).await
+    }
+
+    /// Only the server may delete an earlier session's node, since we could hit a successor's.
+    async fn outlast_former_node(&mut self) -> error::Result<()> {
+        loop {
+            let look = self.sessions.repeat(|client| {
+                let (sync, exists) = (client.sync("/"), client.watch_exists(&self.path));
+                async {
+                    sync.await?;
+                    exists.await
+                }
+            });
+            let (stat, watch) = look.await?;
+            if stat.and_then(|it| it.ephemeral_owner).is_none_or(|it| !self.creators.contains(&it))
+            {
+                return Ok(());
+            }
+            self.sessions.outlast(watch).await?;
+        }
     }
 
     async fn try_remove(&mut self) -> Result<()> {
@@ -285,7 +324,7 @@ impl Keeper {
     }
 
     fn show(&self, presence: Presence) {
-        self.standing.change(|standing| standing.presence = presence);
+        self.standing.change(|standing| standing.show(presence, None));
     }
 }
 
@@ -294,9 +333,9 @@ impl Drop for Keeper {
     fn drop(&mut self) {
         self.standing.change(|standing| {
             if !matches!(standing.presence, Presence::Ended(_)) {
-                standing.presence = Presence::Ended(Cause::DriverStopped.into());
+                standing.show(Presence::Ended(Cause::DriverStopped.into()), None);
             }
-            standing.removed.get_or_insert_with(|| Err(Cause::DriverStopped.into()));
+            standing.removed.get_or_insert_with(|| Err(Error::from(Cause::DriverStopped).into()));
         });
     }
 }
@@ -305,6 +344,6 @@ impl Drop for Keeper {
 async fn mark_disconnect<T>(client: Client, standing: &Watched<Standing>) -> T {
     let mut statuses = client.watch_status();
     while statuses.recv().await.is_some_and(|status| status.state == State::Connected) {}
-    standing.change(|standing| standing.presence = Presence::Pending);
+    standing.change(|standing| standing.show(Presence::Pending, None));
     pending().await
 }

@@ -9,6 +9,7 @@ use super::{
     standing::{Presence, Standing},
 };
 use crate::{
+    deadline::confirmed,
     error::{Error, Result},
     tree::Parents,
     watched::Watched,
@@ -34,6 +35,7 @@ use crate::{
 #[derive(Debug)]
 #[must_use = "dropping a registration removes its node"]
 pub struct Registration {
+    client: Client,
     path: String,
     standing: Arc<Watched<Standing>>,
 }
@@ -45,7 +47,7 @@ impl Registration {
         let standing = Arc::new(Watched::new(Standing::default()));
         let keeper = Keeper::new(client, path.clone(), data, parents, standing.clone());
         client.runtime().spawn(Box::pin(keeper.run()));
-        Self { path, standing }
+        Self { client: client.clone(), path, standing }
     }
 
     /// The node's path.
@@ -55,25 +57,26 @@ impl Registration {
 
     /// Whether the node is in place.
     pub fn presence(&self) -> Presence {
-        self.standing.lock().presence.clone()
+        let status = self.client.status();
+        self.standing.lock().presence_at(&status)
     }
 
     /// Waits until the presence is other than `seen`, and gives it.
     pub async fn changed_from(&self, seen: &Presence) -> Presence {
-        self.standing.wait(|now| (now.presence != *seen).then(|| now.presence.clone())).await
+        self.wait(|now| (now != *seen).then_some(now)).await
     }
 
     /// Waits until the node is in place. A [conflict](Presence::Conflict) is the error
     /// [`NameTaken`](Error::NameTaken), though the registration goes on waiting for the name.
     pub async fn registered(&self) -> Result<()> {
-        self.standing.wait(|now| self.outcome(&now.presence)).await
+        self.wait(|now| self.outcome(&now)).await
     }
 
     /// Like [`registered`](Self::registered), but waits a conflict out. A process that is restarted
     /// after a crash meets its own old node for up to a session timeout.
     pub async fn registered_once_free(&self) -> Result<()> {
         let is_conflict = |outcome: &Result<()>| matches!(outcome, Err(Error::NameTaken { .. }));
-        self.standing.wait(|now| self.outcome(&now.presence).filter(|it| !is_conflict(it))).await
+        self.wait(|now| self.outcome(&now).filter(|it| !is_conflict(it))).await
     }
 
     /// Changes the data, for this node and for each that replaces it. The future waits until this
@@ -103,12 +106,28 @@ impl Registration {
         }
     }
 
-    /// Removes the node, and waits until it is gone or its session is. The removal goes ahead even
-    /// if the future is dropped.
+    /// Removes the node, and waits for 5 s at most until a server confirms that it is gone.
+    ///
+    /// An error means that the node may stay until its session ends. The removal goes on in the
+    /// background then, as it does if the future is dropped.
     pub fn close(self) -> impl Future<Output = Result<()>> + Send {
-        let standing = self.standing.clone();
+        let (client, path, standing) =
+            (self.client.clone(), self.path.clone(), self.standing.clone());
         drop(self);
-        async move { Ok(standing.wait(|now| now.removed.clone()).await?) }
+        async move {
+            let removed = standing.wait(|now| now.removed.clone());
+            confirmed(&client, &path, removed).await
+        }
+    }
+
+    async fn wait<T>(&self, look: impl Fn(Presence) -> Option<T>) -> T {
+        loop {
+            let changed = self.standing.listen();
+            match look(self.presence()) {
+                Some(found) => return found,
+                None => changed.await,
+            }
+        }
     }
 
     fn outcome(&self, presence: &Presence) -> Option<Result<()>> {

@@ -3,10 +3,11 @@
 use std::{collections::BTreeMap, future::pending};
 
 use futures_lite::future::or;
-use zk_client::{Client, Data, ErrorKind, Node};
+use zk_client::{Client, Data, ErrorKind, Node, State};
 
 use crate::{
     cache::{CacheEvent, CacheEvents, CacheState, Snapshot, TreeCache},
+    deadline::like_a_request,
     endless::{Endless, Source, endless_stream},
     error::{Error, Result, found},
     path::join,
@@ -23,7 +24,8 @@ pub struct Roster<T> {
     /// An error for each node that may not be read or is not understood. One bad member does not
     /// hide the others.
     pub skipped: Vec<Error>,
-    /// Whether changes may have been missed, so that this is only the last that was known.
+    /// Whether changes may have been missed, so that this is only the last that was known. That is
+    /// so while the client is disconnected, and on a read-only server.
     pub is_stale: bool,
 }
 
@@ -40,13 +42,19 @@ pub(super) type Parse<T> = fn(&Data) -> Result<T, String>;
 
 impl<T> Roster<T> {
     pub(super) async fn read(client: &Client, path: &str, parse: Parse<T>) -> Result<Self> {
-        let mut sessions = Sessions::caught_up(client).await?;
+        like_a_request(client, path, Self::read_children(client, path, parse)).await
+    }
+
+    async fn read_children(client: &Client, path: &str, parse: Parse<T>) -> Result<Self> {
+        let mut sessions = Sessions::new(client);
+        let is_caught_up = sessions.catch_up().await?;
         let listing = sessions.repeat(|client| client.get_children(path)).await;
         let listing = found(listing)?.unwrap_or_default();
         let names = listing.sorted();
         let paths: Vec<_> = names.iter().map(|name| join(path, name)).collect();
         let nodes = read_many(sessions.current(), paths).await?;
-        Ok(Self::parse(path, names.into_iter().zip(&nodes), parse))
+        let is_stale = !is_caught_up || client.state() != State::Connected;
+        Ok(Self { is_stale, ..Self::parse(path, names.into_iter().zip(&nodes), parse) })
     }
 
     fn parse<'a>(

@@ -1,6 +1,6 @@
 //! What a registration's handle and task tell each other.
 
-use zk_client::{Data, Error, SessionId};
+use zk_client::{Data, Error, SessionId, State, Status};
 
 /// Whether a [`Registration`](crate::Registration)'s node is in place.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -25,6 +25,8 @@ pub enum Presence {
 #[derive(Debug, Default)]
 pub(super) struct Standing {
     pub(super) presence: Presence,
+    /// If the presence holds only while one connection lasts, the number of that connection.
+    pub(super) seen_on: Option<u64>,
     /// Data that has yet to be written, as the latest call gave it.
     pub(super) wanted: Option<Data>,
     /// Counts those calls.
@@ -35,5 +37,19 @@ pub(super) struct Standing {
     pub(super) refused: Option<(u64, Error)>,
     pub(super) stop: bool,
     /// The outcome of removing the node, once the task is through.
-    pub(super) removed: Option<Result<(), Error>>,
+    pub(super) removed: Option<crate::Result<()>>,
+}
+
+impl Standing {
+    pub(super) fn show(&mut self, presence: Presence, seen_on: Option<u64>) {
+        (self.presence, self.seen_on) = (presence, seen_on);
+    }
+
+    /// The presence, given the client's status. After a pause of the process, the task may not have
+    /// run yet to take back what it showed.
+    pub(super) fn presence_at(&self, status: &Status) -> Presence {
+        let has_lasted =
+            |seen_on| status.state == State::Connected && status.connections == seen_on;
+        if self.seen_on.is_none_or(has_lasted) { self.presence.clone() } else { Presence::Pending }
+    }
 }

@@ -6,13 +6,13 @@
 use std::slice;
 
 use futures_lite::future::zip;
-use zk_client::{Client, CreateMode, Data, ErrorKind, Op};
+use zk_client::{Client, CreateMode, Data, ErrorKind, Op, SessionId};
 
 use crate::{
     error::{Result, ends_session, found, unless},
     hold::{Footprint, Hold, Tenure, Trace},
     path::name_of,
-    steady::Steady,
+    steady::{Steady, fired},
     uuid::hex,
 };
 
@@ -90,19 +90,21 @@ impl Delivery {
         }
     }
 
-    /// Gives the item back, and waits until it can be taken again or the session is over.
-    pub async fn release(mut self) -> Result<()> {
-        self.footprint.erase().await
+    /// Gives the item back, and waits for a server to confirm that as
+    /// [`Guard::release`](crate::Guard::release) does.
+    pub async fn release(self) -> Result<()> {
+        self.footprint.release(&self.claim.path).await
     }
 
-    /// `None` if someone else was quicker.
+    /// Claims an item in one `session` of the client. `None` if someone else was quicker.
     pub(super) async fn claim(
+        client: &Client,
         session: &Client,
         entry: String,
         path: String,
     ) -> Result<Option<Self>> {
         let claim = Claim { path, signature: hex(session) };
-        let mut footprint = Footprint::new(session, claim.clone());
+        let mut footprint = Footprint::new(client, claim.clone());
         let steady = Steady::new(session);
         if !claim.stake(&steady, &entry).await? {
             footprint.forget();
@@ -112,6 +114,7 @@ impl Delivery {
         let (tenure, item) = zip(tenure, steady.repeat(|client| client.get_data(&entry))).await;
         let (Some(tenure), Some(item)) = (tenure?, found(item)?) else { return Ok(None) };
         footprint.uphold(&tenure);
+        let Some(tenure) = tenure.confirm().await else { return Ok(None) };
         Ok(Some(Self { data: item.data, entry, claim, tenure, footprint }))
     }
 }
@@ -145,14 +148,33 @@ impl Claim {
     }
 
     async fn is_ours(&self, steady: &Steady) -> zk_client::Result<bool> {
+        Ok(self.owner(steady).await?.is_some())
+    }
+
+    /// The session that holds the claim, if the claim is there and is ours.
+    async fn owner(&self, steady: &Steady) -> zk_client::Result<Option<SessionId>> {
         let claim = found(steady.read_synced(|client| client.get_data(&self.path)).await)?;
-        Ok(claim.is_some_and(|claim| claim.data == &self.signature))
+        Ok(claim.filter(|it| it.data == &self.signature).and_then(|it| it.stat.ephemeral_owner))
+    }
+
+    /// Waits for a change of the claim, unless it is no longer ours.
+    async fn outlast(&self, steady: &Steady) -> zk_client::Result<()> {
+        match found(steady.repeat(|client| client.watch_data(&self.path)).await)? {
+            Some((claim, watch)) if claim.data == &self.signature => fired(watch).await,
+            _ => Ok(()),
+        }
     }
 }
 
 impl Trace for Claim {
     async fn erase(&self, steady: &Steady) -> zk_client::Result<()> {
-        while self.is_ours(steady).await? {
+        let steady = Steady::new(&steady.client()?.pinned());
+        while let Some(owner) = self.owner(&steady).await? {
+            if Some(owner) != steady.client()?.session_id() {
+                // An earlier session's claim may go at any moment, and a delete could hit the next.
+                self.outlast(&steady).await?;
+                continue;
+            }
             let deleted = found(steady.once(|client| client.delete(&self.path)).await);
             if unless(ErrorKind::OutcomeUnknown, deleted)?.is_some() {
                 break;

@@ -8,10 +8,11 @@ use zk_client::{Client, CreateMode, Data, ErrorKind, Payload, validate_path};
 use super::delivery::Delivery;
 use crate::{
     contest::check_sequence,
+    deadline::{at_once, like_a_write, within},
     error::{Error, Result, found},
     path::{join, subdirectory},
-    sessions::unless_renewed,
-    steady::{Steady, fired, within},
+    sessions::{unless_renewed, wait_until_writable},
+    steady::{Steady, fired},
     tree::{Parents, ensure_path},
 };
 
@@ -74,24 +75,7 @@ impl Queue {
         // kazoo takes null data for "no item".
         let data = Data::copy_from(data.as_payload().unwrap_or_default());
         let stem = join(&self.entries, &format!("entry-{priority:03}-"));
-        let steady = Steady::new(&self.client);
-        let path = loop {
-            let mode = CreateMode::PersistentSequential;
-            match steady.once(|client| client.create_with(&stem, &data, mode)).await {
-                Ok(path) => break path,
-                Err(error) if error.kind() == ErrorKind::NoNode => self.make_directories().await?,
-                Err(error) if error.kind() == ErrorKind::NodeExists => {
-                    return Err(Error::SequenceOverflow { path: self.entries.clone() });
-                }
-                Err(error) => return Err(error.into()),
-            }
-        };
-        let sequence = path.strip_prefix(&stem).and_then(|number| number.parse().ok());
-        let Err(overflow) = check_sequence(&self.entries, sequence.unwrap_or(i32::MAX)) else {
-            return Ok(());
-        };
-        // If it is gone already, it has been delivered after all.
-        found(steady.once(|client| client.delete(&path)).await)?.map_or(Ok(()), |()| Err(overflow))
+        like_a_write(&self.client, &self.entries, self.add(&stem, &data)).await
     }
 
     /// Waits for an item that nobody has claimed, and claims it. Waiting goes on through
@@ -108,41 +92,71 @@ impl Queue {
 
     /// Claims an item if there is one that nobody has claimed.
     pub async fn try_take(&self) -> Result<Option<Delivery>> {
-        Steady::new(&self.client).repeat(|client| client.sync(&self.entries)).await?;
-        self.claim_first(false).await
+        like_a_write(&self.client, &self.entries, self.claim_if_free()).await
     }
 
-    /// Like [`take`](Self::take), for `timeout` at most, connected or not. Zero is
-    /// [`try_take`](Self::try_take).
+    /// Like [`take`](Self::take), for `timeout` at most, connected or not. Zero tries once,
+    /// if connected.
     pub async fn take_within(&self, timeout: Duration) -> Result<Option<Delivery>> {
         if timeout.is_zero() {
-            return self.try_take().await;
+            return at_once(&self.client, self.claim_if_free()).await;
         }
         within(&self.client, timeout, self.take()).await
     }
 
     /// How many items have not been consumed, claimed ones included.
     pub async fn count(&self) -> Result<usize> {
-        let stat = Steady::new(&self.client).read_synced(|it| it.exists(&self.entries)).await?;
+        let steady = Steady::new(&self.client);
+        let read = async { Ok(steady.read_synced(|client| client.exists(&self.entries)).await?) };
+        let stat = like_a_write(&self.client, &self.entries, read).await?;
         Ok(stat.map_or(0, |stat| stat.num_children as usize))
+    }
+
+    async fn add(&self, stem: &str, data: &Data) -> Result<()> {
+        let steady = Steady::new(&self.client);
+        let path = loop {
+            let mode = CreateMode::PersistentSequential;
+            match steady.once(|client| client.create_with(stem, data, mode)).await {
+                Ok(path) => break path,
+                Err(error) if error.kind() == ErrorKind::NoNode => {
+                    self.make_directories(&self.client).await?
+                }
+                Err(error) if error.kind() == ErrorKind::NodeExists => {
+                    return Err(Error::SequenceOverflow { path: self.entries.clone() });
+                }
+                Err(error) => return Err(error.into()),
+            }
+        };
+        let sequence = path.strip_prefix(stem).and_then(|number| number.parse().ok());
+        let Err(overflow) = check_sequence(&self.entries, sequence.unwrap_or(i32::MAX)) else {
+            return Ok(());
+        };
+        // If it is gone already, it has been delivered after all.
+        found(steady.once(|client| client.delete(&path)).await)?.map_or(Ok(()), |()| Err(overflow))
+    }
+
+    async fn claim_if_free(&self) -> Result<Option<Delivery>> {
+        Steady::new(&self.client).repeat(|client| client.sync(&self.entries)).await?;
+        self.claim_first(false).await
     }
 
     /// Goes through the queue once. If that gives nothing and we are `patient`, waits for a change.
     async fn claim_first(&self, patient: bool) -> Result<Option<Delivery>> {
-        let session = self.client.pinned();
+        wait_until_writable(&self.client).await?;
+        let session = self.client.pinned().with_request_timeout(None);
         let steady = Steady::new(&session);
         let list = |path| steady.repeat(move |client| client.watch_children(path));
         let ((entries, item_added), (claims, claim_dropped)) = loop {
             let (entries, claims) = zip(list(&self.entries), list(&self.claims)).await;
             match found(entries)?.zip(found(claims)?) {
                 Some(listings) => break listings,
-                None => self.make_directories().await?,
+                None => self.make_directories(&session).await?,
             }
         };
         let claims: BTreeSet<_> = claims.iter().collect();
         for name in entries.sorted().into_iter().filter(|name| !claims.contains(name)) {
             let (entry, claim) = (join(&self.entries, name), join(&self.claims, name));
-            if let Some(delivery) = Delivery::claim(&session, entry, claim).await? {
+            if let Some(delivery) = Delivery::claim(&self.client, &session, entry, claim).await? {
                 return Ok(Some(delivery));
             }
         }
@@ -152,8 +166,8 @@ impl Queue {
         Ok(None)
     }
 
-    async fn make_directories(&self) -> Result<()> {
-        ensure_path(&self.client, &self.claims, Parents::Persistent).await?;
-        Ok(ensure_path(&self.client, &self.entries, Parents::Persistent).await?)
+    async fn make_directories(&self, client: &Client) -> Result<()> {
+        ensure_path(client, &self.claims, Parents::Persistent).await?;
+        Ok(ensure_path(client, &self.entries, Parents::Persistent).await?)
     }
 }

@@ -53,7 +53,7 @@ pub(crate) async fn rest(world: &World) {
     world.idle().await;
 }
 
-/// Passes over the only two failures that a fault may cause.
+/// Passes over the only failures that a fault may cause.
 pub(crate) fn despite_faults<T>(outcome: Result<T>) -> Option<T> {
     match outcome {
         Err(error) if error.client_kind() == Some(ErrorKind::OutcomeUnknown) => None,
@@ -61,10 +61,30 @@ pub(crate) fn despite_faults<T>(outcome: Result<T>) -> Option<T> {
     }
 }
 
-/// Passes over the only failure that a fault may cause where lost replies are looked into.
+/// Repeats an operation that a long outage has ended, or that the simulator has dropped.
+pub(crate) async fn outlast_faults<T, F>(world: &World, mut work: impl FnMut() -> F) -> T
+where
+    F: Future<Output = Result<T>>,
+{
+    loop {
+        if let Some(output) = despite_faults(insist(world, &mut work).await) {
+            return output;
+        }
+    }
+}
+
+/// Passes over the only failures that a fault may cause where lost replies are looked into: an
+/// expiry, and a wait in vain for the session that replaces it.
 pub(crate) fn unless_expired<T>(outcome: Result<T, impl Into<Error>>) -> Option<T> {
     match outcome.map_err(Into::into) {
-        Err(error) if error.client_kind() == Some(ErrorKind::SessionExpired) => None,
+        Err(error)
+            if matches!(
+                error.client_kind(),
+                Some(ErrorKind::SessionExpired | ErrorKind::NotSent)
+            ) =>
+        {
+            None
+        }
         outcome => Some(outcome.unwrap()),
     }
 }

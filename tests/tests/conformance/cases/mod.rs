@@ -3,7 +3,7 @@
 //! | Promise | Topics |
 //! |---|---|
 //! | Order | `order` |
-//! | Exactly one ending | `shutdown`, `expiry`, `timers` |
+//! | Exactly one ending | `shutdown`, `expiry`, `timers`, `deadlines` |
 //! | Honest errors | `connection_loss`, `nodes`, `multi`, `server_settings` |
 //! | No silent gap | `restore`, `limits`, `ensemble` |
 //! | Watches do not disturb each other | `routing`, `watches` |
@@ -12,11 +12,13 @@
 //! | Everything is bounded | `limits` |
 //! | Data is exact | `data` |
 //! | Secrets stay out | `auth` |
+//! | One holder | `suspension` |
 
 mod auth;
 mod chroot;
 mod connection_loss;
 mod data;
+mod deadlines;
 mod ensemble;
 mod expiry;
 mod hosts;
@@ -28,6 +30,7 @@ mod restore;
 mod routing;
 mod server_settings;
 mod shutdown;
+mod suspension;
 mod timers;
 mod watches;
 
@@ -49,7 +52,10 @@ pub(crate) const FOR_ANY_SERVER: &[&[Case]] = &[
     expiry::CASES,
     shutdown::CASES,
     timers::CASES,
+    deadlines::CASES,
 ];
 
-/// These need what the in-memory server does not model: quotas, throttling and a real quorum.
-pub(crate) const FOR_REAL_SERVERS: &[&[Case]] = &[server_settings::CASES, ensemble::CASES];
+/// These need what the in-memory server does not model: quotas, throttling, a real quorum and
+/// sessions of ten minutes.
+pub(crate) const FOR_REAL_SERVERS: &[&[Case]] =
+    &[server_settings::CASES, ensemble::CASES, suspension::CASES];

@@ -9,7 +9,7 @@ use super::{
     holders::{Holders, assert_fenced_writes_are_in_order, hold_on, write_fenced},
     run_workers,
 };
-use crate::stage::{Notes, actor, rest, under_all_faults};
+use crate::stage::{Notes, actor, despite_faults, rest, under_all_faults};
 
 const PATH: &str = "/elections/a";
 
@@ -85,8 +85,7 @@ async fn stand(world: World, client: Client, id: String, holders: Holders, seen:
         match world.below(6) {
             0 => candidate = election.join(),
             1 => {
-                if let Some(left) = world.cancellable(candidate.leave()).await {
-                    left.unwrap();
+                if world.cancellable(candidate.leave()).await.and_then(despite_faults).is_some() {
                     world.mark("left");
                 }
                 candidate = election.join();

@@ -138,7 +138,14 @@ async fn contend<F>(
                     Some(None) => world.mark("refused"),
                     Some(Some(guard)) if world.one_in(2) => drop(guard),
                     Some(Some(guard)) => {
-                        _ = world.cancellable(guard.release()).await.map(Result::unwrap)
+                        let path = guard.path().to_owned();
+                        match world.cancellable(guard.release()).await.map(despite_faults) {
+                            Some(Some(())) => {
+                                assert!(world.model(|model| model.tree().get(&path).is_none()));
+                            }
+                            Some(None) => world.mark("release unconfirmed"),
+                            None => {}
+                        }
                     }
                 }
                 rest(&world).await;

@@ -4,6 +4,7 @@ mod barriers;
 mod counter;
 mod doubt;
 mod election;
+mod endings;
 mod holders;
 mod locks;
 mod partitions;

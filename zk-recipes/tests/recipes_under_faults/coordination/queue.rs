@@ -78,7 +78,8 @@ async fn work(world: World, queue: Queue, index: usize, books: Notes<Books>) {
 async fn finish(world: &World, delivery: Delivery, books: &Notes<Books>) {
     if world.one_in(4) {
         world.mark("given back");
-        return delivery.release().await.unwrap();
+        despite_faults(delivery.release().await);
+        return;
     }
     let item = delivery.data().to_vec();
     books.get().finished.insert(item.clone());

@@ -7,7 +7,7 @@ use zk_recipes::{CacheEvent, CacheState, Snapshot, TreeCache};
 use zk_sim::model::Ensemble;
 use zk_sim::simulation::World;
 
-use crate::stage::{Notes, actor, under_all_faults};
+use crate::stage::{Notes, actor, despite_faults, under_all_faults};
 
 /// Parents come before their children. The last is outside the cache.
 const PATHS: [&str; 8] = ["/t", "/t/a", "/t/a/x", "/t/a/x/1", "/t/a/y", "/t/a-b", "/t/b", "/tt"];
@@ -74,7 +74,7 @@ async fn sync_often(world: World, cache: TreeCache, max_depth: usize) {
         }
         let before = world.model(|model| on_server(model, max_depth));
         let Some(synced) = world.cancellable(cache.sync()).await else { continue };
-        synced.unwrap();
+        let Some(()) = despite_faults(synced) else { continue };
         let cached = contents(&cache.snapshot());
         let after = world.model(|model| on_server(model, max_depth));
         for (path, value) in before {

@@ -7,7 +7,7 @@ use zk_recipes::{Feed, FeedItem};
 use zk_sim::model::{Change, Ensemble};
 use zk_sim::simulation::World;
 
-use crate::stage::{Notes, actor, insist, under_all_faults};
+use crate::stage::{Notes, actor, outlast_faults, under_all_faults};
 
 const PATH: &str = "/app/feed";
 
@@ -61,7 +61,7 @@ async fn publish(
     retain: u64,
     name: &'static str,
 ) -> Vec<(usize, Vec<String>)> {
-    let feed = insist(&world, || Feed::open_or_create(&client, PATH, retain)).await.unwrap();
+    let feed = outlast_faults(&world, || Feed::open_or_create(&client, PATH, retain)).await;
     let mut fresh = (0..).map(|number| format!("{name}\n{number}"));
     let mut acknowledged = Vec::new();
     while !world.is_healed() {
@@ -94,8 +94,8 @@ async fn publish(
 }
 
 async fn subscribe(world: World, client: Client, retain: u64, seen: Notes<Vec<FeedItem>>) {
-    let feed = insist(&world, || Feed::open_or_create(&client, PATH, retain)).await.unwrap();
-    let mut position = insist(&world, || feed.start()).await.unwrap();
+    let feed = outlast_faults(&world, || Feed::open_or_create(&client, PATH, retain)).await;
+    let mut position = outlast_faults(&world, || feed.start()).await;
     let mut items = feed.subscribe(position);
     loop {
         if let Some(item) = world.cancellable(items.recv()).await {

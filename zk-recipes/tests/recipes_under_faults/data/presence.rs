@@ -7,7 +7,7 @@ use zk_recipes::{Group, Parents, Presence, Registration, Roster, RosterWatch};
 use zk_sim::model::{Change, Ensemble};
 use zk_sim::simulation::{Simulation, World};
 
-use crate::stage::{Notes, actor, under_all_faults};
+use crate::stage::{Notes, actor, despite_faults, under_all_faults};
 
 const NODE: &str = "/app/nodes/one";
 
@@ -234,7 +234,7 @@ async fn keep_registering(world: World, client: Client) -> (Registration, String
         }
         match world.below(8) {
             0 => {
-                let closed = world.cancellable(node.close()).await.transpose().unwrap();
+                let closed = world.cancellable(node.close()).await.and_then(despite_faults);
                 is_alone &= closed.is_some();
                 if is_alone {
                     let is_live = client.state().is_connected();

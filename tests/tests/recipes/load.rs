@@ -1,0 +1,68 @@
+//! A holder's own requests on a slow link do not put its guard in doubt.
+//!
+//! Each load takes longer than a whole lease, which is 20 s. For larger ones:
+//!
+//! ```text
+//! LOAD_LARGE_READS=40 LOAD_SMALL_READS=100000 \
+//!     cargo test -p zk-tests --test recipes load:: -- --nocapture
+//! ```
+
+use std::thread;
+use std::time::{Duration, Instant};
+
+use futures_lite::future::or;
+use zk_recipes::Mutex;
+use zk_smol::{Client, Wait};
+use zk_tests::{Server, SlowLink, size_from_env};
+
+use crate::site::{Done, Site, connect};
+
+const MEGABYTE: usize = 1_000_000;
+
+/// The loads mostly wait, so they run side by side.
+#[test]
+fn a_guard_stays_held_behind_its_own_reads() {
+    thread::scope(|scope| {
+        for load in [large_pipelined_reads, small_reads_that_await_room] {
+            scope.spawn(load);
+        }
+    });
+}
+
+fn large_pipelined_reads() {
+    let site = Site::new();
+    site.client.create(&site.path, vec![0; MEGABYTE]).done().unwrap();
+    hold_during(&site, 10_000_000, async |client| {
+        let reads = 0..size_from_env("LOAD_LARGE_READS", 26);
+        for read in reads.map(|_| client.get_data(&site.path)).collect::<Vec<_>>() {
+            assert_eq!(read.await.unwrap().data.len(), MEGABYTE);
+        }
+    });
+}
+
+fn small_reads_that_await_room() {
+    let site = Site::new();
+    site.client.create(&site.path, [0; 100]).done().unwrap();
+    hold_during(&site, 2_000_000, async |client| {
+        let mut reads = Vec::new();
+        for _ in 0..size_from_env("LOAD_SMALL_READS", 27_000) {
+            client.ready().await;
+            reads.push(client.get_data(&site.path));
+        }
+        for read in reads {
+            assert_eq!(read.await.unwrap().data.len(), 100);
+        }
+    });
+}
+
+fn hold_during(site: &Site, bits_per_second: u32, load: impl AsyncFnOnce(&Client)) {
+    let link = SlowLink::new(Server::shared().addr(), bits_per_second, Duration::from_millis(100));
+    let client = connect(link.hosts());
+    let guard = Mutex::new(&client, &site.below("-lock")).lock().done().unwrap();
+    let started = Instant::now();
+    let doubt = or(async { Some(guard.in_doubt().await) }, async { (load(&client).await, None).1 });
+    let (doubt, took) = (doubt.wait(), started.elapsed());
+    println!("{} bytes at {bits_per_second} bit/s took {took:?}", client.stats().bytes_received);
+    assert_eq!(doubt, None, "after {took:?}");
+    assert!(took > client.status().timeout * 2 / 3, "the lease needed no renewal");
+}

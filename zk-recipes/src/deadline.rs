@@ -1,0 +1,156 @@
+//! How long each kind of call waits. Nothing here repeats a request: it only drops the work.
+//!
+//! - A wait, such as for a lock, goes on through any outage, or for the time given to [`within`].
+//! - A single operation ends as one request would: see [`like_a_request`].
+//! - A call that must not wait, and any removal, gives a silent server [`ANSWER_TIMEOUT`].
+
+use std::{
+    future::pending,
+    sync::atomic::{AtomicBool, Ordering},
+    time::Duration,
+};
+
+use futures_lite::future::{or, yield_now};
+use zk_client::{Cause, Client, Error, ErrorKind, State};
+
+use crate::error::Result;
+
+/// Long enough for the election of a new leader, and short enough for a shutdown. It counts from
+/// when the servers fell silent, so that several removals in a row do not each wait this long.
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(5);
+/// After a pause of this process, the answers may only be waiting to be read.
+const SHORTEST_WAIT: Duration = Duration::from_millis(50);
+
+/// Drops `work` and gives `None` once `timeout` has passed, connected or not.
+pub(crate) async fn within<T>(
+    client: &Client,
+    timeout: Duration,
+    work: impl Future<Output = Result<T>>,
+) -> Result<Option<T>> {
+    or(async { work.await.map(Some) }, async { sleep(client, timeout).await.map(|()| None) }).await
+}
+
+/// For a timeout of zero. It gives `work` the round trips that it needs, but gives `None` rather
+/// than wait for a connection.
+pub(crate) async fn at_once<T>(
+    client: &Client,
+    work: impl Future<Output = Result<Option<T>>>,
+) -> Result<Option<T>> {
+    let mut statuses = client.watch_status();
+    let disconnected = async {
+        while statuses.recv().await.is_some_and(|status| status.state == State::Connected) {}
+        // A caller that tries in a loop must not keep the driver from reconnecting.
+        yield_now().await;
+        match client.status() {
+            status if status.is_final => Err(Error::from(status.cause).into()),
+            _ => Ok(None),
+        }
+    };
+    if client.state() != State::Connected {
+        return disconnected.await;
+    }
+    Ok(within(client, time_for_an_answer(client), or(work, disconnected)).await?.flatten())
+}
+
+/// Ends `work` when the client's request timeout has passed or, if it has none, when no server has
+/// answered for as long as a request waits for one.
+///
+/// The work starts only once there is a connection, so until then it fails as not sent.
+pub(crate) async fn like_a_request<T>(
+    client: &Client,
+    path: &str,
+    work: impl Future<Output = Result<T>>,
+) -> Result<T> {
+    let has_started = AtomicBool::new(false);
+    let work = async {
+        if !client.state().is_connected() {
+            client.connected().await.map_err(|error| error.with_path(path))?;
+        }
+        has_started.store(true, Ordering::Relaxed);
+        work.await
+    };
+    let overdue = async {
+        let detail = match client.request_timeout() {
+            // These are the words by which `Error::is_timeout` knows it.
+            Some(timeout) => sleep(client, timeout).await.map(|()| "its deadline passed")?,
+            None => {
+                let limit = client.status().timeout * 4 / 3;
+                outage(client, limit, limit).await.map(|()| "no server has answered")?
+            }
+        };
+        let has_started = has_started.load(Ordering::Relaxed);
+        let kind = if has_started { ErrorKind::OutcomeUnknown } else { ErrorKind::NotSent };
+        Err(Error::new(kind).with_path(path).with_detail(detail).into())
+    };
+    or(work, overdue).await
+}
+
+/// Like [`like_a_request`], for a write or a read that must be current. A read-only server cannot
+/// serve either, so there it fails at once.
+pub(crate) async fn like_a_write<T>(
+    client: &Client,
+    path: &str,
+    work: impl Future<Output = Result<T>>,
+) -> Result<T> {
+    like_a_request(client, path, async {
+        match client.state() {
+            State::ReadOnly => Err(Error::new(ErrorKind::ReadOnly).with_path(path).into()),
+            _ => work.await,
+        }
+    })
+    .await
+}
+
+/// Waits for the removal of the node at `path`, and fails if no server confirms it in time.
+pub(crate) async fn confirmed(
+    client: &Client,
+    path: &str,
+    removal: impl Future<Output = Result<()>>,
+) -> Result<()> {
+    let outcome = within(client, time_for_an_answer(client), removal).await?;
+    outcome.ok_or_else(|| unconfirmed(path).into())
+}
+
+/// Like [`confirmed`], for a removal that waits for others. It may take any time while a server
+/// answers.
+pub(crate) async fn confirmed_while_connected(
+    client: &Client,
+    path: &str,
+    removal: impl Future<Output = Result<()>>,
+) -> Result<()> {
+    or(removal, async {
+        outage(client, ANSWER_TIMEOUT, time_for_an_answer(client)).await?;
+        Err(unconfirmed(path).into())
+    })
+    .await
+}
+
+fn unconfirmed(path: &str) -> Error {
+    let detail = "no server has confirmed the removal, so the node may stay until its session ends";
+    Error::new(ErrorKind::OutcomeUnknown).with_path(path).with_detail(detail)
+}
+
+fn time_for_an_answer(client: &Client) -> Duration {
+    ANSWER_TIMEOUT.saturating_sub(client.unanswered_for()).max(SHORTEST_WAIT)
+}
+
+/// Waits for `at_least` so long, and until no server has answered for `length`.
+async fn outage(client: &Client, length: Duration, at_least: Duration) -> Result<()> {
+    let mut remaining = at_least;
+    while !remaining.is_zero() {
+        sleep(client, remaining).await?;
+        remaining = length.saturating_sub(client.unanswered_for());
+    }
+    Ok(())
+}
+
+/// Fails if the runtime has shut down, which ends a sleep early.
+async fn sleep(client: &Client, length: Duration) -> Result<()> {
+    let runtime = client.runtime();
+    let Some(deadline) = runtime.now().checked_add(length) else { return pending().await };
+    runtime.sleep_until(deadline).await;
+    match runtime.now() < deadline {
+        true => Err(Error::from(Cause::DriverStopped).into()),
+        false => Ok(()),
+    }
+}
