@@ -61,7 +61,9 @@ fn a_cut_off_command_is_gone_before_the_next_holder_starts() {
     proxy.partition();
     zk.ok(&format!("lock /l -- {ALONE}"));
     assert_eq!((holder.receive(), holder.finish().code()), ("TERM".into(), Some(5)));
-    assert!(holder.stderr().contains("the command was stopped"), "{}", holder.stderr());
+    for words in ["the command was stopped", "the lock may stay taken"] {
+        assert!(holder.stderr().contains(words), "{}", holder.stderr());
+    }
 }
 
 #[test]

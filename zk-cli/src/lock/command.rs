@@ -7,7 +7,6 @@ use std::{
 };
 
 use clap::Args;
-use tokio::time::timeout;
 use zk_recipes::{Guard, Mutex};
 use zk_tokio::Client;
 
@@ -17,10 +16,8 @@ use crate::{
     failure::{Failure, Result},
     java,
     options::duration,
+    output::note,
 };
-
-/// After this the release goes on in the background, or comes with the session's end.
-const RELEASE_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// Run a command while holding a lock, which Curator's InterProcessMutex can share
 ///
@@ -70,7 +67,9 @@ impl Lock {
             command.stdin(Stdio::null());
         }
         let outcome = supervise(command, &client, &guard, warden).await;
-        let _ = timeout(RELEASE_TIMEOUT, guard.release()).await;
+        if let Err(error) = guard.release().await {
+            note(format_args!("the lock may stay taken until the session times out: {error}"));
+        }
         outcome
     }
 
