@@ -3,7 +3,7 @@
 //! Each load takes longer than a whole lease, which is 20 s. For larger ones:
 //!
 //! ```text
-//! LOAD_LARGE_READS=40 LOAD_SMALL_READS=100000 \
+//! LOAD_LARGE_READS=40 LOAD_SMALL_READS=100000 LOAD_CACHED_NODES=30 \
 //!     cargo test -p zk-tests --test recipes load:: -- --nocapture
 //! ```
 
@@ -11,7 +11,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use futures_lite::future::or;
-use zk_recipes::Mutex;
+use zk_recipes::{Mutex, TreeCache, delete_tree};
 use zk_smol::{Client, Wait};
 use zk_tests::{Server, SlowLink, size_from_env};
 
@@ -23,7 +23,7 @@ const MEGABYTE: usize = 1_000_000;
 #[test]
 fn a_guard_stays_held_behind_its_own_reads() {
     thread::scope(|scope| {
-        for load in [large_pipelined_reads, small_reads_that_await_room] {
+        for load in [large_pipelined_reads, small_reads_that_await_room, a_cache_of_large_nodes] {
             scope.spawn(load);
         }
     });
@@ -53,6 +53,19 @@ fn small_reads_that_await_room() {
             assert_eq!(read.await.unwrap().data.len(), 100);
         }
     });
+}
+
+fn a_cache_of_large_nodes() {
+    let (site, nodes) = (Site::persistent(), size_from_env("LOAD_CACHED_NODES", 26));
+    for index in 0..nodes {
+        site.client.create(&site.below(&format!("/{index}")), vec![0; MEGABYTE]).done().unwrap();
+    }
+    hold_during(&site, 10_000_000, async |client| {
+        let cache = TreeCache::start(client, &site.path);
+        cache.loaded().await.unwrap();
+        assert_eq!(cache.snapshot().len(), 1 + nodes);
+    });
+    delete_tree(&site.client, &site.path).done().unwrap();
 }
 
 fn hold_during(site: &Site, bits_per_second: u32, load: impl AsyncFnOnce(&Client)) {
