@@ -23,8 +23,9 @@ pub(crate) fn lock(context: &Context) -> String {
             let is_last = context.is_healed();
             let guard = mutex.lock().wait().unwrap();
             let (tenure, has_written) = (guard.tenure(), resource.hold(&guard));
-            guard.release().wait().unwrap();
-            resource.write_as_former_holder(client, &tenure);
+            if is_confirmed(guard.release().wait()) {
+                resource.write_as_former_holder(client, &tenure);
+            }
             if is_last && has_written {
                 return;
             }
@@ -44,12 +45,18 @@ pub(crate) fn election(context: &Context) -> String {
             if fastrand::bool() {
                 candidate.resign();
             } else {
-                candidate.leave().wait().unwrap();
-                resource.write_as_former_holder(client, &term);
+                if is_confirmed(candidate.leave().wait()) {
+                    resource.write_as_former_holder(client, &term);
+                }
                 candidate = Election::latch(client, &resource.contest).join();
             }
         }
     })
+}
+
+/// A removal that no server has confirmed may have left the node, which still passes the fence.
+fn is_confirmed(removal: zk_recipes::Result<()>) -> bool {
+    removal.inspect_err(|error| assert!(error.is_interruption(), "{error}")).is_ok()
 }
 
 fn contend(
