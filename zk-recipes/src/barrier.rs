@@ -83,7 +83,7 @@ impl Barrier {
             let Err(error) = create.await else { return Ok(()) };
             match error.kind() {
                 ErrorKind::NodeExists => return Ok(()),
-                ErrorKind::OutcomeUnknown if matches!(self.look().await, Ok(Some(_))) => {
+                ErrorKind::OutcomeUnknown if matches!(self.look_again().await, Ok(Some(_))) => {
                     return Ok(());
                 }
                 ErrorKind::NoNode => {
@@ -101,7 +101,7 @@ impl Barrier {
             let deleted = found(steady.once(|client| client.delete(&self.path)).await);
             // Repeating it blindly could lift a barrier that was raised afterwards.
             if unless(ErrorKind::OutcomeUnknown, deleted)?.is_some()
-                || self.look().await?.is_none_or(|stat| stat.czxid != raised.czxid)
+                || self.look_again().await?.is_none_or(|stat| stat.czxid != raised.czxid)
             {
                 return Ok(());
             }
@@ -117,6 +117,11 @@ impl Barrier {
         }
         let event = unless(ErrorKind::WatchRemoved, watch.await)?;
         Ok(event.is_some_and(|event| event.kind() == EventKind::Deleted))
+    }
+
+    /// Looks after a write whose reply was lost.
+    async fn look_again(&self) -> Result<Option<Stat>> {
+        Ok(Steady::new(&self.client).read_settled(|client| client.exists(&self.path)).await?)
     }
 
     async fn look(&self) -> Result<Option<Stat>> {

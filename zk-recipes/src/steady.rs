@@ -1,6 +1,6 @@
 //! Getting requests through lost connections, within one session.
 
-use zk_client::{Client, ErrorKind, Watch, WeakClient};
+use zk_client::{Client, ErrorKind, Op, Watch, WeakClient};
 
 use crate::{
     error::{found, unless},
@@ -36,7 +36,7 @@ impl Steady {
         self.send(|it| was_not_run(it.kind()) || it.kind() == ErrorKind::ReadOnly, request).await
     }
 
-    /// Reads from a server that has caught up, as it must have to tell what became of a lost write.
+    /// Reads from a server that has caught up with all writes that were acknowledged.
     pub(crate) async fn read_synced<T, F>(
         &self,
         read: impl Fn(&Client) -> F,
@@ -50,6 +50,25 @@ impl Steady {
             let (sync, read) = (session.sync("/"), read(&session));
             async {
                 sync.await?;
+                read.await
+            }
+        })
+        .await
+    }
+
+    /// Reads what became of a write whose reply was lost; see [`settle_writes`].
+    pub(crate) async fn read_settled<T, F>(
+        &self,
+        read: impl Fn(&Client) -> F,
+    ) -> zk_client::Result<T>
+    where
+        F: Future<Output = zk_client::Result<T>>,
+    {
+        self.repeat(|client| {
+            let session = client.pinned();
+            let (settled, read) = (settle_writes(&session), read(&session));
+            async {
+                settled.await?;
                 read.await
             }
         })
@@ -83,6 +102,22 @@ impl Steady {
             async { call?.await }
         };
         Retry::ENDLESS.run(&*runtime, may_repeat, attempt).await
+    }
+}
+
+/// Queues a transaction that changes nothing, after which each earlier write of the session has
+/// been applied or never will be. A `sync` does not do that: the leader answers one at once, also
+/// while a write that came through another server still waits for its quorum.
+pub(crate) fn settle_writes(
+    client: &Client,
+) -> impl Future<Output = zk_client::Result<()>> + use<> {
+    let check = client.multi(&[Op::check_exists("/")]);
+    async {
+        match check.await {
+            // A check that fails has taken its turn among the transactions too.
+            Err(error) if error.op_index().is_none() => Err(error),
+            _ => Ok(()),
+        }
     }
 }
 

@@ -20,7 +20,7 @@ impl Nodes {
         directory: &str,
         prefix: &str,
     ) -> zk_client::Result<Vec<String>> {
-        let children = steady.read_synced(|client| client.get_children(directory)).await;
+        let children = steady.read_settled(|client| client.get_children(directory)).await;
         let children = found(children)?;
         let ours = children.iter().flatten().filter(|name| name.starts_with(prefix));
         Ok(ours.map(|name| join(directory, name)).collect())

@@ -16,6 +16,7 @@ use crate::{
     error::{self, ends_session, found},
     retry::Losses,
     sessions::{Sessions, has_ended_on_server, wait_out},
+    steady::settle_writes,
     tree::{Parents, create_with_parents},
     watched::Watched,
 };
@@ -295,9 +296,9 @@ impl Keeper {
     async fn outlast_former_node(&mut self) -> error::Result<()> {
         loop {
             let look = self.sessions.repeat(|client| {
-                let (sync, exists) = (client.sync("/"), client.watch_exists(&self.path));
+                let (settled, exists) = (settle_writes(client), client.watch_exists(&self.path));
                 async {
-                    sync.await?;
+                    settled.await?;
                     exists.await
                 }
             });
@@ -313,8 +314,8 @@ impl Keeper {
     async fn try_remove(&mut self) -> Result<()> {
         let client = self.sessions.current().clone();
         // This server may not have heard yet of a create whose reply was lost.
-        let (sync, exists) = (client.sync("/"), client.exists(&self.path));
-        sync.await?;
+        let (settled, exists) = (settle_writes(&client), client.exists(&self.path));
+        settled.await?;
         if let Some(stat) = exists.await?
             && let Whose::Ours = self.whose(&stat, self.sessions.id()?)
         {

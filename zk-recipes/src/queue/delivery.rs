@@ -153,7 +153,7 @@ impl Claim {
 
     /// The session that holds the claim, if the claim is there and is ours.
     async fn owner(&self, steady: &Steady) -> zk_client::Result<Option<SessionId>> {
-        let claim = found(steady.read_synced(|client| client.get_data(&self.path)).await)?;
+        let claim = found(steady.read_settled(|client| client.get_data(&self.path)).await)?;
         Ok(claim.filter(|it| it.data == &self.signature).and_then(|it| it.stat.ephemeral_owner))
     }
 

@@ -99,3 +99,16 @@ fn the_nodes_of_a_create_whose_reply_was_lost_are_adopted() {
     assert_eq!(site.children().len(), 2);
     assert_eq!(site.client.exists(guard.path()).done().unwrap().unwrap().czxid, guard.token());
 }
+
+/// A `sync` would not wait for a create that the leader has ordered and not yet committed.
+#[test]
+fn a_lost_create_is_looked_for_only_after_a_transaction() {
+    let (site, (proxy, client)) = (Site::persistent(), proxied());
+    proxy.record();
+    lose_reply(&proxy, opcode::MULTI);
+    let _guard = Mutex::new(&client, &site.path).lock().done().unwrap();
+    let kinds = [opcode::MULTI, opcode::SYNC, opcode::GET_CHILDREN];
+    let frames = proxy.frames().into_iter().filter(|frame| frame.link == 1);
+    let mut sent = frames.filter_map(|frame| kinds.into_iter().find(|&it| frame.is_request(it)));
+    assert_eq!([sent.next(), sent.next()], [Some(opcode::MULTI), Some(opcode::GET_CHILDREN)]);
+}
