@@ -8,6 +8,8 @@ use std::{env, fmt};
 /// A build of ZooKeeper to run. It displays as its version, or as `custom`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Release {
+    /// 3.4.13, of the oldest line. It is for the tests that name it.
+    V3_4,
     /// 3.8.0, where watches of different kinds on one path collide.
     V3_8,
     /// 3.9.3.
@@ -33,8 +35,8 @@ impl Release {
         let dir = cache_dir().join(format!("zookeeper-{self}"));
         assert!(dir.is_dir(), "{} is missing; run scripts/setup", dir.display());
         // The main jar's manifest names the system's jute jar, so ours must come before it. It also
-        // names all other dependencies but these two.
-        let extra = system_jars(&["slf4j-simple", "netty-codec"]);
+        // names all other dependencies but these.
+        let extra = system_jars(&["slf4j-api", "slf4j-simple", "netty-codec"]);
         format!("{dir}/zookeeper-jute.jar:{dir}/zookeeper.jar:{extra}", dir = dir.display())
     }
 }
@@ -49,6 +51,7 @@ impl Default for Release {
 impl fmt::Display for Release {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
+            Self::V3_4 => "3.4.13",
             Self::V3_8 => "3.8.0",
             Self::V3_9 => "3.9.3",
             Self::Custom => "custom",
@@ -58,13 +61,13 @@ impl fmt::Display for Release {
 
 /// A static that holds one value for each release, such as a server that several tests share.
 #[derive(Debug)]
-pub struct PerRelease<T>([OnceLock<T>; 3]);
+pub struct PerRelease<T>([OnceLock<T>; 4]);
 
 impl<T> PerRelease<T> {
     /// Holds nothing yet.
     #[expect(clippy::new_without_default, reason = "it is for statics")]
     pub const fn new() -> Self {
-        Self([const { OnceLock::new() }; 3])
+        Self([const { OnceLock::new() }; 4])
     }
 
     /// The value for `release`, which the first caller makes.

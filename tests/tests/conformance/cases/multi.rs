@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use zk_client::{Acl, CreateMode, ErrorKind, Op, OpResult, Perms, Read, WatchMode};
-use zk_tests::{Frame, opcode, wait_until};
+use zk_tests::{opcode, wait_until};
 
 use crate::rig::{ExpectResult, Fixture, NOTHING, Seen, cases};
 
@@ -129,9 +129,8 @@ fn waiting_reads_are_merged_unless_that_is_off_and_keep_their_own_results(t: &Fi
     assert_eq!((hidden.kind(), hidden.path()), (ErrorKind::NoAuth, Some("/hidden")));
     assert_eq!([first.ok(), last.ok()], [(); 2].map(|()| t.other.get_data("/a").ok()));
     // Each connection also sends an empty one, as a question.
-    let has_reads = |frame: &&Frame| frame.bytes.windows(2).any(|pair| pair == b"/a");
     let sent = (
-        t.sent(opcode::MULTI_READ).iter().filter(has_reads).count(),
+        t.sent(opcode::MULTI_READ).iter().filter(|it| it.contains("/a")).count(),
         t.sent(opcode::GET_DATA).len(),
     );
     assert_eq!(sent, if t.target.coalesce_reads { (1, 0) } else { (0, 4) });
