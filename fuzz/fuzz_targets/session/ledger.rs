@@ -14,6 +14,8 @@ pub(crate) struct Ledger {
     watches: BTreeMap<Token, Watch>,
     /// The data writes that have been on the wire. Each has its token as its data.
     written: BTreeSet<Token>,
+    /// The requests that have a deadline or were withdrawn, and so need not wait for their turn.
+    impatient: BTreeSet<Token>,
     has_ended: bool,
 }
 
@@ -40,6 +42,10 @@ impl Ledger {
             _ => return,
         };
         self.watches.insert(token, Watch { is_lasting, is_armed: false });
+    }
+
+    pub(crate) fn may_end_early(&mut self, token: Token) {
+        self.impatient.insert(token);
     }
 
     pub(crate) fn unwatched(&mut self, token: Token) {
@@ -98,7 +104,9 @@ impl Ledger {
         // What a new connection cannot serve is refused without waiting for its turn.
         let is_refusal = matches!(failure, Some(ErrorKind::ReadOnly | ErrorKind::Unimplemented));
         let is_oldest = self.pending.keys().next().is_none_or(|&next| next > token);
-        assert!(is_oldest || is_refusal && !was_written, "a request ended out of turn");
+        let gave_up =
+            failure.is_some_and(ErrorKind::is_connection_loss) && self.impatient.contains(&token);
+        assert!(is_oldest || gave_up || is_refusal && !was_written, "a request ended out of turn");
 
         match failure {
             _ if op != OpCode::SetData => {}

@@ -23,6 +23,7 @@ use zk_proto::{
 };
 
 const REQUEST_LIMIT: usize = 160;
+const DEADLINE: Duration = Duration::from_secs(5);
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let input = &mut Unstructured::new(input);
@@ -34,8 +35,14 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let mut step = |input: &mut Unstructured<'_>| -> Result<()> {
         take_events(&mut session, &mut ledger, &mut network);
         match input.int_in_range(0..=31_u8)? {
-            0..=6 => requests::submit(input, &mut session, &mut ledger)?,
-            7 | 8 => {
+            0..=5 => requests::submit(None, input, &mut session, &mut ledger)?,
+            6 => requests::submit(Some(now + DEADLINE), input, &mut session, &mut ledger)?,
+            7 => {
+                let token = Token(input.arbitrary::<u8>()?.into());
+                session.withdraw(token);
+                ledger.may_end_early(token);
+            }
+            8 => {
                 let token = Token(input.arbitrary::<u8>()?.into());
                 session.unwatch(token);
                 ledger.unwatched(token);
@@ -84,7 +91,7 @@ fn config(input: &mut Unstructured<'_>) -> Result<Config> {
     config.resume =
         on(6).then(|| SavedSession { id: SessionId(1), password: vec![], last_zxid: 9 });
     config.first_connect = if on(7) { FirstConnect::OnePass } else { config.first_connect };
-    config.server_version = if on(8) { ServerVersion::V3_4 } else { ServerVersion::V3_7 };
+    config.server_version = if on(8) { ServerVersion::V3_4 } else { ServerVersion::Detect };
     config.limits.reply_frame = if on(9) { 128 } else { 1024 };
     config.follow_config = on(10);
     config.limits.request_frame = REQUEST_LIMIT;
@@ -100,6 +107,7 @@ fn command(now: Instant, input: &mut Unstructured<'_>, session: &mut Session) ->
         2 => session.report_notifications(input.arbitrary()?),
         3 => session.handle_writable(now, input.choose(&hosts)?),
         4 => _ = session.set_servers(now, &hosts[input.int_in_range(0..=3)?..]),
+        5 => session.want_lease(input.arbitrary()?),
         _ => session.handle_timeout(now),
     }
     Ok(())

@@ -1,9 +1,12 @@
 //! The application's side: requests on a few paths, so that they collide.
 
 use std::borrow::Cow;
+use std::time::Instant;
 
 use libfuzzer_sys::arbitrary::{Result, Unstructured};
-use zk_proto::{CreateMode, Credential, Op, Read, Request, Session, WatchMode, WatchType};
+use zk_proto::{
+    CreateMode, Credential, Op, Read, Request, Session, Submission, WatchMode, WatchType,
+};
 
 use crate::ledger::Ledger;
 
@@ -11,6 +14,7 @@ pub(crate) const PATHS: [&str; 7] =
     ["/", "/a", "/a/a", "/a/a/é", "/ab", "/a/ab", "/zookeeper/config"];
 
 pub(crate) fn submit(
+    deadline: Option<Instant>,
     input: &mut Unstructured<'_>,
     session: &mut Session,
     ledger: &mut Ledger,
@@ -36,8 +40,13 @@ pub(crate) fn submit(
             Request::Create { path, data: None, mode, acl: None, with_stat: true }
         }
     };
-    if session.submit(token, &request).is_ok() {
+    let submission = Submission::from(&request);
+    let submission = deadline.map_or(submission, |deadline| submission.deadline(deadline));
+    if session.submit(token, submission).is_ok() {
         ledger.submitted(&request);
+        if deadline.is_some() {
+            ledger.may_end_early(token);
+        }
     }
     Ok(())
 }

@@ -1,7 +1,7 @@
 //! Watches across reconnects.
 
 use zk_client::{Op, State, WatchMode};
-use zk_tests::{Direction, Fault, Frame, opcode};
+use zk_tests::{Direction, Fault, Frame, opcode, wait_until};
 
 use crate::rig::{ExpectResult, Fixture, NOTHING, Seen, cases, state_of};
 
@@ -147,5 +147,6 @@ fn a_restore_in_batches_survives_a_cut_between_two(t: &Fixture) {
     for (n, watch) in watches.iter().enumerate() {
         assert_eq!(watch.try_recv().is_some(), is_changed(n), "watch {n}");
     }
-    assert_eq!(t.paths_watched_on_server(), 1080);
+    // The server may still list the connection that was cut, under the same session.
+    wait_until("all watches on the server", || t.paths_watched_on_server() == 1080);
 }
