@@ -4,10 +4,12 @@
 //! pings, which is every half tick, and a follower that is cut off goes on answering for a while.
 //! So a reply alone does not show that the leader has heard of the session.
 //!
-//! A quorum does. `T` is at least two ticks, so the leader pings at least once in `T/4`. If a
-//! request was answered, and a transaction that was sent `T/4` later on the same connection is
-//! committed, then the server was in touch with the leader for long enough to report that request.
-//! The leader keeps the session for `T` from then, and a new leader starts that time afresh.
+//! Two transactions do. `T` is at least two ticks, so the leader pings at least once in `T/4`.
+//! Suppose that a request was answered, and a transaction is sent `T/4` later on that connection.
+//! Its commit reaches the follower behind such a ping, so by then the follower has sent its report.
+//! The report can still be lost. But a transaction that is sent after that commit travels to the
+//! leader behind the report, so its own commit shows that a leader with a quorum has received it.
+//! That leader keeps the session for `T` from then, and a new leader starts that time afresh.
 //!
 //! The lease ends `T/3` before that. Of this margin, `T/4` allows for a report that is one round
 //! late, as on an observer that reports through a follower. The last `T/12` is for clock drift,
@@ -29,8 +31,10 @@ pub(crate) struct Lease {
     timeout: Duration,
     /// When the newest request that the leader has heard of was sent.
     reported: Option<Instant>,
-    /// The requests of this connection that no transaction has confirmed yet, oldest first.
+    /// The requests of this connection that await the first transaction, oldest first.
     unconfirmed: VecDeque<Answered>,
+    /// The newest request whose report the server has sent. It awaits the second transaction.
+    report_sent: Option<Answered>,
     next_sample: Option<Instant>,
     renewal: Renewal,
 }
@@ -79,7 +83,7 @@ impl Lease {
             if is_new || self.timeout.is_zero() { timeout } else { timeout.min(self.timeout) };
         *self = Self { is_wanted, timeout, reported, ..Self::default() };
         if !is_new {
-            self.unconfirmed.push_back(Answered { sent_at, confirmable_from: now });
+            self.report_sent = Some(Answered { sent_at, confirmable_from: now });
         }
     }
 
@@ -98,16 +102,22 @@ impl Lease {
 
     /// Takes the news that a transaction, sent at this instant, was committed.
     #[inline]
-    pub(crate) fn on_commit(&mut self, sent_at: Instant) {
+    pub(crate) fn on_commit(&mut self, now: Instant, sent_at: Instant) {
+        if let Some(report) = self.report_sent.take_if(|it| it.confirmable_from <= sent_at) {
+            self.reported = self.reported.max(Some(report.sent_at));
+        }
+        if self.report_sent.is_some() {
+            return;
+        }
         while let Some(oldest) = self.unconfirmed.front().filter(|a| a.confirmable_from <= sent_at)
         {
-            self.reported = self.reported.max(Some(oldest.sent_at));
+            self.report_sent = Some(Answered { sent_at: oldest.sent_at, confirmable_from: now });
             self.unconfirmed.pop_front();
         }
     }
 
     /// When to send a transaction of the session's own. That is `T/6` before the lease ends, which
-    /// leaves so long for the round trip, or as soon after as there is something to confirm.
+    /// leaves so long for two round trips, or as soon after as there is something to confirm.
     pub(crate) fn renewal_deadline(&self) -> Option<Instant> {
         let not_before = match self.renewal {
             _ if !self.is_wanted => return None,
@@ -116,7 +126,8 @@ impl Lease {
             Renewal::NotBefore(instant) => Some(instant),
         };
         let is_useful = |answered: &&Answered| Some(answered.sent_at) > self.reported;
-        let confirmable = self.unconfirmed.iter().find(is_useful)?.confirmable_from;
+        let confirmable =
+            self.report_sent.iter().chain(&self.unconfirmed).find(is_useful)?.confirmable_from;
         let needed = self.reported.map(|reported| reported + self.timeout / 2);
         Some(confirmable).max(needed).max(not_before)
     }

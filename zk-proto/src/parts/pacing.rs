@@ -1,7 +1,8 @@
 //! How many requests may be in flight while the lease is wanted.
 //!
-//! The server answers in order, so the lease's renewal waits behind every reply that is due. It has
-//! a sixth of the session timeout to get through, and the window aims to drain in half of that.
+//! The server answers in order, so the lease's renewal waits behind every reply that is due. Each
+//! of its two transactions has a twelfth of the session timeout to get through, and the window aims
+//! to drain in half of that.
 //!
 //! The size of a reply is not known until it comes. So each burst of requests starts with as many
 //! as would drain in time if every node were as large as a node can be. The window then grows with
@@ -72,5 +73,5 @@ impl Pacing {
 
 /// The seconds in which what is in flight should be answered.
 fn drain_time(session_timeout: Duration) -> f64 {
-    session_timeout.as_secs_f64() / 12.0
+    session_timeout.as_secs_f64() / 24.0
 }

@@ -40,7 +40,7 @@ impl Session {
     }
 
     /// Says whether anything depends on the [`lease`](Self::lease). While something does, the
-    /// session renews it with a small transaction about four times in each session timeout, and
+    /// session renews it with about eight small transactions in each session timeout, and
     /// limits the requests in flight so that the renewal is not held up behind their replies.
     pub fn want_lease(&mut self, is_wanted: bool) {
         self.lease.set_wanted(is_wanted);

@@ -131,7 +131,7 @@ impl Session {
 
         self.pacing.on_answer(now, self.connection.traffic().bytes_received, self.status().timeout);
         if op.is_transaction() && answer.err == 0 {
-            self.lease.on_commit(sent_at);
+            self.lease.on_commit(now, sent_at);
         }
         if self.capabilities.keeps_session_alive(op) {
             self.lease.on_answer(now, sent_at);

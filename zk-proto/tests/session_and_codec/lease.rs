@@ -29,7 +29,7 @@ fn no_reply_without_a_quorum_extends_the_lease() {
 }
 
 #[test]
-fn a_write_confirms_what_was_answered_a_quarter_of_the_timeout_before_it_was_sent() {
+fn two_writes_confirm_what_was_answered_a_quarter_of_the_timeout_before_the_first() {
     for (gap, confirms) in [(T / 4 - MS, false), (T / 4, true)] {
         let mut peer = Peer::connected();
         let start = peer.now;
@@ -40,9 +40,14 @@ fn a_write_confirms_what_was_answered_a_quarter_of_the_timeout_before_it_was_sen
         peer.reply(&body::node(""));
         peer.advance(gap);
         peer.submit(delete("/a"));
+        peer.submit(delete("/b"));
         peer.sent();
-        // However late its reply comes, only the time of sending counts.
+        // However late a reply comes, only the time of sending counts.
         peer.advance(T / 4);
+        peer.reply_to_all();
+        // These two were sent together, so both may have overtaken the server's report.
+        assert_eq!(peer.session.lease(), Some(start + LEASE));
+        peer.submit(delete("/c"));
         peer.reply(&[]);
         let heard_of = if confirms { start + T / 10 } else { start };
         assert_eq!(peer.session.lease(), Some(heard_of + LEASE));
@@ -56,7 +61,7 @@ fn a_session_that_nothing_depends_on_sends_only_pings() {
 }
 
 #[test]
-fn a_wanted_lease_never_runs_out_and_costs_four_transactions_in_each_timeout() {
+fn a_wanted_lease_never_runs_out_and_costs_eight_transactions_in_each_timeout() {
     for read_every_turn in [false, true] {
         let mut peer = Peer::connected();
         peer.session.want_lease(true);
@@ -66,7 +71,7 @@ fn a_wanted_lease_never_runs_out_and_costs_four_transactions_in_each_timeout() {
                 peer.submit(get("/a"));
             }
         });
-        assert!((38..=44).contains(&transactions), "{transactions}");
+        assert!((76..=88).contains(&transactions), "{transactions}");
     }
 }
 
@@ -82,14 +87,16 @@ fn the_applications_writes_make_renewals_needless() {
 }
 
 #[test]
-fn an_idle_session_has_its_lease_one_round_trip_after_asking_and_keeps_it() {
+fn an_idle_session_has_its_lease_two_round_trips_after_asking_and_keeps_it() {
     for idle_for in (0..20).map(|step| T * 2 + T * step / 60) {
         let mut peer = Peer::connected();
         transactions_in(&mut peer, idle_for, |_| {});
         peer.session.want_lease(true);
-        peer.call(Session::handle_timeout);
-        peer.expect_sent([Request::Multi(vec![Op::check_exists("/")].into())]);
-        peer.reply(&[]);
+        for _ in 0..2 {
+            peer.call(Session::handle_timeout);
+            peer.expect_sent([Request::Multi(vec![Op::check_exists("/")].into())]);
+            peer.reply(&[]);
+        }
         transactions_in(&mut peer, T, |peer| assert!(peer.session.lease() > Some(peer.now)));
     }
 }
@@ -102,6 +109,8 @@ fn a_refused_renewal_is_repeated_after_a_pause() {
     peer.call(Session::handle_timeout);
     peer.fail(ErrorKind::Throttled);
     assert_eq!((peer.sent_ops(), peer.next_timer()), (vec![OpCode::Multi], T / 64));
+    peer.reply(&[]);
+    peer.call(Session::handle_timeout);
     peer.reply(&[]);
     assert!(peer.session.lease() > Some(peer.now));
 }

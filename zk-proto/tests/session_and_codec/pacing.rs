@@ -22,7 +22,7 @@ fn large_pipelined_reads_leave_the_lease_valid() {
         // A burst of small reads before it has opened the window.
         link.run(1000, || get("/a"), 100);
         let took = link.run(40, || get("/a"), MEGABYTE);
-        assert!(took < Duration::from_secs(36), "the link is not kept busy: {took:?}");
+        assert!(took < Duration::from_secs(40), "the link is not kept busy: {took:?}");
     }
 }
 
