@@ -4,6 +4,7 @@
 //! seconds more. Each test runs many contests side by side through one partition.
 
 mod contest;
+mod late_report;
 
 use std::thread;
 use std::time::{Duration, Instant};

@@ -1,7 +1,10 @@
 //! A lease is true whatever happens between the servers. The main scenario checks that too, but its
 //! clients write so much that they soon notice a server which is cut off.
 
+use std::time::Duration;
+
 use zk_client::{Client, Config};
+use zk_sim::ServerConfig;
 use zk_sim::simulation::{Fault, Simulation, World};
 use zk_test_support::LeaseCheck;
 
@@ -16,6 +19,42 @@ fn no_fault_between_the_servers_breaks_a_lease() {
     let faults = [Fault::Partition, Fault::PeerStall, Fault::Mute, Fault::Crash, Fault::Lag];
     let report = Simulation::new().only(&faults).seeds(500).run(holders);
     report.assert_every_fault_struck();
+    report.assert_reached(&["a session expired after its lease"]);
+}
+
+/// A follower reports activity only when the leader pings it, but forwards writes at any time. So a
+/// write can be acknowledged although the leader has heard of nothing that came before it.
+#[test]
+fn a_write_that_overtakes_its_followers_report_does_not_extend_a_lease() {
+    let (leader, follower, timeout) = (0, 1, Duration::from_secs(4));
+    let servers = ServerConfig { servers: 3, tick: timeout / 2, ..ServerConfig::default() };
+    let simulation = Simulation::new().servers(servers).session_timeout(timeout).only(&[]);
+    let report = simulation.seeds(200).run(async |world| {
+        let config = Config::new(format!("zk{follower}")).session_timeout(timeout);
+        let process = world.process("holder");
+        let client = process.connect(config).await.unwrap();
+        let _work = process.spawn(work(world.clone(), client.clone(), false));
+        let up_to = |longest: Duration| world.sleep(longest * world.below(100) as u32 / 100);
+        let wants_lease_from_the_start = world.one_in(2);
+        if wants_lease_from_the_start {
+            check_lease(&world, &client);
+        }
+        up_to(2 * timeout).await;
+
+        world.model(|model| model.set_blocked(leader, follower, true));
+        up_to(timeout * 3 / 4).await;
+        if !wants_lease_from_the_start {
+            check_lease(&world, &client);
+        }
+        drop(client.set_data("/", ""));
+        up_to(timeout / 8).await;
+        world.model(|model| {
+            model.set_blocked(follower, leader, true);
+            model.set_blocked(leader, follower, false);
+            model.set_partitioned(follower, true);
+        });
+        world.eventually("the session expires", |model| model.sessions().len() == 0).await;
+    });
     report.assert_reached(&["a session expired after its lease"]);
 }
 
