@@ -2,6 +2,7 @@
 
 mod barriers;
 mod counter;
+mod deposed;
 mod doubt;
 mod election;
 mod endings;
