@@ -81,6 +81,7 @@ impl Config {
         };
         for (name, duration) in [
             ("session_timeout", self.session_timeout),
+            ("resume.timeout", self.resume.as_ref().map_or(self.session_timeout, |it| it.timeout)),
             ("first_connect", first_connect),
             ("attempt_timeout", self.attempt_timeout),
             ("max_backoff", self.max_backoff),

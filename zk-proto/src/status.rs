@@ -124,11 +124,15 @@ pub struct SavedSession {
     pub password: Vec<u8>,
     /// The newest transaction seen, which keeps the new process off servers with older state. May be 0.
     pub last_zxid: i64,
+    /// The shortest timeout that the session was granted. Its lease goes by that one, because a new leader
+    /// may know no other.
+    pub timeout: Duration,
 }
 
 impl fmt::Debug for SavedSession {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut saved = f.debug_struct("SavedSession");
-        saved.field("id", &self.id).field("last_zxid", &self.last_zxid).finish_non_exhaustive()
+        saved.field("id", &self.id).field("last_zxid", &self.last_zxid);
+        saved.field("timeout", &self.timeout).finish_non_exhaustive()
     }
 }

@@ -88,8 +88,12 @@ fn config(input: &mut Unstructured<'_>) -> Result<Config> {
     config.coalesce_reads = on(3);
     config.credentials.extend(on(4).then(|| Credential::digest("user", "password")));
     config.sasl = on(5).then(|| Arc::new(Parrot) as _);
-    config.resume =
-        on(6).then(|| SavedSession { id: SessionId(1), password: vec![], last_zxid: 9 });
+    config.resume = on(6).then(|| SavedSession {
+        id: SessionId(1),
+        password: vec![],
+        last_zxid: 9,
+        timeout: config.session_timeout,
+    });
     config.first_connect = if on(7) { FirstConnect::OnePass } else { config.first_connect };
     config.server_version = if on(8) { ServerVersion::V3_4 } else { ServerVersion::Detect };
     config.limits.reply_frame = if on(9) { 128 } else { 1024 };

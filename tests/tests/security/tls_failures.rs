@@ -104,7 +104,12 @@ fn plain_text_against_a_tls_port_is_named() {
 
 #[test]
 fn a_refusal_inside_tls_is_not_blamed_on_a_lack_of_tls() {
-    let ahead = SavedSession { id: SessionId(1), password: vec![0; 16], last_zxid: i64::MAX };
+    let ahead = SavedSession {
+        id: SessionId(1),
+        password: vec![0; 16],
+        last_zxid: i64::MAX,
+        timeout: PATIENCE,
+    };
     for server in &*SECURED {
         let config = config(server.secure_addr()).tls(tls_as(&CLIENT)).resume(ahead.clone());
         assert_fails(&config, ConnectFailed, "hung up after the TLS handshake");

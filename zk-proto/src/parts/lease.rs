@@ -27,7 +27,7 @@ const SAMPLES_PER_TIMEOUT: u32 = 64;
 #[derive(Default)]
 pub(crate) struct Lease {
     is_wanted: bool,
-    /// The shortest timeout that this session was granted. A new leader may know only an older one.
+    /// The shortest timeout that this session was granted.
     timeout: Duration,
     /// When the newest request that the leader has heard of was sent.
     reported: Option<Instant>,
@@ -79,8 +79,6 @@ impl Lease {
     ) {
         let (is_wanted, reported) =
             (self.is_wanted, if is_new { Some(sent_at) } else { self.reported });
-        let timeout =
-            if is_new || self.timeout.is_zero() { timeout } else { timeout.min(self.timeout) };
         *self = Self { is_wanted, timeout, reported, ..Self::default() };
         if !is_new {
             self.report_sent = Some(Answered { sent_at, confirmable_from: now });

@@ -44,6 +44,8 @@ pub(crate) struct Lifecycle {
 struct Grant {
     id: SessionId,
     password: Vec<u8>,
+    /// The shortest that any server granted. A new leader knows only the first that was granted.
+    timeout: Duration,
     /// Whether the application knows of this session. If it does not, losing it is no expiry.
     is_announced: bool,
     /// Whether a read-only server granted it, in which case no other server knows it.
@@ -81,9 +83,10 @@ impl Lifecycle {
             first_connect: config.first_connect,
             close_timeout: config.close_timeout,
             status: Status::started(config.session_timeout),
-            grant: config.resume.clone().map(|SavedSession { id, password, .. }| Grant {
+            grant: config.resume.clone().map(|SavedSession { id, password, timeout, .. }| Grant {
                 id,
                 password,
+                timeout,
                 is_announced: true,
                 is_local: false,
             }),
@@ -114,8 +117,13 @@ impl Lifecycle {
     }
 
     pub(crate) fn saved_session(&self) -> Option<SavedSession> {
-        let Grant { id, password, .. } = self.resumable()?;
-        Some(SavedSession { id: *id, password: password.clone(), last_zxid: self.last_zxid })
+        let &Grant { id, ref password, timeout, .. } = self.resumable()?;
+        Some(SavedSession { id, password: password.clone(), last_zxid: self.last_zxid, timeout })
+    }
+
+    /// The timeout that every server will honour, whichever of them leads.
+    pub(crate) fn shortest_timeout(&self) -> Duration {
+        self.grant.as_ref().map_or(self.status.timeout, |grant| grant.timeout)
     }
 
     pub(crate) fn expiry_deadline(&self) -> Option<Instant> {
@@ -170,8 +178,11 @@ impl Lifecycle {
             _ => Cause::ReadOnlySessionReplaced,
         };
         let is_local = is_read_only && asked_for.is_none();
-        self.grant = Some(Grant { id, password: response.password.into(), is_announced, is_local });
-        self.status.timeout = Duration::from_millis(response.timeout_millis as u64);
+        let granted = Duration::from_millis(response.timeout_millis as u64);
+        let timeout = self.resumable().map_or(granted, |old| old.timeout.min(granted));
+        let password = response.password.into();
+        self.grant = Some(Grant { id, password, timeout, is_announced, is_local });
+        self.status.timeout = granted;
         Ok(Handshake::Accepted(Accepted { cause, is_read_only, is_new: asked_for.is_none() }))
     }
 

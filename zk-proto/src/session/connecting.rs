@@ -82,7 +82,12 @@ impl Session {
                 if let Some(address) = self.connector.hosts().address() {
                     self.capabilities.on_handshake(address, &response);
                 }
-                self.lease.on_handshake(now, sent_at, self.status().timeout, accepted.is_new);
+                self.lease.on_handshake(
+                    now,
+                    sent_at,
+                    self.lifecycle.shortest_timeout(),
+                    accepted.is_new,
+                );
                 self.connection.authenticate(accepted);
                 match self.authentication.start_sasl(self.connector.hosts().current()) {
                     Some(job) => self.run_sasl(job),

@@ -62,11 +62,11 @@ impl Session {
         }
         if xid == xid::PING {
             let sent_at = self.connection.on_pong(now)?;
-            self.requests.on_round_trip(now.saturating_duration_since(sent_at));
             self.lease.on_answer(now, sent_at);
             self.lifecycle.on_zxid(zxid);
             return Ok(());
         }
+        self.requests.time_oldest(now);
         let answer = Answer { zxid, err, body };
         match (self.requests.answered_by(xid), answer.body.bytes()) {
             (0, _) if xid == xid::AUTH || err == code::NOT_READ_ONLY => {
@@ -76,8 +76,6 @@ impl Session {
             (1, _) => self.answer_oldest(now, answer)?,
             (count, Some(batch)) if err == 0 => {
                 let results = wire::split_data_reads(batch, count).map_err(|_| WRONG_RESULTS)?;
-                let sent_at = self.requests.in_flight()[0].sent_at;
-                self.requests.on_round_trip(now.saturating_duration_since(sent_at));
                 for (err, body) in results {
                     let body = self.connection.limited(body);
                     self.answer_oldest(now, Answer { zxid, err, body })?;
@@ -129,7 +127,11 @@ impl Session {
             return Ok(());
         };
 
-        self.pacing.on_answer(now, self.connection.traffic().bytes_received, self.status().timeout);
+        self.pacing.on_answer(
+            now,
+            self.connection.traffic().bytes_received,
+            self.lifecycle.shortest_timeout(),
+        );
         if op.is_transaction() && answer.err == 0 {
             self.lease.on_commit(now, sent_at);
         }

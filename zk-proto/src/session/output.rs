@@ -18,8 +18,11 @@ impl Session {
         // A request whose deadline has passed must not be sent, so its timer goes first.
         if stays && self.requests.deadline().is_none_or(|deadline| now < deadline) {
             let is_paced = self.lease.is_wanted() && self.can_have_lease();
-            let window =
-                if is_paced { self.pacing.window(self.status().timeout) } else { usize::MAX };
+            let window = if is_paced {
+                self.pacing.window(self.lifecycle.shortest_timeout())
+            } else {
+                usize::MAX
+            };
             while let room @ 1.. = window.saturating_sub(self.requests.in_flight().len())
                 && self.connection.wants_output()
                 && !self.is_close_sent()

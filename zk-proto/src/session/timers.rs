@@ -34,7 +34,11 @@ impl Session {
     fn timers(&self) -> Option<[Timer; 11]> {
         let (timeout, is_ready) = (self.status().timeout, self.connection.is_ready());
         // Each renewal of the lease needs a recent answer to confirm.
-        let ping_interval = if self.lease.is_wanted() { timeout / 4 } else { timeout / 3 };
+        let ping_interval = if self.lease.is_wanted() {
+            self.lifecycle.shortest_timeout() / 4
+        } else {
+            timeout / 3
+        };
         let ping = self.connection.ping_deadline(ping_interval).filter(|_| !self.is_close_sent());
         let timers: [Timer; 11] = [
             (self.lifecycle.closing().map(|c| c.deadline), |this, _| this.finish_closing(false)),

@@ -1,5 +1,7 @@
 //! Consecutive reads that go out as one multi-read.
 
+use std::time::Duration;
+
 use zk_proto::{
     Config, ErrorKind, LinkError, Read, Request, Response, Token,
     wire::{OpCode, Packet},
@@ -24,6 +26,41 @@ fn a_lone_read_goes_out_at_once_as_itself() {
     for _ in 0..2 {
         peer.submit(get("/a"));
         peer.expect_sent([get("/a")]);
+    }
+}
+
+#[test]
+fn reads_wait_for_room_in_a_batch_only_where_that_is_quicker() {
+    let micros = Duration::from_micros;
+    // The round trip, the server's time for a single read, and whether waiting pays.
+    for (round_trip, each, waits) in [
+        (100, 1, true),
+        (1000, 5, false),
+        (1000, 40, true),
+        (2000, 40, false),
+        (50_000, 5000, false),
+    ] {
+        let mut peer = merging(|_| {});
+        peer.submit(get("/a"));
+        peer.sent();
+        peer.advance(micros(round_trip));
+        peer.reply_to_all();
+        submit_reads(&mut peer, 1000);
+        peer.sent();
+        peer.advance(micros(round_trip + 1000 * each));
+        while peer.session.stats().outstanding_requests > 0 {
+            peer.sent();
+            match peer.unanswered[0].op() {
+                OpCode::MultiRead => {
+                    peer.reply(&body::multi([(); 20].map(|()| (4, body::node("")))))
+                }
+                _ => peer.reply(&body::node("")),
+            }
+        }
+
+        submit_reads(&mut peer, 1000);
+        let singles = peer.sent_ops().into_iter().filter(|&op| op == OpCode::GetData).count();
+        assert_eq!(singles, if waits { 0 } else { 940 }, "{round_trip} and {each} µs");
     }
 }
 

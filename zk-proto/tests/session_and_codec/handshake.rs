@@ -162,7 +162,7 @@ fn losing_a_session_that_was_never_announced_is_no_expiry() {
 
 #[test]
 fn a_saved_session_is_resumed_from_its_zxid() {
-    let saved = SavedSession { id: SESSION, password: PASSWORD.into(), last_zxid: 77 };
+    let saved = SavedSession { id: SESSION, password: PASSWORD.into(), last_zxid: 77, timeout: T };
     let mut peer = Peer::new(config(|config| config.resume = Some(saved)));
     let sent = peer.handshake();
     let ConnectRequest { session_id, password, last_zxid, .. } = sent.handshake();
@@ -173,7 +173,7 @@ fn a_saved_session_is_resumed_from_its_zxid() {
 
 #[test]
 fn a_saved_session_that_is_gone_is_reported_as_expired() {
-    let saved = SavedSession { id: SessionId(5), password: vec![1; 16], last_zxid: 0 };
+    let saved = SavedSession { id: SessionId(5), password: vec![1; 16], last_zxid: 0, timeout: T };
     let mut peer = Peer::new(config(|config| config.resume = Some(saved)));
     peer.deny_session();
     assert_eq!(peer.seen(), [Seen::State(State::Expired)]);

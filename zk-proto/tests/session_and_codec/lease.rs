@@ -5,7 +5,7 @@ use std::time::Duration;
 use zk_proto::{ErrorKind, EventKind, Op, Request, Session, wire::OpCode};
 
 use crate::support::{
-    MS, Peer, T, body,
+    MS, Peer, T, body, config,
     request::{add_auth, delete, get},
 };
 
@@ -138,6 +138,26 @@ fn a_longer_timeout_from_another_server_does_not_lengthen_the_lease() {
     peer.hang_up();
     peer.accept();
     peer.grant_with(|grant| grant.timeout_millis *= 2);
+    peer.submit(delete("/a"));
+    peer.reply(&[]);
+    assert_eq!(peer.session.lease(), Some(peer.now + LEASE));
+}
+
+#[test]
+fn a_session_that_is_handed_over_keeps_its_shorter_timeout() {
+    let mut first = Peer::connected();
+    first.hang_up();
+    first.accept();
+    first.grant_with(|grant| grant.timeout_millis *= 2);
+    let saved = first.session.saved_session().unwrap();
+    assert_eq!(saved.timeout, T);
+
+    let mut peer = Peer::new(config(|config| {
+        (config.resume, config.session_timeout) = (Some(saved), T * 4);
+    }));
+    peer.accept();
+    peer.grant_with(|grant| grant.timeout_millis *= 2);
+    peer.reply_to_all();
     peer.submit(delete("/a"));
     peer.reply(&[]);
     assert_eq!(peer.session.lease(), Some(peer.now + LEASE));

@@ -17,7 +17,12 @@ fn debug_output_hides_passwords_and_tokens() {
     let password = SECRET.as_bytes();
     let config = config(|config| {
         config.credentials.push(Credential::digest("user", SECRET));
-        config.resume = Some(SavedSession { id: SESSION, password: password.into(), last_zxid: 0 });
+        config.resume = Some(SavedSession {
+            id: SESSION,
+            password: password.into(),
+            last_zxid: 0,
+            timeout: config.session_timeout,
+        });
     });
     let (timeout_millis, session_id, read_only) = (1, 1, false);
     let values: [&dyn Debug; 9] = [

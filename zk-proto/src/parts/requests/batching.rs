@@ -24,10 +24,14 @@ pub(crate) const MOST_READS: usize = BATCH_BYTES / DEFAULT_MAX_BUFFER;
 /// copies cost more than the requests that a batch saves.
 const USEFUL_REPLY: usize = 128 << 10;
 /// With a round trip below this, waiting for a batch to be answered is quicker than sending the
-/// next reads singly. Further away, the reads that do not fit into a batch go singly at once.
-const NEAR: Duration = Duration::from_micros(500);
-/// A near server is slow now and then, so it counts as far only after so many slow round trips.
-const SLOW_TO_BE_FAR: u32 = 32;
+/// next reads singly, however fast the server is.
+const SURELY_NEAR: Duration = Duration::from_micros(500);
+/// With one above this it is never quicker, however slow the server seemed.
+const SURELY_FAR: Duration = Duration::from_millis(5);
+/// The round trip is the quickest of about so many, because a near server is slow now and then.
+const ROUND_TRIP_SAMPLES: u32 = 32;
+/// The server's speed is measured afresh after so many batches, because it may have warmed up.
+const BATCHES_PER_MEASUREMENT: u32 = 8192;
 
 pub(super) struct Batching {
     /// The most data that a node may have: what the servers allow, or more if that was seen.
@@ -36,8 +40,22 @@ pub(super) struct Batching {
     typical: usize,
     /// How many batched reads await their reply.
     in_flight: usize,
-    /// How many round trips in a row took longer than [`NEAR`].
-    slow_round_trips: u32,
+    speed: Speed,
+}
+
+/// What was measured on the current connection. `Duration::MAX` and `None` mean not yet.
+struct Speed {
+    round_trip: Duration,
+    /// How many slower round trips came after that one.
+    slower_samples: u32,
+    /// The least time that the server took for each request of a long queue.
+    per_request: Option<Duration>,
+    batches: u32,
+}
+
+impl Speed {
+    const UNKNOWN: Self =
+        Self { round_trip: Duration::MAX, slower_samples: 0, per_request: None, batches: 0 };
 }
 
 /// What to do with the next waiting read.
@@ -51,20 +69,20 @@ pub(crate) enum Plan {
 impl Batching {
     pub(super) fn new(limits: &Limits) -> Self {
         let largest = limits.request_frame.max(DEFAULT_MAX_BUFFER);
-        Self { largest, typical: 0, in_flight: 0, slow_round_trips: SLOW_TO_BE_FAR }
+        Self { largest, typical: 0, in_flight: 0, speed: Speed::UNKNOWN }
     }
 
     /// `reads` gives the body length of each plain data read at the front of the queue.
     #[inline]
     pub(super) fn plan(&self, reads: impl Iterator<Item = usize>, frame_limit: usize) -> Plan {
-        let room = (IN_FLIGHT_BYTES / self.largest).saturating_sub(self.in_flight);
+        let room = self.window().saturating_sub(self.in_flight);
         let most = (BATCH_BYTES / self.largest).min(USEFUL_REPLY / self.typical.max(1));
         let mut frame = REQUEST_HEADER + MultiHeader::LEN;
         let fitting = reads.take_while(|len| {
             frame += MultiHeader::LEN + len;
             frame <= frame_limit
         });
-        let is_near = self.slow_round_trips < SLOW_TO_BE_FAR;
+        let is_near = self.is_near();
         match fitting.take(if is_near { most } else { most.min(room) }).count() {
             0 | 1 => Plan::Single,
             count if count <= room => Plan::Batch(count),
@@ -74,6 +92,10 @@ impl Batching {
 
     pub(super) fn on_sent(&mut self, reads: usize) {
         self.in_flight += reads;
+        self.speed.batches += 1;
+        if self.speed.batches == BATCHES_PER_MEASUREMENT {
+            (self.speed.batches, self.speed.per_request) = (0, None);
+        }
     }
 
     #[inline]
@@ -88,12 +110,34 @@ impl Batching {
         self.typical = reply_len.max(self.typical - self.typical / 32);
     }
 
-    pub(super) fn on_round_trip(&mut self, took: Duration) {
-        self.slow_round_trips =
-            if took < NEAR { 0 } else { self.slow_round_trips.saturating_add(1) };
+    /// Takes the time that a request took, which had so many others in flight `ahead` of it.
+    #[inline]
+    pub(super) fn on_round_trip(&mut self, took: Duration, ahead: u32) {
+        let (window, speed) = (self.window() as u32, &mut self.speed);
+        if ahead >= 2 * window.max(1) {
+            let each = took / ahead;
+            speed.per_request = Some(speed.per_request.map_or(each, |least| least.min(each)));
+        } else if ahead < window {
+            speed.slower_samples += 1;
+            if took < speed.round_trip || speed.slower_samples > ROUND_TRIP_SAMPLES {
+                (speed.round_trip, speed.slower_samples) = (took, 0);
+            }
+        }
     }
 
     pub(super) fn on_link_closed(&mut self) {
-        self.slow_round_trips = SLOW_TO_BE_FAR;
+        self.speed = Speed::UNKNOWN;
+    }
+
+    /// How many batched reads may be in flight.
+    fn window(&self) -> usize {
+        IN_FLIGHT_BYTES / self.largest
+    }
+
+    /// Whether reads should wait for room in a batch. That gives one window of them in each round
+    /// trip, which has to be clearly more than the server would answer singly in that time.
+    fn is_near(&self) -> bool {
+        let singly = self.speed.per_request.unwrap_or_default() * self.window() as u32;
+        self.speed.round_trip < (singly * 2 / 3).clamp(SURELY_NEAR, SURELY_FAR)
     }
 }

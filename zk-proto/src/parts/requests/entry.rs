@@ -28,6 +28,8 @@ pub(crate) struct InFlight {
     /// The opcode of the frame, which for a batched read is that of a multi-read.
     pub(crate) op: OpCode,
     pub(crate) sent_at: Instant,
+    /// How many requests were in flight when it was sent.
+    pub(super) ahead: u32,
     /// The error code of a reply that overtook older ones.
     pub(crate) early_reply: Option<i32>,
     pub(crate) is_batched: bool,

@@ -198,8 +198,14 @@ impl Requests {
         release_if_empty(&mut self.waiting);
     }
 
-    pub(crate) fn on_round_trip(&mut self, took: Duration) {
-        self.batching.iter_mut().for_each(|batching| batching.on_round_trip(took));
+    /// Times the oldest request in flight, whose reply has come.
+    #[inline]
+    pub(crate) fn time_oldest(&mut self, now: Instant) {
+        if let (Some(batching), Some(oldest)) = (&mut self.batching, self.in_flight.front())
+            && !oldest.op.is_transaction()
+        {
+            batching.on_round_trip(now.saturating_duration_since(oldest.sent_at), oldest.ahead);
+        }
     }
 
     pub(crate) fn on_link_closed(&mut self) {
@@ -327,6 +333,7 @@ impl Requests {
             origin,
             op,
             sent_at,
+            ahead: self.in_flight.len() as u32,
             early_reply: None,
             is_batched,
             xid,

@@ -191,6 +191,11 @@ fn config_for(handshake: &Message) -> Config {
     config(|config| {
         config.session_timeout = Duration::from_millis(asked.timeout_millis as u64);
         config.allow_read_only = asked.read_only;
-        config.resume = (id.0 != 0).then_some(SavedSession { id, password, last_zxid: 0 });
+        config.resume = (id.0 != 0).then_some(SavedSession {
+            id,
+            password,
+            last_zxid: 0,
+            timeout: config.session_timeout,
+        });
     })
 }
