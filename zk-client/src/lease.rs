@@ -17,7 +17,7 @@ pub struct Lease {
 
 impl Lease {
     pub(crate) fn new(shared: &Arc<Shared>, generation: u64) -> Self {
-        shared.command(|inner| inner.lease_handles += 1);
+        shared.command(|inner| *inner.lease_handles.entry(generation).or_default() += 1);
         Self { shared: shared.clone(), generation }
     }
 
@@ -41,7 +41,10 @@ impl Lease {
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        self.shared.command(|inner| inner.lease_handles -= 1);
+        self.shared.command(|inner| {
+            inner.lease_handles.entry(self.generation).and_modify(|count| *count -= 1);
+            inner.lease_handles.retain(|_, count| *count > 0);
+        });
     }
 }
 

@@ -4,6 +4,7 @@
 //! dropping of a waker, since any of those could run for long or come back for the lock.
 
 use std::{
+    collections::BTreeMap,
     future::poll_fn,
     mem,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
@@ -37,7 +38,8 @@ pub(crate) struct Inner {
     pub(crate) subscribers: Slab<Subscriber>,
     /// The tasks in [`Shared::wait_until`].
     waiters: Slab<(Awaits, Option<Waker>)>,
-    pub(crate) lease_handles: usize,
+    /// How many [`Lease`](crate::Lease) handles there are for each generation of the session.
+    pub(crate) lease_handles: BTreeMap<u64, usize>,
     /// When the application last asked for the lease without holding a handle.
     pub(crate) lease_asked_at: Option<Instant>,
     /// Since when the session has been waiting for a server, and how many bytes it had had by then.
@@ -112,7 +114,7 @@ impl Shared {
             watches: Slab::new(),
             subscribers: Slab::new(),
             waiters: Slab::new(),
-            lease_handles: 0,
+            lease_handles: BTreeMap::new(),
             lease_asked_at: None,
             unanswered_since: None,
             driver: None,
@@ -259,7 +261,7 @@ impl Inner {
     /// Asking for the lease keeps it renewed for one session timeout, so that a program which polls
     /// it needs no handle.
     pub(crate) fn wants_lease(&self, now: Instant) -> bool {
-        self.lease_handles > 0
+        self.lease_handles.contains_key(&self.status.generation)
             || self.lease_asked_at.is_some_and(|asked| now < asked + self.status.timeout)
     }
 

@@ -101,7 +101,8 @@ impl Error {
         self
     }
 
-    pub(crate) fn timeout(was_sent: bool) -> Self {
+    /// The error of a request whose deadline has passed, before or after it was sent.
+    pub fn timeout(was_sent: bool) -> Self {
         let kind = if was_sent { ErrorKind::OutcomeUnknown } else { ErrorKind::NotSent };
         Self::new(kind).with_detail(DEADLINE_PASSED)
     }

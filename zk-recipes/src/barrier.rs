@@ -83,7 +83,7 @@ impl Barrier {
             let Err(error) = create.await else { return Ok(()) };
             match error.kind() {
                 ErrorKind::NodeExists => return Ok(()),
-                ErrorKind::OutcomeUnknown if matches!(self.look_again().await, Ok(Some(_))) => {
+                ErrorKind::OutcomeUnknown if matches!(self.look().await, Ok(Some(_))) => {
                     return Ok(());
                 }
                 ErrorKind::NoNode => {
@@ -101,7 +101,7 @@ impl Barrier {
             let deleted = found(steady.once(|client| client.delete(&self.path)).await);
             // Repeating it blindly could lift a barrier that was raised afterwards.
             if unless(ErrorKind::OutcomeUnknown, deleted)?.is_some()
-                || self.look_again().await?.is_none_or(|stat| stat.czxid != raised.czxid)
+                || self.look().await?.is_none_or(|stat| stat.czxid != raised.czxid)
             {
                 return Ok(());
             }
@@ -110,7 +110,7 @@ impl Barrier {
 
     /// Looks, and if the same barrier is still up, waits for the next event.
     async fn has_been_lifted(&self, raised_at: &mut Option<i64>) -> Result<bool> {
-        let read = Steady::new(&self.client).read_synced(|it| it.watch_exists(&self.path)).await;
+        let read = Steady::new(&self.client).read_settled(|it| it.watch_exists(&self.path)).await;
         let (Some(stat), watch) = read? else { return Ok(true) };
         if *raised_at.get_or_insert(stat.czxid) != stat.czxid {
             return Ok(true);
@@ -119,12 +119,7 @@ impl Barrier {
         Ok(event.is_some_and(|event| event.kind() == EventKind::Deleted))
     }
 
-    /// Looks after a write whose reply was lost.
-    async fn look_again(&self) -> Result<Option<Stat>> {
-        Ok(Steady::new(&self.client).read_settled(|client| client.exists(&self.path)).await?)
-    }
-
     async fn look(&self) -> Result<Option<Stat>> {
-        Ok(Steady::new(&self.client).read_synced(|client| client.exists(&self.path)).await?)
+        Ok(Steady::new(&self.client).read_settled(|client| client.exists(&self.path)).await?)
     }
 }

@@ -7,7 +7,7 @@ use zk_client::Client;
 use crate::{
     deadline::like_a_write,
     error::{Error, Result, found},
-    steady::Steady,
+    steady::{Steady, settle_writes},
     tree::update_or_create,
 };
 
@@ -128,7 +128,7 @@ impl<T: Copy + Debug + Default + PartialEq> Counter<T> {
 
     async fn set_if(&self, expected: T, value: T) -> Result<bool> {
         // Otherwise a lagging server could make the comparison fail.
-        Steady::new(&self.client).repeat(|client| client.sync(&self.path)).await?;
+        Steady::new(&self.client).repeat(settle_writes).await?;
         let mut matched = true;
         let written = update_or_create(&self.client, &self.path, |node| {
             matched = self.decode(node.map_or(&[], |node| &node.data))? == expected;

@@ -70,17 +70,14 @@ pub(crate) async fn like_a_request<T>(
         work.await
     };
     let overdue = async {
-        let detail = match client.request_timeout() {
-            // These are the words by which `Error::is_timeout` knows it.
-            Some(timeout) => sleep(client, timeout).await.map(|()| "its deadline passed")?,
-            None => {
-                let limit = client.status().timeout * 4 / 3;
-                outage(client, limit, limit).await.map(|()| "no server has answered")?
-            }
-        };
-        let has_started = has_started.load(Ordering::Relaxed);
-        let kind = if has_started { ErrorKind::OutcomeUnknown } else { ErrorKind::NotSent };
-        Err(Error::new(kind).with_path(path).with_detail(detail).into())
+        let timeout = || Error::timeout(has_started.load(Ordering::Relaxed)).with_path(path);
+        if let Some(limit) = client.request_timeout() {
+            sleep(client, limit).await?;
+            return Err(timeout().into());
+        }
+        let limit = client.status().timeout * 4 / 3;
+        outage(client, limit, limit).await?;
+        Err(timeout().with_detail("no server has answered").into())
     };
     or(work, overdue).await
 }

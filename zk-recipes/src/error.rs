@@ -28,6 +28,13 @@ pub enum Error {
         /// The holder's node.
         path: String,
     },
+    /// Transactions take so long that the session's lease has always run out by the time it is
+    /// renewed, so nothing can be held. The place in the queue was given up.
+    #[error("{path:?}: the servers are too slow to renew the lease; use a longer session timeout")]
+    LeaseTooShort {
+        /// The holder's node.
+        path: String,
+    },
     /// A directory has used up its sequence numbers, so its children are no longer in order.
     #[error("{path:?}: out of sequence numbers; delete it while it is empty to start again")]
     SequenceOverflow {

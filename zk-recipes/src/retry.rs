@@ -116,7 +116,7 @@ where
 
 /// Whether a request met its deadline, or the limit on waiting for a new session. A request that
 /// is not sent because of a lost connection names that as its cause.
-fn has_waited_enough(error: &Error) -> bool {
+pub(crate) fn has_waited_enough(error: &Error) -> bool {
     error.is_timeout() || (error.kind() == ErrorKind::NotSent && error.cause().is_none())
 }
 

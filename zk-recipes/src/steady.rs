@@ -36,7 +36,8 @@ impl Steady {
         self.send(|it| was_not_run(it.kind()) || it.kind() == ErrorKind::ReadOnly, request).await
     }
 
-    /// Reads from a server that has caught up with all writes that were acknowledged.
+    /// Reads from a server that has caught up with its leader. That costs no transaction, but a
+    /// leader that was just deposed may be stale, so nothing must be decided on the result.
     pub(crate) async fn read_synced<T, F>(
         &self,
         read: impl Fn(&Client) -> F,
@@ -56,7 +57,8 @@ impl Steady {
         .await
     }
 
-    /// Reads what became of a write whose reply was lost; see [`settle_writes`].
+    /// Reads all that was acknowledged to anyone, and what became of a write whose reply was lost;
+    /// see [`settle_writes`].
     pub(crate) async fn read_settled<T, F>(
         &self,
         read: impl Fn(&Client) -> F,
@@ -106,8 +108,9 @@ impl Steady {
 }
 
 /// Queues a transaction that changes nothing, after which each earlier write of the session has
-/// been applied or never will be. A `sync` does not do that: the leader answers one at once, also
-/// while a write that came through another server still waits for its quorum.
+/// been applied or never will be, and reads see all that was committed before. A `sync` does
+/// neither for certain. The leader answers one at once, also while a write that came through another
+/// server still waits for its quorum, and also when it has been deposed.
 pub(crate) fn settle_writes(
     client: &Client,
 ) -> impl Future<Output = zk_client::Result<()>> + use<> {

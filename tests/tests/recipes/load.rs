@@ -11,13 +11,27 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use futures_lite::future::or;
-use zk_recipes::{Mutex, TreeCache, delete_tree};
-use zk_smol::{Client, Wait};
-use zk_tests::{Server, SlowLink, size_from_env};
+use zk_recipes::{Error, Mutex, TreeCache, delete_tree};
+use zk_smol::{Client, Config, FirstConnect, Wait};
+use zk_tests::{PATIENCE, Server, SlowLink, size_from_env, wait_until};
 
-use crate::site::{Done, Site, connect};
+use crate::site::{Done, SHORT_SESSION, Site, connect};
 
 const MEGABYTE: usize = 1_000_000;
+
+#[test]
+fn a_contender_whose_lease_can_never_be_valid_gives_up_its_place() {
+    let site = Site::persistent();
+    let link = SlowLink::new(Server::shared().addr(), 10_000_000, Duration::from_millis(900));
+    let config = Config::new(link.hosts()).session_timeout(SHORT_SESSION);
+    let client =
+        connect(config.attempt_timeout(PATIENCE).first_connect(FirstConnect::Within(PATIENCE)));
+    // The lease of a new session is good for a while.
+    wait_until("the lease to run out", || client.lease().is_some_and(|end| end < Instant::now()));
+    let error = Mutex::new(&client, &site.path).lock().done().unwrap_err();
+    assert!(matches!(error, Error::LeaseTooShort { .. }), "{error}");
+    site.await_children(0);
+}
 
 /// The loads mostly wait, so they run side by side.
 #[test]

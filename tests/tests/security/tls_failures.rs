@@ -108,7 +108,7 @@ fn a_refusal_inside_tls_is_not_blamed_on_a_lack_of_tls() {
         id: SessionId(1),
         password: vec![0; 16],
         last_zxid: i64::MAX,
-        timeout: PATIENCE,
+        timeout: zk_tests::PATIENCE,
     };
     for server in &*SECURED {
         let config = config(server.secure_addr()).tls(tls_as(&CLIENT)).resume(ahead.clone());

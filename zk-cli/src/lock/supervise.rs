@@ -51,7 +51,7 @@ pub(super) async fn supervise(
         }
         // After a pause of this process a renewal comes too late: the warden may have struck.
         if clock::now() < schedule.kill {
-            schedule = Schedule::read(client, tenure).unwrap_or(schedule);
+            schedule = Schedule::read(client, tenure).unwrap_or_else(|| schedule.shortened(client));
         }
         let has_lapsed = clock::now() >= schedule.term;
         match (exit, tenure.state()) {
@@ -86,10 +86,22 @@ struct Schedule {
 impl Schedule {
     /// `None` unless the lock is held.
     fn read(client: &Client, tenure: &Tenure) -> Option<Self> {
+        Self::for_lease(client, || tenure.held_until())
+    }
+
+    /// A server that grants a shorter timeout than the last one cuts the lease short.
+    fn shortened(self, client: &Client) -> Self {
+        let current = Self::for_lease(client, || client.lease());
+        current.filter(|current| current.kill < self.kill).unwrap_or(self)
+    }
+
+    fn for_lease(client: &Client, read_end: impl Fn() -> Option<Instant>) -> Option<Self> {
         // In this order, a pause or a suspension between the readings only makes the end earlier.
-        let (now, held_until) = (clock::now(), tenure.held_until()?);
-        let end = now + held_until.checked_duration_since(Instant::now())?;
-        let timeout = client.status().timeout;
+        let (now, lease, instant) = (clock::now(), read_end()?, Instant::now());
+        let end = (now + lease.saturating_duration_since(instant))
+            .saturating_sub(instant.saturating_duration_since(lease));
+        // The lease goes by this timeout, which may be shorter than the current one.
+        let timeout = client.saved_session()?.timeout;
         Some(Self {
             term: end.saturating_sub(timeout / 24),
             kill: end + timeout / 24,

@@ -15,6 +15,7 @@ use crate::{
     endless::{Endless, Source, endless_stream},
     error::Result,
     sessions::Sessions,
+    steady::settle_writes,
     watched::Watched,
 };
 
@@ -96,13 +97,13 @@ impl TreeCache {
 
     /// Waits until the cache shows every write that was acknowledged to anyone before this call.
     pub async fn sync(&self) -> Result<()> {
-        self.catch_up(false).await
+        like_a_write(&self.0.client, "/", self.catch_up(false)).await
     }
 
     /// Like [`sync`](Self::sync), but reads everything again. Only a change of permissions calls for
     /// this: servers announce none, and recent ones keep quiet about nodes that may not be read.
     pub async fn reload(&self) -> Result<()> {
-        self.catch_up(true).await
+        like_a_write(&self.0.client, "/", self.catch_up(true)).await
     }
 
     pub(crate) fn subscribe_with_state(&self) -> (Snapshot, CacheState, CacheEvents) {
@@ -120,11 +121,10 @@ impl TreeCache {
         store
     }
 
-    async fn catch_up(&self, compare_all: bool) -> Result<()> {
+    /// This waits for as long as the cache lasts.
+    pub(crate) async fn catch_up(&self, compare_all: bool) -> Result<()> {
         // The reply comes after the notifications of all earlier writes.
-        let mut sessions = Sessions::new(&self.0.client);
-        let synced = async { Ok(sessions.repeat(|client| client.sync("/")).await?) };
-        like_a_write(&self.0.client, "/", synced).await?;
+        Sessions::new(&self.0.client).repeat(settle_writes).await?;
         let request = self.0.requests.change(|requests| {
             requests.compare_all |= compare_all;
             requests.latest += 1;

@@ -88,7 +88,7 @@ impl Contest {
         // The new nodes exist if an earlier reply was lost, and the old ones do not if the lock was.
         found(unless(ErrorKind::NodeExists, swapped))?;
         let tenure = Tenure::begin(session, &paths).await?.ok_or_else(|| old.loss())?;
-        let tenure = tenure.with_token(old.token()).confirm().await.ok_or_else(|| old.loss())?;
+        let tenure = tenure.with_token(old.token()).confirm().await?.ok_or_else(|| old.loss())?;
         old.forget();
         Ok(Guard::new(tenure, footprint))
     }

@@ -71,7 +71,7 @@ pub(crate) trait Acquire: Sync {
             let attempt = self.attempt(entry, patient).await;
             match unless_renewed(&self.contest().client, attempt).await? {
                 Some(Attempt::Won(tenure)) => {
-                    if let Some(tenure) = tenure.confirm().await {
+                    if let Some(tenure) = tenure.confirm().await? {
                         return Ok(Some(tenure));
                     }
                 }

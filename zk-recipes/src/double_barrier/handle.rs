@@ -145,7 +145,7 @@ impl Entrant {
         let steady = Steady::new(self.footprint.session());
         let (directory, own) = (parent(&self.path), name_of(&self.path));
         // We may have entered on a notification, and since moved to a server that lags behind it.
-        let mut listing = steady.read_synced(|client| client.get_children(directory)).await;
+        let mut listing = steady.read_settled(|client| client.get_children(directory)).await;
         while let Some(children) = found(listing)? {
             // The lowest stays to the end, and so each departure wakes one member at most.
             let awaited = match members(&children)[..] {

@@ -13,6 +13,7 @@ use crate::{
     error::{Error, Result, found},
     retry::{Losses, Retry},
     sessions::Sessions,
+    steady::settle_writes,
 };
 
 /// How many values beyond its own number an append drops, after the retention was lowered.
@@ -95,15 +96,15 @@ impl Append<'_> {
         path.is_some_and(|path| self.deleted.insert(path.to_owned()))
     }
 
-    /// Always afresh, and after a sync. An attempt at an outdated index does no harm, but if its
+    /// Always afresh, and after a transaction. An attempt at an outdated index does no harm, but if its
     /// reply were lost, the token there might already have been dropped.
     async fn read_state(&mut self) -> Result<(Meta, Range<u64>, i32)> {
         let (layout, meta_path) = (self.layout, Meta::path(&self.layout.path));
         let read = |client: &Client| {
-            let (sync, meta, log) =
-                (client.sync("/"), client.get_data(&meta_path), client.get_data(&layout.log));
+            let (settled, meta, log) =
+                (settle_writes(client), client.get_data(&meta_path), client.get_data(&layout.log));
             async {
-                sync.await?;
+                settled.await?;
                 Ok((found(meta.await)?, found(log.await)?))
             }
         };

@@ -9,6 +9,7 @@ use crate::{
     endless::{Endless, Source, endless_stream},
     error::{Error, Result, found},
     sessions::Sessions,
+    steady::settle_writes,
     tree::Reader,
 };
 
@@ -156,7 +157,7 @@ impl Subscriber {
 
     /// Only a server with a quorum can say that a position lies beyond the feed's end.
     async fn confirm_position(&mut self) -> Result<()> {
-        self.sessions.repeat(|client| client.sync("/")).await?;
+        self.sessions.repeat(settle_writes).await?;
         let bounds = self.layout.read_bounds(&mut self.sessions).await?;
         if bounds.end < self.position.index { Err(self.foreign_position()) } else { Ok(()) }
     }

@@ -8,6 +8,9 @@ use zk_client::{Client, ErrorKind, Op, OpResult, State};
 use super::sentry::{Duty, Hold, Sentry};
 use crate::error::{Error, Result, ends_session};
 
+/// A pause or a failover makes one renewal late, but not this many.
+const LATE_RENEWALS: u32 = 8;
+
 /// One spell of holding a lock, a permit or the leadership.
 ///
 /// It only looks on: clones can be handed to workers, and they all say [`Hold::Lost`] once the
@@ -108,10 +111,23 @@ impl Tenure {
     }
 
     /// Starts to depend on the session's lease, and waits until it is held. `None` if it was lost
-    /// first. Only a session that has not written for a while has to renew its lease for this.
-    pub(crate) async fn confirm(self) -> Option<Self> {
+    /// first. That may take a renewal of the lease.
+    pub(crate) async fn confirm(self) -> Result<Option<Self>> {
         self.sentry().keep(self.session.hold_lease());
-        (self.settled().await == Hold::Held).then_some(self)
+        let state = or(async { Ok(self.settled().await) }, self.renewals_come_too_late()).await?;
+        Ok((state == Hold::Held).then_some(self))
+    }
+
+    /// Only ever fails. Without this, a contender on a slow link would block all others for ever.
+    async fn renewals_come_too_late(&self) -> Result<Hold> {
+        let (lease, mut late) = (self.session.hold_lease(), 0);
+        while late < LATE_RENEWALS {
+            let before = lease.end();
+            lease.changed_from(before).await;
+            let is_renewal = before.is_some() && lease.end() > before;
+            late += u32::from(is_renewal && lease.valid_until().is_none());
+        }
+        Err(Error::LeaseTooShort { path: self.path().into() })
     }
 
     pub(crate) fn with_token(self, token: i64) -> Self {

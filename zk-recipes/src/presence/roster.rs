@@ -136,7 +136,7 @@ async fn forget_unreadable<T>(client: &Client, cache: &TreeCache, path: &str) ->
             Some((names, watch)) if unreadable.iter().all(|name| names.contains(name)) => {
                 sessions.outlast(watch).await?;
             }
-            _ => cache.reload().await?,
+            _ => cache.catch_up(true).await?,
         }
     }
 }

@@ -114,7 +114,7 @@ impl Delivery {
         let (tenure, item) = zip(tenure, steady.repeat(|client| client.get_data(&entry))).await;
         let (Some(tenure), Some(item)) = (tenure?, found(item)?) else { return Ok(None) };
         footprint.uphold(&tenure);
-        let Some(tenure) = tenure.confirm().await else { return Ok(None) };
+        let Some(tenure) = tenure.confirm().await? else { return Ok(None) };
         Ok(Some(Self { data: item.data, entry, claim, tenure, footprint }))
     }
 }

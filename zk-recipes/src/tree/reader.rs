@@ -12,13 +12,13 @@ use zk_client::{
     validate_path,
 };
 
-use crate::retry::{Retry, is_transient};
+use crate::retry::{Retry, has_waited_enough, is_transient};
 
 /// Reads many nodes, and gives a result for each path, in order.
 ///
 /// The reads are pipelined, with a bounded number in flight, and ride out lost
 /// connections. They are no snapshot, but none sees an older state than the one before it. The
-/// outer error is an invalid path or the end of the session.
+/// outer error is an invalid path, a read that waited too long, or the end of the session.
 ///
 /// ```
 /// # async fn example(client: zk_client::Client) -> zk_client::Result<()> {
@@ -179,7 +179,7 @@ impl Reader {
         }
         // Fewer go out at first, in case it was their number that the server or the queue refused.
         self.opened_window = 1;
-        if !is_transient(error.kind()) {
+        if !is_transient(error.kind()) || has_waited_enough(&error) {
             return Err(error);
         }
         self.failures = self.failures.saturating_add(1);

@@ -10,10 +10,7 @@ mod entry;
 mod storage;
 mod withdrawal;
 
-use std::{
-    collections::VecDeque,
-    time::{Duration, Instant},
-};
+use std::{collections::VecDeque, time::Instant};
 
 use bytes::Bytes;
 

@@ -26,7 +26,7 @@ pub(crate) struct Peer {
     pub(super) job: Option<sasl::Job>,
     /// The frames of the live link that the test has not looked at, and those not answered.
     pub(super) unread: Vec<Sent>,
-    pub(super) unanswered: VecDeque<Sent>,
+    pub(crate) unanswered: VecDeque<Sent>,
     seen: Vec<Seen>,
     results: BTreeMap<Token, Result<Reply>>,
     tokens: u64,

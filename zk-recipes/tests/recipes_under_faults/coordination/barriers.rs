@@ -51,11 +51,10 @@ async fn raise_and_lift(world: &World, barrier: &Barrier) {
 }
 
 async fn pass(world: &World, barrier: &Barrier) {
-    // A deposed leader answers a sync without having heard of its successor's commits.
-    let (start, may_be_stale) = world.model(|it| (it.last_zxid(), it.has_deposed_leader()));
+    let start = world.model(|model| model.last_zxid());
     barrier.wait().await.unwrap();
     let counts = population(world, start, |path| path == BARRIER);
-    assert!(counts.contains(&0) || may_be_stale, "it has been up all along");
+    assert!(counts.contains(&0), "it has been up all along");
     if counts[0] == 1 {
         world.mark("held back");
     }

@@ -68,10 +68,6 @@ async fn churn(world: World, client: Client) {
 async fn sync_often(world: World, cache: TreeCache, max_depth: usize) {
     while !world.is_healed() {
         world.sleep(world.session_timeout() / 4).await;
-        // A deposed leader answers a sync without having heard of its successor's commits.
-        if world.model(|model| model.has_deposed_leader()) {
-            continue;
-        }
         let before = world.model(|model| on_server(model, max_depth));
         let Some(synced) = world.cancellable(cache.sync()).await else { continue };
         let Some(()) = despite_faults(synced) else { continue };
