@@ -45,16 +45,7 @@ impl Steady {
     where
         F: Future<Output = zk_client::Result<T>>,
     {
-        self.repeat(|client| {
-            // A new session between the two could start on a server that lags.
-            let session = client.pinned();
-            let (sync, read) = (session.sync("/"), read(&session));
-            async {
-                sync.await?;
-                read.await
-            }
-        })
-        .await
+        self.read_after(|session| session.sync("/"), read).await
     }
 
     /// Reads all that was acknowledged to anyone, and what became of a write whose reply was lost;
@@ -66,11 +57,24 @@ impl Steady {
     where
         F: Future<Output = zk_client::Result<T>>,
     {
+        self.read_after(settle_writes, read).await
+    }
+
+    async fn read_after<T, B, F>(
+        &self,
+        before: impl Fn(&Client) -> B,
+        read: impl Fn(&Client) -> F,
+    ) -> zk_client::Result<T>
+    where
+        B: Future<Output = zk_client::Result<()>>,
+        F: Future<Output = zk_client::Result<T>>,
+    {
         self.repeat(|client| {
+            // A new session between the two could start on a server that lags.
             let session = client.pinned();
-            let (settled, read) = (settle_writes(&session), read(&session));
+            let (before, read) = (before(&session), read(&session));
             async {
-                settled.await?;
+                before.await?;
                 read.await
             }
         })

@@ -29,12 +29,13 @@ fn a_write_that_overtakes_its_followers_report_does_not_extend_a_lease() {
     // The leader hears of the session for the last time within the first second.
     wait_until(1_200);
     network.block(leader, follower);
-    wait_until(6_500);
+    wait_until(6_000);
     finish(holder.exists("/")).unwrap();
-    wait_until(9_200);
-    let lease = holder.hold_lease();
+    wait_until(8_700);
     let create = holder.create_with("/node", "", CreateMode::Ephemeral);
     finish(created).unwrap();
+    // Any earlier, the create could be paced behind a renewal that gets no answer.
+    let lease = holder.hold_lease();
 
     // The commit gets through, and the answers to the pings before it do not.
     network.block(follower, leader);

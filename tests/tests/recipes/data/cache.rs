@@ -89,15 +89,20 @@ fn a_load_is_batched_and_its_window_is_bounded() {
     site.plant(&(0..3000).map(|number| format!("/{number}")).collect::<Vec<_>>());
     proxy.record();
     assert_eq!(loaded(&site, &client).0.snapshot().len(), 3001);
-    let (mut batches, mut in_flight) = (0, 0);
+    // How many of the reads are batched depends on how near the server seems.
+    let (mut batched, mut in_flight) = (0, std::collections::VecDeque::new());
     for frame in proxy.frames() {
         if frame.is_request(opcode::MULTI_READ) {
-            (batches, in_flight) = (batches + 1, in_flight + 1);
+            let paths = frame.bytes.windows(site.path.len());
+            let reads = paths.filter(|bytes| *bytes == site.path.as_bytes()).count();
+            batched += reads;
+            in_flight.push_back(reads);
+        } else if frame.is_reply(opcode::MULTI_READ) {
+            in_flight.pop_front();
         }
-        in_flight -= i32::from(frame.is_reply(opcode::MULTI_READ));
-        assert!(in_flight <= 16, "{in_flight} batches at once");
+        assert!(in_flight.iter().sum::<usize>() <= 60, "{in_flight:?} reads in batches at once");
     }
-    assert!((1..50).contains(&batches), "{batches} batches");
+    assert!(batched >= 60, "{batched} reads were batched");
 }
 
 #[test]

@@ -7,7 +7,7 @@ use zk_recipes::{Error, Feed, FeedItem, Subscription, delete_tree, walk};
 use zk_smol::{Acl, Client, Data, ErrorKind};
 use zk_tests::{Fault, opcode};
 
-use crate::site::{Done, Site, expire, lose_reply, proxied, short_lived, text};
+use crate::site::{Done, Site, expire, proxied, short_lived, text};
 
 /// Users have feeds like this one. It is never edited: a new format gets a new file.
 const FORMAT_1: &str = include_str!("feed-format-1.json");
@@ -119,7 +119,7 @@ fn a_value_whose_request_or_reply_is_lost_goes_in_once() {
     let (site, (proxy, client)) = (Site::new(), proxied());
     let feed = open(&site, &client, 100);
     for (index, fault) in (1..).zip([Fault::LoseReply, Fault::CutBefore, Fault::CutAfter]) {
-        let lost = proxy.on(|frame| frame.is_request(opcode::MULTI), fault);
+        let lost = proxy.on(is_append, fault);
         assert_eq!(feed.publish(index.to_string()).done().unwrap().index(), index);
         assert!(lost.fired());
     }
@@ -127,11 +127,16 @@ fn a_value_whose_request_or_reply_is_lost_goes_in_once() {
     assert_eq!(feed.end().done().unwrap().index(), 3);
 }
 
+/// The transaction before an append names no node of the feed.
+fn is_append(frame: &zk_tests::Frame) -> bool {
+    frame.is_request(opcode::MULTI) && frame.contains("/meta")
+}
+
 #[test]
 fn a_lost_reply_is_unknown_only_once_its_place_has_been_dropped() {
     let (site, (proxy, client)) = (Site::new(), proxied());
     let (feed, rival) = (open(&site, &client, 1), open(&site, &site.client, 1));
-    let lost = lose_reply(&proxy, opcode::MULTI);
+    let lost = proxy.on(is_append, Fault::LoseReply);
     proxy.refuse();
     let publishing = smol::spawn(async move { feed.publish("ours").await });
     lost.wait();
