@@ -65,6 +65,21 @@ fn reads_wait_for_room_in_a_batch_only_where_that_is_quicker() {
 }
 
 #[test]
+fn one_slow_reply_never_makes_a_near_server_far() {
+    for quick_ones in 1..70 {
+        let mut peer = merging(|_| {});
+        for took in (0..quick_ones).map(|n| Duration::from_micros(100 + n)).chain([MS * 20]) {
+            peer.submit(get("/a"));
+            peer.sent();
+            peer.advance(took);
+            peer.reply(&body::node(""));
+        }
+        submit_reads(&mut peer, 100);
+        assert_eq!(peer.sent_ops(), [OpCode::MultiRead; 3], "after {quick_ones} quick ones");
+    }
+}
+
+#[test]
 fn merging_never_reaches_past_a_write_or_a_watch() {
     let mut peer = merging(|_| {});
     let watch = Watch::Data.on("/w");

@@ -46,16 +46,22 @@ pub(super) struct Batching {
 /// What was measured on the current connection. `Duration::MAX` and `None` mean not yet.
 struct Speed {
     round_trip: Duration,
-    /// How many slower round trips came after that one.
-    slower_samples: u32,
+    /// The quickest of the latest `samples`, which will take that one's place.
+    next_round_trip: Duration,
+    samples: u32,
     /// The least time that the server took for each request of a long queue.
     per_request: Option<Duration>,
     batches: u32,
 }
 
 impl Speed {
-    const UNKNOWN: Self =
-        Self { round_trip: Duration::MAX, slower_samples: 0, per_request: None, batches: 0 };
+    const UNKNOWN: Self = Self {
+        round_trip: Duration::MAX,
+        next_round_trip: Duration::MAX,
+        samples: 0,
+        per_request: None,
+        batches: 0,
+    };
 }
 
 /// What to do with the next waiting read.
@@ -118,9 +124,12 @@ impl Batching {
             let each = took / ahead;
             speed.per_request = Some(speed.per_request.map_or(each, |least| least.min(each)));
         } else if ahead < window {
-            speed.slower_samples += 1;
-            if took < speed.round_trip || speed.slower_samples > ROUND_TRIP_SAMPLES {
-                (speed.round_trip, speed.slower_samples) = (took, 0);
+            speed.round_trip = speed.round_trip.min(took);
+            speed.next_round_trip = speed.next_round_trip.min(took);
+            speed.samples += 1;
+            if speed.samples == ROUND_TRIP_SAMPLES {
+                speed.round_trip = speed.next_round_trip;
+                (speed.next_round_trip, speed.samples) = (Duration::MAX, 0);
             }
         }
     }
