@@ -7,7 +7,7 @@ use tokio::{
     time::timeout,
 };
 use zk_recipes::Retry;
-use zk_tokio::{Cause, Client, Config, Credential, ErrorKind, Tokio, Wait, validate_path};
+use zk_tokio::{Cause, Client, Config, Credential, ErrorKind, Wait, validate_path};
 
 use crate::{
     background::Background,
@@ -15,7 +15,7 @@ use crate::{
     input::Source,
     options::Options,
     output::{Output, note},
-    path, signals,
+    path, session, signals,
 };
 
 /// How the client's reason starts when a server ends a session for lack of a login.
@@ -74,6 +74,11 @@ impl Context {
 
     /// The session, connected.
     pub(crate) async fn client(&self) -> Result<Client> {
+        Ok(self.unrooted().await?.chroot(self.options.servers()?.chroot().unwrap_or("/"))?)
+    }
+
+    /// The session without its chroot, for the nodes in `/zookeeper`.
+    pub(crate) async fn unrooted(&self) -> Result<Client> {
         let Some(client) = live_session() else { return self.connect(None).await };
         match timeout(self.options.timeout, client.connected()).await {
             Ok(connected) => Ok(connected.map(|()| client)?),
@@ -182,20 +187,16 @@ impl Context {
     }
 
     async fn connect(&self, credential: Option<Credential>) -> Result<Client> {
-        let config = self.options.transport()?.renew_session(self.renews);
+        let servers = self.options.servers()?;
+        let config = self.options.transport(servers.hosts())?.renew_session(self.renews);
         let config = credential.into_iter().fold(self.options.add_logins(config)?, Config::auth);
-        let client = Client::start(Tokio::current()?, config)?;
-        *signals::session() = Some(client.clone());
-        client.connected().await?;
-        // The previous `zk` of a script may have written through a server that is ahead of this one.
-        if let Err(error) = Retry::default().idempotent(&client, || client.sync("/")).await
-            && error.kind() != ErrorKind::ReadOnly
-        {
-            return Err(error.into());
-        }
+        let register = |client: &Client| *signals::session() = Some(client.clone());
+        let client = session::open(&self.options, servers.hosts(), config, register).await?;
         // Errors would otherwise blame the command's own path. The command may also create it.
-        if client.root() != "/" && matches!(client.exists("/").await, Ok(None)) {
-            note(format_args!("the chroot {:?} does not exist", client.root()));
+        if let Some(chroot) = servers.chroot()
+            && matches!(client.exists(chroot).await, Ok(None))
+        {
+            note(format_args!("the chroot {chroot:?} does not exist"));
         }
         Ok(client)
     }

@@ -23,11 +23,13 @@ pub(crate) enum Exit {
 pub(crate) struct Failure {
     pub(crate) exit: Exit,
     pub(crate) message: Option<String>,
+    /// The kind of the client's error, if it was one.
+    pub(crate) kind: Option<ErrorKind>,
 }
 
 impl Failure {
     pub(crate) fn new(exit: Exit, message: impl Display) -> Self {
-        Self { exit, message: Some(message.to_string()) }
+        Self { exit, message: Some(message.to_string()), kind: None }
     }
 
     pub(crate) fn refused(message: impl Display) -> Self {
@@ -39,7 +41,7 @@ impl Failure {
     }
 
     pub(crate) fn silent(exit: Exit) -> Self {
-        Self { exit, message: None }
+        Self { exit, message: None, kind: None }
     }
 
     /// Says where it happened, in front of the message.
@@ -50,6 +52,10 @@ impl Failure {
     /// Says what to do about it, behind the message.
     pub(crate) fn advise(self, advice: impl Display) -> Self {
         Self { message: self.message.map(|message| format!("{message}; {advice}")), ..self }
+    }
+
+    pub(crate) fn is(&self, kind: ErrorKind) -> bool {
+        self.kind == Some(kind)
     }
 
     pub(crate) fn code(&self) -> u8 {
@@ -80,7 +86,7 @@ impl From<zk_tokio::Error> for Failure {
             }
             _ => Exit::Refused,
         };
-        Self::new(exit, error)
+        Self { kind: Some(error.kind()), ..Self::new(exit, error) }
     }
 }
 

@@ -6,7 +6,7 @@ use clap::{
     Args,
     builder::{OsStringValueParser, TypedValueParser},
 };
-use zk_tokio::{Config, FirstConnect, Tls};
+use zk_tokio::{Config, ConnectString, FirstConnect, Host, Tls};
 
 use crate::{
     credentials::{self, Login},
@@ -89,9 +89,14 @@ impl Options {
         self.max_request.unwrap_or(DEFAULT_MAX_REQUEST) as usize
     }
 
-    /// All that it takes to reach a server, without any login.
-    pub(crate) fn transport(&self) -> Result<Config> {
-        let config = Config::new(&self.server)
+    pub(crate) fn servers(&self) -> Result<ConnectString> {
+        Ok(self.server.parse()?)
+    }
+
+    /// All that it takes to reach these servers, without any login or chroot.
+    pub(crate) fn transport(&self, hosts: &[Host]) -> Result<Config> {
+        let hosts: Vec<_> = hosts.iter().map(Host::to_string).collect();
+        let config = Config::new(hosts.join(","))
             .first_connect(FirstConnect::Within(self.timeout))
             .session_timeout(self.session_timeout)
             .close_timeout(CLOSE_TIMEOUT)

@@ -8,27 +8,33 @@ use crate::rig::*;
 
 const VERSION_1: &str = include_str!("../../../zk-cli/tests/fixtures/export-v1.jsonl");
 
+/// The fixture has an ACL for a network, and servers before 3.5 take only single addresses.
+fn network() -> &'static str {
+    if server_is_from([3, 5]) { "10.0.0.0/8" } else { "10.0.0.0" }
+}
+
 #[test]
 fn a_version_1_file_is_restored_exactly_on_each_release() {
+    let file = VERSION_1.replace("10.0.0.0/8", network());
     for &release in Release::all() {
         let server = Server::shared_on(release);
         let zk = Zk::at(&(server.hosts() + &server.subtree("cli")));
-        assert_eq!(zk.feed("import /new/place --file -", VERSION_1).says(0, "7 nodes created"), "");
-        assert_eq!(zk.run("export /new/place").says(0, "container and TTL"), VERSION_1);
-        zk.feed("import /new/place", VERSION_1).says(0, "0 nodes created, 0 updated, 7 unchanged");
+        assert_eq!(zk.feed("import /new/place --file -", &file).says(0, "7 nodes created"), "");
+        assert_eq!(zk.run("export /new/place").says(0, "container and TTL"), file);
+        zk.feed("import /new/place", &file).says(0, "0 nodes created, 0 updated, 7 unchanged");
     }
 }
 
 #[test]
 fn the_library_sees_what_the_file_says() {
     let zk = Zk::new();
-    zk.feed("import /t", VERSION_1).ok();
+    zk.feed("import /t", VERSION_1.replace("10.0.0.0/8", network())).ok();
     let client = zk.client();
     let data = |path| client.get_data(path).wait().unwrap().data;
     assert!(data("/t/a").is_null() && !data("/t/a/empty").is_null());
     assert_eq!(data("/t/a/binary"), b"\0\xff\n\r");
     let acl = client.get_acl("/t/guarded/größe").wait().unwrap().0;
-    assert_eq!(acl, [Acl::ip(Perms::READ | Perms::WRITE, "10.0.0.0/8"), Acl::anyone(Perms::READ)]);
+    assert_eq!(acl, [Acl::ip(Perms::READ | Perms::WRITE, network()), Acl::anyone(Perms::READ)]);
 }
 
 #[test]

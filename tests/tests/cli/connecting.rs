@@ -1,7 +1,7 @@
 //! Finding servers, logging in, and asking about the ensemble.
 
 use serde_json::json;
-use zk_tests::{Authority, Certificate, Ensemble, Port, Server, Setup};
+use zk_tests::{Authority, Certificate, Ensemble, Port, Server, needs};
 
 use crate::rig::*;
 
@@ -23,8 +23,10 @@ fn credentials_come_from_the_environment_or_a_file() {
     assert_eq!(zk.with("ZK_AUTH", BOB).ok("get /closed"), "x");
     zk.save("auth", format!("\u{feff}# Two logins\r\n\r\ndigest:amy:a:b \r\n{BOB}\r\n"));
     assert_eq!(zk.ok("get /closed --auth-file auth"), "x");
-    let identities = objects(&zk.ok("whoami --json --auth-file auth"));
-    assert!(identities.contains(&json!({ "scheme": "digest", "user": "amy" })));
+    needs([3, 7], || {
+        let identities = objects(&zk.ok("whoami --json --auth-file auth"));
+        assert!(identities.contains(&json!({ "scheme": "digest", "user": "amy" })));
+    });
 }
 
 #[test]
@@ -41,7 +43,7 @@ fn a_hash_after_a_space_in_an_auth_file_needs_quotes() {
 
 #[test]
 fn a_script_may_begin_with_addauth_where_digest_is_enforced() {
-    let setup = Setup::default().config("enforce.auth.enabled=true");
+    let setup = setup_from([3, 7]).config("enforce.auth.enabled=true");
     let server = Server::start_with(&setup.config("enforce.auth.schemes=digest"));
     let zk = Zk::at(&server.hosts());
     let shell = "shell --timeout 90s";
@@ -91,7 +93,7 @@ fn tls_and_sasl_give_their_identities() {
     let [own, client] =
         ["/CN=server", "/CN=app"].map(|name| authority.issue(name, Certificate::LOOPBACK));
     let server =
-        Server::start_with(&Setup::default().tls(&own, &authority).digest_md5(&[("bob", "pw")]));
+        Server::start_with(&setup_from([3, 5]).tls(&own, &authority).digest_md5(&[("bob", "pw")]));
     let zk = Zk::at(&server.secure_addr().to_string());
     zk.save("client.pem", client.combined());
     zk.fails("whoami --tls-cert client.pem", 2, "TLS needs --tls-ca");
@@ -99,9 +101,9 @@ fn tls_and_sasl_give_their_identities() {
 
     let zk =
         zk.with("ZK_TLS_CA", authority.file().to_str().unwrap()).with("ZK_TLS_CERT", "client.pem");
-    let identities = zk.with("ZK_AUTH", "sasl:bob:pw").ok("whoami --timeout 90s");
+    let identities = zk.with("ZK_AUTH", "sasl:bob:pw").ok(WHO);
     assert!(
-        identities.contains("x509:CN=app\n") && identities.contains("sasl:bob\n"),
+        identities.contains("x509:CN=app:") && identities.contains("sasl:bob:"),
         "{identities}"
     );
     zk.with("ZK_AUTH", "sasl:bob:wrong").fails("whoami --timeout 90s", 4, "authentication failed");
@@ -115,19 +117,19 @@ fn tls_and_sasl_give_their_identities() {
 #[test]
 fn kerberos_logs_in_from_a_keytab() {
     let kdc = zk_tests::Kdc::start();
-    let server = Server::start_with(&Setup::default().kerberos(kdc.realm()));
+    let server = Server::start_with(&zk_tests::Setup::default().kerberos(kdc.realm()));
     let environment = kdc.realm().client_environment().into_iter();
     let keytab = ("KRB5_CLIENT_KTNAME", kdc.realm().add_with_keytab("app", ""));
     let zk = (environment.chain([keytab]))
         .fold(Zk::at(&server.hosts()), |zk, (name, path)| zk.with(name, path.to_str().unwrap()));
     let identities =
-        zk.ok("whoami --kerberos --kerberos-service zookeeper/localhost@TEST.LOCAL --timeout 90s");
-    assert!(identities.contains("sasl:app@TEST.LOCAL\n"), "{identities}");
+        zk.ok(&format!("{WHO} --kerberos --kerberos-service zookeeper/localhost@TEST.LOCAL"));
+    assert!(identities.contains("sasl:app@TEST.LOCAL:"), "{identities}");
 }
 
 #[test]
 fn config_and_status_describe_an_ensemble() {
-    let ensemble = Ensemble::start(3);
+    let ensemble = Ensemble::start_with(3, &setup_from([3, 5]));
     let zk = Zk::at(&ensemble.hosts());
     assert_eq!(zk.ok("config --clients"), ensemble.hosts() + "\n");
     assert!(zk.ok("config").contains("\nversion="));

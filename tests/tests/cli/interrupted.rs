@@ -60,7 +60,9 @@ fn guarded_nodes_are_never_open_when_the_importer_has_an_identity() {
     let _import = zk.with("ZK_AUTH", BOB).start("import /t -f export");
     stalled.wait();
     let acl = zk.client().get_acl("/t/00007").wait().unwrap().0;
-    assert_eq!(zk_smol::Acl::format_list(&acl), format!("{BOB_ID}:cdrwa,world:anyone:"));
+    let mut entries: Vec<_> = acl.iter().map(ToString::to_string).collect();
+    entries.sort();
+    assert_eq!(entries, [&format!("{BOB_ID}:cdrwa"), "world:anyone:"]);
 }
 
 #[test]
@@ -68,9 +70,10 @@ fn import_and_export_ride_out_lost_replies() {
     let (zk, proxy) = Zk::new().proxied();
     let file = guarded_export(&zk);
     let lose = |(opcode, count)| proxy.on(nth(opcode, count), Fault::LoseReply);
-    let lost = [(opcode::MULTI, 2), (opcode::SET_ACL, 1200)].map(lose);
+    let lost = [(opcode::MULTI, 3), (opcode::SET_ACL, 1200)].map(lose);
     zk.run("import /t -f export").says(0, "2501 nodes created");
-    let also_lost = [(opcode::MULTI_READ, 3), (opcode::GET_ACL, 1200)].map(lose);
+    let read = if server_is_from([3, 6]) { opcode::MULTI_READ } else { opcode::GET_DATA };
+    let also_lost = [(read, 3), (opcode::GET_ACL, 1200)].map(lose);
     assert!(zk.with("ZK_AUTH", BOB).ok("export /t") == file);
     assert!(lost.iter().chain(&also_lost).all(|fault| fault.fired()));
 }
@@ -79,7 +82,7 @@ fn import_and_export_ride_out_lost_replies() {
 fn a_closed_pipe_ends_it_quietly_with_the_session_closed() {
     let (zk, proxy) = Zk::new().proxied();
     zk.fill("/t", 500, &"x".repeat(1000));
-    for args in ["export /t", "watch /t", "get --follow /t"] {
+    for args in ["export /t", "get -w /t/00001", "get --follow /t"] {
         proxy.record();
         let mut command = zk.sh(&format!("exec zk {args} 2>stderr"));
         let mut running = Process::spawn(command.stdout(Stdio::piped()));

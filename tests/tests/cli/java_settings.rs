@@ -3,12 +3,11 @@
 use std::fs;
 use std::sync::LazyLock;
 
-use zk_tests::{Certificate, KeyStore, Server, Setup};
+use zk_tests::{Certificate, KeyStore, Server};
 
 use crate::rig::*;
 
-const WHOAMI: &str = "whoami --timeout 90s";
-const SUBJECT: &str = "x509:CN=localhost\n";
+const SUBJECT: &str = "x509:CN=localhost:";
 const PROPERTIES: &str = "\u{feff}# Saved on Windows\r
 zookeeper.client.secure=true\r
 zookeeper.clientCnxnSocket=org.apache.zookeeper.ClientCnxnSocketNetty\r
@@ -31,7 +30,7 @@ pub(crate) fn beside_the_guides_stores() -> Zk {
     });
     static SITE: LazyLock<(Server, KeyStore)> = LazyLock::new(|| {
         let exported = OWN.export("own", "-rfc");
-        let setup = Setup::default().tls_with_store(&OWN.file, &exported);
+        let setup = setup_from([3, 5]).tls_with_store(&OWN.file, &exported);
         let server = Server::start_with(&setup.digest_md5(&[("bob", "pw"), ("amy", "pw")]));
         (server, KeyStore::new("JKS").trust("own", &exported))
     });
@@ -47,7 +46,7 @@ pub(crate) fn beside_the_guides_stores() -> Zk {
 #[test]
 fn a_zkcli_command_line_and_its_variables_work() {
     let zk = beside_the_guides_stores();
-    let command = format!("-waitforconnection -client-configuration client.properties {WHOAMI}");
+    let command = format!("-waitforconnection -client-configuration client.properties {WHO}");
     let flags = "-Xmx1g -Djava.security.auth.login.config=jaas.conf";
     for zk in [
         zk.with("CLIENT_JVMFLAGS", flags),
@@ -55,11 +54,11 @@ fn a_zkcli_command_line_and_its_variables_work() {
         zk.with("ZK_JAAS", "jaas.conf"),
     ] {
         let identities = zk.ok(&command);
-        assert!(identities.contains(SUBJECT) && identities.contains("sasl:bob\n"), "{identities}");
+        assert!(identities.contains(SUBJECT) && identities.contains("sasl:bob:"), "{identities}");
     }
     let settings = PROPERTIES.replace("\\\r\n    ", "");
     let flags: String = settings.lines().skip(1).map(|line| format!(" -D{line}")).collect();
-    assert!(zk.with("CLIENT_JVMFLAGS", &flags).ok(WHOAMI).contains(SUBJECT));
+    assert!(zk.with("CLIENT_JVMFLAGS", &flags).ok(WHO).contains(SUBJECT));
     let zk = zk.with("ZK_CLIENT_CONFIGURATION", "client.properties");
     assert_eq!(zk.json("status --timeout 90s")["role"], "standalone");
 }
@@ -72,7 +71,7 @@ fn options_win_over_the_variables_and_conflict_with_a_named_file() {
         beside_the_guides_stores().with("CLIENT_JVMFLAGS", flags).with("ZK_AUTH", "sasl:amy:pw");
     let zk = zk.with("ZK_TLS_CA", "truststore.jks").with("ZK_TLS_CA_PASSWORD", KeyStore::PASSWORD);
     let zk = zk.with("ZK_TLS_CERT", "keystore.jks").with("ZK_TLS_KEY_PASSWORD", KeyStore::PASSWORD);
-    assert!(zk.ok(WHOAMI).contains("sasl:amy\n"));
+    assert!(zk.ok(WHO).contains("sasl:amy:"));
     zk.fails("ls --jaas jaas.conf", 2, "only one SASL login");
     let zk = zk.with("CLIENT_JVMFLAGS", "");
     zk.fails("ls --client-configuration client.properties", 2, "give only one");
@@ -95,7 +94,7 @@ fn an_option_that_turns_tls_on_leaves_no_other_setting_ignored() {
     let zk = zk.with("ZK_CLIENT_CONFIGURATION", "client.properties");
     let zk = zk.with("ZK_TLS_CA_PASSWORD", KeyStore::PASSWORD);
     for option in ["--tls", "--tls-ca truststore.jks"] {
-        assert!(zk.ok(&format!("{WHOAMI} {option}")).contains(SUBJECT));
+        assert!(zk.ok(&format!("{WHO} {option}")).contains(SUBJECT));
     }
 }
 
@@ -104,8 +103,8 @@ fn passwords_come_from_a_file_or_a_pipe() {
     let zk = beside_the_guides_stores();
     zk.save("password", format!("\u{feff}{}\r\n", KeyStore::PASSWORD));
     let args = format!(
-        "{WHOAMI} --tls-ca truststore.jks --tls-ca-password-file password \
-         --tls-cert keystore.jks --tls-key-password-file /dev/stdin"
+        "3<&0 {WHO} --tls-ca truststore.jks --tls-ca-password-file password \
+         --tls-cert keystore.jks --tls-key-password-file /dev/fd/3"
     );
     assert!(zk.feed(&args, KeyStore::PASSWORD).ok().contains(SUBJECT));
     let outcome = zk.feed(&args, "hunter2");
@@ -139,13 +138,13 @@ fn settings_that_cannot_be_followed_are_refused() {
 fn a_self_signed_certificate_an_encrypted_key_and_the_systems_roots_work() {
     let names = "-subj /CN=localhost -addext subjectAltName=IP:127.0.0.1";
     let own = Certificate::self_signed(Certificate::P256, names);
-    let server = Server::start_with(&Setup::default().tls_with_store(&own.pkcs12(""), &own.file));
+    let server = Server::start_with(&setup_from([3, 5]).tls_with_store(&own.pkcs12(""), &own.file));
     let file = own.file.to_str().unwrap();
     let zk = Zk::at(&server.secure_addr().to_string()).with("ZK_TLS_CERT", file);
     let zk = zk.with("ZK_TLS_KEY", "key").with("ZK_TLS_KEY_PASSWORD", "word");
     zk.save("key", own.key_as("-aes256 -passout pass:word"));
-    assert!(zk.with("ZK_TLS_CA", file).ok(WHOAMI).contains(SUBJECT));
-    assert!(zk.with("SSL_CERT_FILE", file).ok(&format!("{WHOAMI} --tls")).contains(SUBJECT));
+    assert!(zk.with("ZK_TLS_CA", file).ok(WHO).contains(SUBJECT));
+    assert!(zk.with("SSL_CERT_FILE", file).ok(&format!("{WHO} --tls")).contains(SUBJECT));
     let unknown = zk.with("ZK_TLS", "1").run("status --timeout 90s").says(3, "");
     assert!(unknown.contains("is not in the trust store"), "{unknown}");
     zk.with("SSL_CERT_FILE", "lost").fails("ls --tls", 2, "the system has no root certificates");
@@ -156,7 +155,7 @@ fn a_self_signed_certificate_an_encrypted_key_and_the_systems_roots_work() {
 #[test]
 fn a_jaas_file_names_the_keytab_and_the_users_tickets_are_left_alone() {
     let kdc = zk_tests::Kdc::start();
-    let server = Server::start_with(&Setup::default().kerberos(kdc.realm()));
+    let server = Server::start_with(&zk_tests::Setup::default().kerberos(kdc.realm()));
     let [_, (_, krb5_conf), ..] = kdc.realm().client_environment();
     let keytab = kdc.realm().add_with_keytab("app", "");
     let flags = format!(
@@ -172,7 +171,7 @@ fn a_jaas_file_names_the_keytab_and_the_users_tickets_are_left_alone() {
              keyTab={keytab:?} storeKey=true useTicketCache=false principal=\"app@TEST.LOCAL\"; }};"
         ),
     );
-    assert!(zk.feed("shell --timeout 90s", "whoami").ok().contains("sasl:app@TEST.LOCAL\n"));
+    assert!(zk.ok(WHO).contains("sasl:app@TEST.LOCAL:"));
     assert!(!zk.home().join("tickets").exists());
     let inherited = zk.ok("lock /lock --timeout 90s -- env");
     let inherited: Vec<_> = inherited.lines().filter(|line| line.contains("KRB5")).collect();

@@ -144,9 +144,10 @@ fn time_in_which_the_machine_was_suspended_counts() {
 fn a_short_disconnect_does_not_disturb_the_command() {
     let (zk, proxy) = Zk::new().proxied();
     let mut holder = hold(&zk, "--session-timeout 2m", "sh -c 'echo started; cat'");
+    let earlier_links = proxy.links_accepted();
     proxy.record();
     proxy.cut();
-    proxy.wait_for_frame(|frame| frame.link == 1 && frame.index > 0);
+    proxy.wait_for_frame(|frame| frame.link >= earlier_links && frame.index > 0);
     assert_eq!(holder.ask("still here"), "still here");
     assert!(holder.finish().success());
 }

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use zk_smol::{CreateMode, Wait};
-use zk_tests::{Fault, opcode, wait_until};
+use zk_tests::{Fault, needs, opcode, wait_until};
 
 use crate::rig::*;
 
@@ -35,7 +35,8 @@ fn data_goes_in_and_comes_out_exactly() {
 fn stat_has_numbers_and_a_hexadecimal_owner() {
     let zk = Zk::new();
     let client = zk.client();
-    let (_, stat) = client.create_with_stat("/e", "abc", CreateMode::Ephemeral).wait().unwrap();
+    client.create_with("/e", "abc", CreateMode::Ephemeral).wait().unwrap();
+    let stat = client.exists("/e").wait().unwrap().unwrap();
     let owner = client.session_id().unwrap().to_string();
     let expected = json!({
         "path": "/e", "version": 0, "cversion": 0, "aversion": 0,
@@ -57,12 +58,18 @@ fn every_mode_can_be_created() {
     assert_eq!(zk.run("create -e -s /p/q/e-").says(0, "goes when zk exits"), "/p/q/e-0000000002\n");
     assert_eq!(zk.ok("ls /p/q"), "0000000001\nn-0000000000\n");
 
-    for args in
-        ["create -c /c", "create /c/x", "delete /c/x", "create --ttl 1ms /t", "create -s -t 1 /t"]
-    {
-        zk.ok(args);
-    }
-    wait_until("the sweep", || client.get_children("/").wait().unwrap().sorted() == ["p"]);
+    needs([3, 5], || {
+        for args in [
+            "create -c /c",
+            "create /c/x",
+            "delete /c/x",
+            "create --ttl 1ms /t",
+            "create -s -t 1 /t",
+        ] {
+            zk.ok(args);
+        }
+        wait_until("the sweep", || client.get_children("/").wait().unwrap().sorted() == ["p"]);
+    });
 }
 
 #[test]

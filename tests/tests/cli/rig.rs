@@ -7,11 +7,27 @@ use std::{env, fs, thread};
 
 use serde_json::Value;
 use zk_smol::{Client, Config, Credential, FirstConnect, Op, Wait};
-use zk_tests::{PATIENCE, Peer, Proxy, SUPER_USER, Server, scratch_dir, zk_program};
+use zk_tests::{
+    PATIENCE, Peer, Proxy, Release, SUPER_USER, Server, Setup, scratch_dir, zk_program,
+};
 
 pub(crate) const BOB: &str = "digest:bob:secret";
 /// The ACL id that [`BOB`] matches.
 pub(crate) const BOB_ID: &str = "digest:bob:fyVmFCwVbTJYrznoSu1koqYEYF0=";
+
+/// Prints the session's identities as ACL entries. Unlike `whoami`, it works on every release.
+pub(crate) const WHO: &str = "shell --timeout 90s <who";
+
+/// Whether the shared server is of this line or a later one.
+pub(crate) fn server_is_from(line: [u32; 2]) -> bool {
+    Server::shared().version()[..2] >= line[..]
+}
+
+/// For a test of a server's setting that came with this line. An older server would ignore the
+/// setting, so 3.9 runs in its place.
+pub(crate) fn setup_from(line: [u32; 2]) -> Setup {
+    Setup::default().release(if server_is_from(line) { Release::default() } else { Release::V3_9 })
+}
 
 /// The program, with its environment.
 #[derive(Clone)]
@@ -33,7 +49,10 @@ impl Zk {
         let path =
             format!("{}:{}", zk_program().parent().unwrap().display(), env::var("PATH").unwrap());
         let home = scratch_dir().display().to_string();
-        zk.with("ZK_HOSTS", hosts).with("PATH", &path).with("HOME", &home).with("LANG", "C.UTF-8")
+        let zk = zk.with("ZK_HOSTS", hosts).with("PATH", &path).with("HOME", &home);
+        let node = format!("/who-{}", zk.home().file_name().unwrap().display());
+        zk.save("who", format!("create -e {node} x auth::ra\ngetAcl {node}\n"));
+        zk.with("LANG", "C.UTF-8")
     }
 
     pub(crate) fn with(&self, name: &str, value: &str) -> Self {

@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::time::Instant;
 
 use zk_smol::Wait;
-use zk_tests::{KeyStore, PATIENCE, Process, Server, Setup, run_tool, wait_until};
+use zk_tests::{KeyStore, PATIENCE, Process, Server, run_tool, wait_until};
 
 use crate::rig::*;
 
@@ -132,7 +132,9 @@ fn ctrl_c_stops_a_command_and_keeps_the_session() {
     let zk = Zk::new();
     let (terminal, client) = (Terminal::with_shell(&zk), zk.client());
     terminal.enter("create -e /mine", "zk />");
-    terminal.enter("watch /mine", r#"{"event":"ready"}"#);
+    terminal.type_text("get --follow /mine");
+    terminal.press("Enter");
+    terminal.await_text(r#""exists":true"#);
     terminal.press("C-c");
     terminal.await_last_line("zk />");
     terminal.enter("get -w /mine", "zk />");
@@ -196,7 +198,7 @@ fn an_empty_answer_sends_a_digest_credential_without_a_password() {
 
 #[test]
 fn the_shell_waits_for_addauth_where_digest_is_enforced() {
-    let setup = Setup::default().config("enforce.auth.enabled=true");
+    let setup = setup_from([3, 7]).config("enforce.auth.enabled=true");
     let server = Server::start_with(&setup.config("enforce.auth.schemes=digest"));
     let terminal = Terminal::open(&Zk::at(&server.hosts()));
     terminal.enter("zk --timeout 90s", "zk (not connected) />");
@@ -214,7 +216,8 @@ fn the_passwords_of_stores_are_asked_for_once() {
     terminal.await_no_echo();
     terminal.enter(KeyStore::PASSWORD, "zk />");
     terminal.enter("connect", "zk />");
-    terminal.enter("whoami", "zk />");
+    terminal.enter("create -e /asked x auth::ra", "zk />");
+    terminal.enter("getAcl /asked", "zk />");
     terminal.await_text("x509:CN=localhost");
     assert!(!terminal.screen().contains(KeyStore::PASSWORD));
 }

@@ -77,6 +77,8 @@ fn a_recursive_delete_is_batched_and_a_dry_run_deletes_nothing() {
 fn recursive_commands_leave_the_servers_nodes_alone() {
     let server = Server::start();
     let zk = Zk::at(&server.hosts());
+    let servers_own = zk.ok("ls -R /zookeeper");
+    assert!(servers_own.ends_with("\n/zookeeper/quota\n"));
     zk.ok("create -p /a/zookeeper");
     assert_eq!(zk.ok("ls -R /"), "/\n/a\n/a/zookeeper\n");
     assert_eq!(zk.ok("export /").lines().count(), 5);
@@ -92,8 +94,5 @@ fn recursive_commands_leave_the_servers_nodes_alone() {
     Zk::at(&(server.hosts() + "/zookeeper")).fails("rm -r /quota", 1, "belongs to the servers");
     zk.fails("rm -r /", 1, "--no-preserve-root");
     assert_eq!(zk.json("rm -r --no-preserve-root /")["deleted"], 2);
-    assert_eq!(
-        zk.ok("ls /") + &zk.ok("ls -R /zookeeper"),
-        "zookeeper\n/zookeeper\n/zookeeper/config\n/zookeeper/quota\n"
-    );
+    assert_eq!(zk.ok("ls /") + &zk.ok("ls -R /zookeeper"), format!("zookeeper\n{servers_own}"));
 }

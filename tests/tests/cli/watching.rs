@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use zk_smol::Wait;
-use zk_tests::Peer;
+use zk_tests::{Peer, needs};
 
 use crate::rig::*;
 
@@ -16,32 +16,39 @@ fn expect(watch: &mut Peer, events: &[(&str, &str)]) {
 
 #[test]
 fn a_watch_reports_each_kind_of_change() {
-    let zk = Zk::new();
-    let (mut flat, mut deep) = (zk.start("watch /a"), zk.start("watch --recursive /a"));
-    [&mut flat, &mut deep].into_iter().for_each(|watch| expect(watch, &[("ready", "")]));
-    zk.feed("shell", "create /a\nset /a x\ncreate /a/b\nrm /a/b\nrm /a").ok();
-    let (first, last) = ([("created", "/a"), ("changed", "/a")], [("deleted", "/a")]);
-    expect(&mut flat, &[&first[..], &[("children", "/a"); 2], &last].concat());
-    expect(&mut deep, &[&first[..], &[("created", "/a/b"), ("deleted", "/a/b")], &last].concat());
+    needs([3, 6], || {
+        let zk = Zk::new();
+        let (mut flat, mut deep) = (zk.start("watch /a"), zk.start("watch --recursive /a"));
+        [&mut flat, &mut deep].into_iter().for_each(|watch| expect(watch, &[("ready", "")]));
+        zk.feed("shell", "create /a\nset /a x\ncreate /a/b\nrm /a/b\nrm /a").ok();
+        let (first, last) = ([("created", "/a"), ("changed", "/a")], [("deleted", "/a")]);
+        expect(&mut flat, &[&first[..], &[("children", "/a"); 2], &last].concat());
+        expect(
+            &mut deep,
+            &[&first[..], &[("created", "/a/b"), ("deleted", "/a/b")], &last].concat(),
+        );
+    });
 }
 
 #[test]
 fn a_watch_goes_on_through_a_disconnect_and_an_expiry() {
-    let zk = Zk::new();
-    let (proxied, proxy) = zk.proxied();
-    proxy.record();
-    let mut watch = proxied.start("watch -r /");
-    expect(&mut watch, &[("ready", "")]);
-    proxy.cut();
-    expect(&mut watch, &[("gap", "")]);
-    zk.ok("create /a");
-    expect(&mut watch, &[("created", "/a")]);
-    expire_session_behind(&proxy);
-    proxy.heal();
-    expect(&mut watch, &[("gap", "")]);
-    zk.ok("create /b");
-    expect(&mut watch, &[("created", "/b")]);
-    zk_tests::wait_until("word of the expiry", || watch.stderr().contains("expired"));
+    needs([3, 6], || {
+        let zk = Zk::new();
+        let (proxied, proxy) = zk.proxied();
+        proxy.record();
+        let mut watch = proxied.start("watch -r /");
+        expect(&mut watch, &[("ready", "")]);
+        proxy.cut();
+        expect(&mut watch, &[("gap", "")]);
+        zk.ok("create /a");
+        expect(&mut watch, &[("created", "/a")]);
+        expire_session_behind(&proxy);
+        proxy.heal();
+        expect(&mut watch, &[("gap", "")]);
+        zk.ok("create /b");
+        expect(&mut watch, &[("created", "/b")]);
+        zk_tests::wait_until("word of the expiry", || watch.stderr().contains("expired"));
+    });
 }
 
 #[test]
@@ -78,26 +85,30 @@ fn a_read_with_a_watch_waits_for_one_event() {
 
 #[test]
 fn add_watch_is_recursive_unless_told_otherwise() {
-    let zk = Zk::new();
-    let (mut deep, mut flat) = (zk.start("addWatch /"), zk.start("addWatch -m PERSISTENT /"));
-    [&mut flat, &mut deep].into_iter().for_each(|watch| expect(watch, &[("ready", "")]));
-    zk.ok("create /a");
-    expect(&mut deep, &[("created", "/a")]);
-    expect(&mut flat, &[("children", "/")]);
+    needs([3, 6], || {
+        let zk = Zk::new();
+        let (mut deep, mut flat) = (zk.start("addWatch /"), zk.start("addWatch -m PERSISTENT /"));
+        [&mut flat, &mut deep].into_iter().for_each(|watch| expect(watch, &[("ready", "")]));
+        zk.ok("create /a");
+        expect(&mut deep, &[("created", "/a")]);
+        expect(&mut flat, &[("children", "/")]);
+    });
 }
 
 #[test]
 fn in_the_shell_watches_go_on_until_they_are_removed() {
-    let zk = Zk::new();
-    let mut shell = zk.start("shell");
-    assert_eq!(shell.ask("addWatch a"), r#"{"event":"ready"}"#);
-    assert_eq!(shell.ask("addWatch b"), r#"{"event":"ready"}"#);
-    zk.ok("create -p /a/x old");
-    expect(&mut shell, &[("created", "/a"), ("created", "/a/x")]);
-    assert_eq!(shell.ask("get -w a/x\nremovewatches a\nremovewatches a/x\npwd"), "old");
-    assert_eq!(shell.receive(), "/");
-    zk.feed("shell", "set /a/x new\ncreate /b").ok();
-    expect(&mut shell, &[("created", "/b")]);
-    assert!(shell.finish().success() && shell.receive_rest().is_empty());
-    zk.feed("shell", "removewatches /a").fails(1, "it is not watched");
+    needs([3, 6], || {
+        let zk = Zk::new();
+        let mut shell = zk.start("shell");
+        assert_eq!(shell.ask("addWatch a"), r#"{"event":"ready"}"#);
+        assert_eq!(shell.ask("addWatch b"), r#"{"event":"ready"}"#);
+        zk.ok("create -p /a/x old");
+        expect(&mut shell, &[("created", "/a"), ("created", "/a/x")]);
+        assert_eq!(shell.ask("get -w a/x\nremovewatches a\nremovewatches a/x\npwd"), "old");
+        assert_eq!(shell.receive(), "/");
+        zk.feed("shell", "set /a/x new\ncreate /b").ok();
+        expect(&mut shell, &[("created", "/b")]);
+        assert!(shell.finish().success() && shell.receive_rest().is_empty());
+        zk.feed("shell", "removewatches /a").fails(1, "it is not watched");
+    });
 }

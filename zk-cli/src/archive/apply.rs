@@ -69,10 +69,13 @@ pub(super) async fn apply(
 }
 
 /// With an identity, nodes that are to be restricted can be ours alone until then.
+/// A server checks a create's ACL before it looks for the parent, and refuses `auth` without a login.
 async fn has_identity(client: &Client) -> zk_tokio::Result<bool> {
-    match Retry::default().idempotent(client, || client.who_am_i()).await {
-        Err(error) if error.kind() == ErrorKind::Unimplemented => Ok(false),
-        identities => Ok(identities?.iter().any(|identity| identity.scheme != "ip")),
+    let mode = CreateMode::Persistent.with_acl(Acl::CREATOR_ALL);
+    let probe = [Op::create_with("/zk-no-such-node/probe", "", mode), Op::check("/", i32::MIN)];
+    match Retry::default().idempotent(client, || client.multi(&probe)).await {
+        Err(error) if error.op_index().is_none() => Err(error),
+        outcome => Ok(!outcome.is_err_and(|error| error.kind() == ErrorKind::InvalidAcl)),
     }
 }
 

@@ -79,7 +79,7 @@ struct Report {
 impl Status {
     pub(super) async fn run(self, cx: &mut Context) -> Result {
         let servers: ConnectString = cx.options.server.parse()?;
-        let (config, runtime) = (cx.options.transport()?, Tokio::current()?);
+        let (config, runtime) = (cx.options.transport(servers.hosts())?, Tokio::current()?);
         let ask = |host: &Host| {
             tokio::spawn(ask(runtime.clone(), config.clone(), host.clone(), cx.options.timeout))
         };

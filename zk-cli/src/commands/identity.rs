@@ -1,14 +1,17 @@
-//! Who the session is.
+//! Who the session is, and what it owns.
 
 use clap::Args;
 use serde_json::json;
-use zk_tokio::{Credential, Identity};
+use zk_tokio::{Credential, ErrorKind, Identity};
 
 use crate::{
+    bulk::{Tour, Visit},
     context::Context,
     credentials::Login,
     failure::{Failure, Result},
-    output::note,
+    json,
+    output::{note, progress},
+    path,
 };
 
 /// Print the identities that the server knows this session by
@@ -62,4 +65,45 @@ impl AddAuth {
         }
         Ok(())
     }
+}
+
+/// List this session's ephemeral nodes
+#[derive(Args)]
+pub(crate) struct Ephemerals {
+    /// Only those whose path starts with this text
+    prefix: Option<String>,
+}
+
+impl Ephemerals {
+    pub(super) async fn run(self, cx: &mut Context) -> Result {
+        let prefix = self.prefix.map_or(Ok("/".into()), |prefix| cx.new_target(&prefix, true))?;
+        let mut paths = match cx.ask(|zk| zk.get_ephemerals(&prefix)).await {
+            Err(failure) if failure.is(ErrorKind::Unimplemented) => find_own(cx, &prefix).await?,
+            paths => paths?,
+        };
+        if !cx.in_shell() {
+            note("a new session owns no nodes; `zk find --ephemeral` lists those of all sessions");
+        }
+        paths.sort();
+        paths.iter().try_for_each(|path| cx.out.item(path, json::node(path)))
+    }
+}
+
+/// Servers before 3.6 do not list them, so the tree is searched.
+async fn find_own(cx: &Context, prefix: &str) -> Result<Vec<String>> {
+    let (client, mut own) = (cx.client().await?, Vec::new());
+    let directory = path::navigate("/", prefix.rsplit_once('/').map_or("", |(above, _)| above));
+    if cx.ask(|zk| zk.exists(&directory)).await?.is_none() {
+        return Ok(own);
+    }
+    let (mut tour, session) =
+        (Tour::new(&client, &directory, progress("reading")), client.session_id());
+    while let Some(Visit { path, node, .. }) = tour.next().await? {
+        if path.starts_with(prefix)
+            && node.stat.ephemeral_owner.is_some_and(|id| Some(id) == session)
+        {
+            own.push(path);
+        }
+    }
+    tour.finish().map(|()| own)
 }

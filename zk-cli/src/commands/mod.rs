@@ -44,6 +44,8 @@ pub(crate) enum Command {
     Export(archive::Export),
     Import(archive::Import),
     Sync(read::Sync),
+    #[command(visible_alias = "getEphemerals")]
+    Ephemerals(identity::Ephemerals),
     Whoami(identity::WhoAmI),
     Addauth(identity::AddAuth),
     Config(ensemble::Config),
@@ -74,6 +76,7 @@ impl Command {
             Self::Export(command) => command.run(cx).await,
             Self::Import(command) => command.run(cx).await,
             Self::Sync(command) => command.run(cx).await,
+            Self::Ephemerals(command) => command.run(cx).await,
             Self::Whoami(command) => command.run(cx).await,
             Self::Addauth(command) => command.run(cx).await,
             Self::Config(command) => command.run(cx).await,

@@ -142,9 +142,22 @@ pub(crate) struct Count {
 impl Count {
     pub(super) async fn run(self, cx: &mut Context) -> Result {
         let path = cx.path_or_here(self.path)?;
-        let count = cx.ask(|zk| zk.count_descendants(&path)).await?;
+        let count = match cx.ask(|zk| zk.count_descendants(&path)).await {
+            Err(failure) if failure.is(ErrorKind::Unimplemented) => count_below(cx, &path).await?,
+            count => count?,
+        };
         cx.out.item(count, json::node(&path).and(json!({ "count": count })))
     }
+}
+
+/// Servers before 3.6 do not count. Like the others, this includes `/zookeeper`.
+async fn count_below(cx: &Context, root: &str) -> Result<usize> {
+    let (mut walk, mut count) = (zk_recipes::walk(&cx.client().await?, root).paths_only(), 0);
+    while let Some(entry) = walk.recv().await? {
+        entry.node?;
+        count += usize::from(entry.depth > 0);
+    }
+    Ok(count)
 }
 
 /// Make the connected server catch up with the leader

@@ -21,6 +21,7 @@ const PATIENCE: Duration = Duration::from_secs(3);
 
 pub(super) struct Completion {
     pub(super) runtime: Handle,
+    pub(super) chroot: String,
     pub(super) cwd: String,
 }
 
@@ -36,7 +37,7 @@ impl Completer for Completion {
         let mut words = words::scan(&line[..at]);
         let (start, typed) =
             words.pop_if(|word| word.is_last).map_or((at, ""), |word| (word.start, word.text));
-        let client = signals::session().clone();
+        let client = signals::session().as_ref().and_then(|all| all.chroot(&self.chroot).ok());
         let found = match client {
             _ if words.is_empty() => Some(commands(typed)),
             Some(client) => self

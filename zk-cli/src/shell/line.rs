@@ -35,9 +35,6 @@ enum Action {
     },
     /// Print the directory
     Pwd,
-    /// List this session's ephemeral nodes
-    #[command(visible_alias = "getEphemerals")]
-    Ephemerals { prefix: Option<String> },
     /// End the watches that -w and addWatch have left on a node
     Removewatches { path: String },
     /// Close the session, and open another
@@ -96,12 +93,6 @@ async fn act(cx: &mut Context, action: Action) -> Result<Flow> {
         Action::Pwd => {
             let here = cx.path_or_here(None)?;
             cx.out.item(&here, json::node(&here))?;
-        }
-        Action::Ephemerals { prefix } => {
-            let prefix = prefix.map_or(Ok("/".into()), |prefix| cx.new_target(&prefix, true))?;
-            let mut paths = cx.ask(|zk| zk.get_ephemerals(&prefix)).await?;
-            paths.sort();
-            paths.iter().try_for_each(|path| cx.out.item(path, json::node(path)))?;
         }
         Action::Removewatches { path } => {
             let path = cx.path(&path)?;

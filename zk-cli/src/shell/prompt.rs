@@ -34,7 +34,8 @@ pub(super) fn converse(cx: &mut Context, runtime: &Handle) -> Result {
         let cwd = cx.path_or_here(None)?;
         line::tell_of_expiry(&mut session);
         let prompt = format!("zk{} {}> ", condition(), escape::line(&cwd));
-        editor.set_helper(Some(Completion { runtime: runtime.clone(), cwd }));
+        let chroot = cx.options.servers()?.chroot().unwrap_or("/").into();
+        editor.set_helper(Some(Completion { runtime: runtime.clone(), chroot, cwd }));
         let text = match editor.readline(&prompt) {
             Ok(text) => text,
             Err(ReadlineError::Interrupted) => continue,
