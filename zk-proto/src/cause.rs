@@ -98,8 +98,9 @@ pub enum LinkError {
     /// The server does not know this operation, and has closed the connection.
     #[error("the server lacks {0:?}")]
     Unsupported(OpCode),
-    /// ClickHouse Keeper closed the connection on an operation that it is not known to have.
-    #[error("the server hung up on {0:?}, and probably lacks that operation")]
+    /// The server closed the connection in place of an answer, where that may be its way to refuse.
+    /// ClickHouse Keeper lacks SASL, and ZooKeeper before 3.5.9 rejects a login like this.
+    #[error("the server hung up on {0:?}, which may be how it refuses that")]
     HungUpOn(OpCode),
     /// The server closed the connection in place of answering the handshake. It never says why.
     #[error(

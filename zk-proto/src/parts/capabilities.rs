@@ -20,6 +20,9 @@ const KEEPER_FLAGS: [(usize, &[OpCode]); 3] = [
     (8, &[OpCode::Create2]),
 ];
 
+/// So many SASL logins in a row that end in a hang-up are taken for a rejection. Fewer may be crashes.
+const HANG_UPS_FOR_REJECTION: u32 = 3;
+
 pub(crate) struct Capabilities {
     /// What the application's `server_version` allows.
     allowed: Operations,
@@ -28,6 +31,10 @@ pub(crate) struct Capabilities {
     known: BTreeMap<SocketAddr, Limitations>,
     /// The server that has answered the current link's handshake.
     current: Option<Server>,
+    /// Whether the servers are known to be of 3.6 or later, which say so when they reject a login.
+    answers_logins: bool,
+    /// How many SASL logins have ended in a hang-up since the last ready connection.
+    login_hang_ups: u32,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -69,7 +76,9 @@ impl Capabilities {
     pub(crate) fn new(version: ServerVersion) -> Self {
         let allowed = Operations::matching(|op| op.since() <= version);
         let is_asking = version == ServerVersion::Detect;
-        Self { allowed, is_asking, known: BTreeMap::new(), current: None }
+        let answers_logins = !is_asking && version >= ServerVersion::V3_6;
+        let known = BTreeMap::new();
+        Self { allowed, is_asking, known, current: None, answers_logins, login_hang_ups: 0 }
     }
 
     /// What the current server supports once it `is_ready`, and until then what the next one may.
@@ -175,8 +184,21 @@ impl Capabilities {
         std::mem::replace(&mut self.known.entry(server.address).or_default().has_hung_up, true)
     }
 
+    /// Whether a hang-up may be the server's answer to a SASL login.
+    pub(crate) fn may_reject_by_hanging_up(&self) -> bool {
+        !self.answers_logins
+    }
+
+    /// Such a server has hung up on a login. Tells whether that has come to mean a rejection.
+    pub(crate) fn on_login_hang_up(&mut self) -> bool {
+        self.login_hang_ups += 1;
+        self.login_hang_ups >= HANG_UPS_FOR_REJECTION
+    }
+
     /// A server that answers everything needs no record.
     pub(crate) fn on_ready(&mut self) {
+        self.login_hang_ups = 0;
+        self.answers_logins = !self.is_keeper() && self.supports(OpCode::MultiRead);
         let Some(Server { address, .. }) = self.current else { return };
         if self.limitations(address).unsupported == Operations::default() {
             self.known.remove(&address);

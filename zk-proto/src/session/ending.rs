@@ -28,6 +28,15 @@ impl Session {
                 }
                 reason = LinkError::HungUpOn(OpCode::Sasl);
             }
+            (_, Some(Origin::SaslToken(_))) if self.capabilities.may_reject_by_hanging_up() => {
+                if self.capabilities.on_login_hang_up() {
+                    return self.reject(
+                        "the server keeps hanging up on the login, which before 3.5.9 means that \
+                         it has rejected the SASL credentials",
+                    );
+                }
+                reason = LinkError::HungUpOn(OpCode::Sasl);
+            }
             _ => {}
         }
         self.lose_link(now, reason);
@@ -84,8 +93,11 @@ impl Session {
             self.watches.on_failed_restore(op, &reason, &mut self.events);
         }
         self.drop_link(reason.clone(), &cause);
-        if matches!(reason, LinkError::Unsupported(op) if op != OpCode::SetWatches2) {
-            // The server is healthy, and will not be sent that operation again.
+        // The server is healthy. It will not be sent an operation that it lacks again, and only
+        // another try tells whether its hang-up was a refusal.
+        let tries_again = matches!(reason, LinkError::Unsupported(op) if op != OpCode::SetWatches2)
+            || matches!(reason, LinkError::HungUpOn(_));
+        if tries_again {
             self.connector.repeat_attempt();
             self.begin_attempt(now);
         } else if !self.connector.attempt_failed(reason) {

@@ -6,7 +6,7 @@ use std::sync::{
 };
 
 use zk_proto::{
-    Config, Credential, ErrorKind, FirstConnect, LinkError, Request, Session, State,
+    Config, Credential, ErrorKind, FirstConnect, LinkError, Request, ServerVersion, Session, State,
     sasl::{Exchange, Failure, Mechanism, Step},
     wire::{OpCode, Packet},
 };
@@ -85,6 +85,23 @@ fn resuming_without_ever_authenticating_does_not_put_off_expiry() {
         }
     }
     assert_eq!(peer.session.status().cause, zk_proto::Cause::ExpiredLocally);
+}
+
+#[test]
+fn a_server_that_may_be_old_and_keeps_hanging_up_on_the_login_has_rejected_it() {
+    for version in [ServerVersion::Detect, ServerVersion::V3_4] {
+        let mut peer = Peer::new(with_sasl(|config| {
+            config.server_version = version;
+            config.first_connect = FirstConnect::OnePass;
+        }));
+        for _ in 0..3 {
+            assert!(!peer.session.status().is_final);
+            begin(&mut peer);
+            peer.hang_up();
+        }
+        let error = peer.try_submit(get("/a")).unwrap_err();
+        assert!(error.kind() == ErrorKind::AuthFailed && error.to_string().contains("3.5.9"));
+    }
 }
 
 #[test]
