@@ -18,7 +18,9 @@ pub enum Direction {
 pub enum Fault {
     /// Cut the link without forwarding the frame.
     CutBefore,
-    /// Forward the frame, and cut the link. A server may drop a request whose link has closed.
+    /// Forward the frame, and cut the link. After a request, the client is cut off only once the
+    /// server has closed its end, so the server has served or dropped it by then. A handshake that
+    /// was served later would close the client's next connection.
     CutAfter,
     /// Forward the request, and cut the link in place of its reply: applied, but never confirmed.
     LoseReply,

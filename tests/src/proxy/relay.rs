@@ -2,7 +2,7 @@
 //! still seen while a black hole holds them.
 
 use std::io::{self, BufRead, BufReader, Read, Write};
-use std::net::{SocketAddr, TcpStream};
+use std::net::{Shutdown, SocketAddr, TcpStream};
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::thread;
@@ -34,7 +34,10 @@ pub(super) fn open(board: &Arc<Switchboard>, client: TcpStream) -> io::Result<()
         let (sender, queue) = mpsc::sync_channel(HELD_FRAMES);
         let reader = Relay { board: board.clone(), link, direction };
         let writer = reader.clone();
-        thread::spawn(move || reader.read(&from, &sender));
+        thread::spawn(move || {
+            reader.read(&from, &sender);
+            reader.board.note_end_of_reading(link, direction);
+        });
         thread::spawn(move || writer.write(&queue, &to));
     }
     Ok(())
@@ -101,6 +104,10 @@ impl Relay {
         if queue.iter().all(|bytes| passage() && to.write_all(&bytes).is_ok()) {
             // A black hole hides the end of a stream too.
             passage();
+            if self.direction == Direction::ToServer && self.board.is_cut_after_request(self.link) {
+                let _ = to.shutdown(Shutdown::Write);
+                self.board.wait_for_server_to_close(self.link);
+            }
             self.board.change(|state| drop(state.links.remove(&self.link)));
         }
     }

@@ -38,6 +38,7 @@ pub(super) struct Link {
     /// The direction of a last frame, which is on its way. Its answer must not slip past the cut.
     ending: Option<Direction>,
     pub(super) closed_by_client: bool,
+    is_reading_from_server: bool,
 }
 
 impl Switchboard {
@@ -71,6 +72,24 @@ impl Switchboard {
         self.changed
             .wait_while(self.lock(), held)
             .is_ok_and(|state| state.links.contains_key(&link))
+    }
+
+    pub(super) fn is_cut_after_request(&self, link: usize) -> bool {
+        self.lock().links.get(&link).is_some_and(|link| link.ending == Some(Direction::ToServer))
+    }
+
+    pub(super) fn note_end_of_reading(&self, link: usize, direction: Direction) {
+        self.change(|state| {
+            if let Some(link) = state.links.get_mut(&link) {
+                link.is_reading_from_server &= direction != Direction::ToClient;
+            }
+        });
+    }
+
+    pub(super) fn wait_for_server_to_close(&self, link: usize) {
+        let is_open =
+            |state: &mut State| state.links.get(&link).is_some_and(|it| it.is_reading_from_server);
+        drop(self.changed.wait_while(self.lock(), is_open));
     }
 }
 
@@ -116,6 +135,7 @@ impl Link {
             doomed_reply: None,
             ending: None,
             closed_by_client: false,
+            is_reading_from_server: true,
         }
     }
 

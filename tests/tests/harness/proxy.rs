@@ -58,12 +58,14 @@ fn a_lost_reply_follows_a_delivered_request_and_earlier_replies() {
 }
 
 #[test]
-fn a_link_is_cut_after_the_counted_frame() {
+fn a_link_is_cut_after_the_counted_frame_once_the_server_has_closed_its_end() {
     let Wired { proxy, mut client, mut server } = Wired::new();
     proxy.cut_after(2, Direction::ToServer);
     client.send(1, opcode::SYNC);
     client.send(2, opcode::SYNC);
     assert_eq!([(); 3].map(|()| server.receive()), [Some(1), Some(2), None]);
+    assert_eq!(proxy.links_open(), 1);
+    drop(server);
     assert_eq!(client.receive(), None);
 }
 
