@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 
 use crate::admin;
+use crate::feature::Feature;
 use crate::peer_network::{Listeners, MemberKind, PeerNetwork};
 use crate::port::Port;
 use crate::proxy::Proxy;
@@ -170,7 +171,11 @@ impl Ensemble {
         config.extend(self.members.values().map(|old| old.config_line.clone() + "\n"));
         config.extend(plans.iter().map(|(id, ports)| config_line(*id, ports) + "\n"));
         for (id, ports) in plans {
-            self.launch_member(id, ports, config.clone());
+            let config = match self.setup.release.line() >= Feature::Reconfig.since() {
+                true => config.clone(),
+                false => without_client_addresses(&config) + &listen_lines("clientPort", &ports[2]),
+            };
+            self.launch_member(id, ports, config);
         }
     }
 
@@ -214,4 +219,9 @@ struct Member {
 fn config_line(id: usize, [quorum, election, client]: &[Port; 3]) -> String {
     let election = election.addr().port();
     format!("server.{id}={}:{election}:participant;{}", quorum.addr(), client.addr())
+}
+
+/// Before 3.5 a `server.N` line ends with the role, and a server is told only its own client port.
+fn without_client_addresses(config: &str) -> String {
+    config.lines().flat_map(|line| [line.split(';').next().unwrap_or(line), "\n"]).collect()
 }

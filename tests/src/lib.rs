@@ -17,9 +17,11 @@
 
 pub mod adapters;
 mod admin;
+mod case;
 mod certificates;
 mod docs;
 mod ensemble;
+mod feature;
 mod holding;
 mod kdc;
 mod key_store;
@@ -40,8 +42,10 @@ mod wire;
 mod zk_program;
 
 pub use admin::{SUPER_USER, create_subtree, end_session, four_letter_word, watched_paths};
+pub use case::Case;
 pub use certificates::{Authority, Certificate};
 pub use ensemble::Ensemble;
+pub use feature::Feature;
 pub use holding::{Holding, LockCommand};
 pub use kdc::{Kdc, Realm};
 pub use key_store::KeyStore;

@@ -1,10 +1,12 @@
 //! Tests of operations that old servers lack.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::cell::Cell;
+use std::panic::{self, AssertUnwindSafe, catch_unwind};
+use std::sync::Once;
 
 use zk_smol::ErrorKind;
 
-use crate::server::Server;
+use crate::release::Release;
 
 /// Runs a test that uses an operation which came with this line of ZooKeeper, such as `[3, 6]`.
 ///
@@ -12,15 +14,46 @@ use crate::server::Server;
 /// [`ErrorKind::Unimplemented`], and not by hanging, losing its connection or passing.
 #[track_caller]
 pub fn needs(line: [u32; 2], test: impl FnOnce()) {
-    if Server::shared().version()[..2] >= line[..] { test() } else { is_unimplemented(test) }
+    if Release::default().line() >= line { test() } else { is_unimplemented(test) }
 }
 
 /// Checks that `test` panics over an [`ErrorKind::Unimplemented`], in its `Debug` or `Display` form.
 #[track_caller]
 pub fn is_unimplemented(test: impl FnOnce()) {
-    let panic = catch_unwind(AssertUnwindSafe(test)).expect_err("it passed on an older server");
-    let message = panic.downcast_ref::<String>().map_or("", String::as_str);
-    let kind = ErrorKind::Unimplemented;
-    let is_clean = message.contains(&format!("{kind:?}")) || message.contains(&kind.to_string());
-    assert!(is_clean, "an older server should give `Unimplemented`, but: {message}");
+    ends_at(&unimplemented_forms(), test);
+}
+
+pub(crate) fn unimplemented_forms() -> [String; 2] {
+    [format!("{:?}", ErrorKind::Unimplemented), ErrorKind::Unimplemented.to_string()]
+}
+
+/// Checks that `test` panics with a message that holds one of these texts.
+#[track_caller]
+pub(crate) fn ends_at(texts: &[String], test: impl FnOnce()) {
+    let Some(message) = quiet_panic_of(test) else {
+        panic!("it passed on a server that lacks what it needs");
+    };
+    let is_clean = texts.iter().any(|text| message.contains(text));
+    assert!(is_clean, "on this server it should end at one of {texts:?}, but it {message}");
+}
+
+/// The message and the place of the test's panic. They are not printed, since a passing run would
+/// otherwise look like a failing one.
+fn quiet_panic_of(test: impl FnOnce()) -> Option<String> {
+    thread_local! {
+        static IS_EXPECTED: Cell<bool> = const { Cell::new(false) };
+        static MESSAGE: Cell<String> = const { Cell::new(String::new()) };
+    }
+    static HOOK: Once = Once::new();
+    HOOK.call_once(|| {
+        let print = panic::take_hook();
+        panic::set_hook(Box::new(move |panic| match IS_EXPECTED.get() {
+            true => MESSAGE.set(panic.to_string()),
+            false => print(panic),
+        }));
+    });
+    let was_expected = IS_EXPECTED.replace(true);
+    let outcome = catch_unwind(AssertUnwindSafe(test));
+    IS_EXPECTED.set(was_expected);
+    outcome.err().map(|_| MESSAGE.take())
 }

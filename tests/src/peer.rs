@@ -23,11 +23,21 @@ pub struct Peer {
 
 impl Peer {
     /// Runs the class of `tests/peers/<class>.java`, with the official client and Curator at hand.
+    /// The system property `server.line` tells it the line of the servers, such as `3.8`.
     pub fn java(class: &str, args: &[&str]) -> Self {
+        // Curator 5 is built for the client of 3.6, and a newer client works with an older server.
+        let is_too_old = Release::default().line() < [3, 6];
+        Self::java_on(if is_too_old { Release::V3_8 } else { Release::default() }, class, args)
+    }
+
+    /// Like [`java`](Self::java), with the classes of this release.
+    pub fn java_on(release: Release, class: &str, args: &[&str]) -> Self {
         let curator = env::var("CURATOR_CLASSPATH").unwrap_or_else(|_| system_jars(&CURATOR_JARS));
-        let libraries = format!("{}:{curator}", Release::default().classpath());
+        let libraries = format!("{}:{curator}", release.classpath());
         let classes = compile(&peer_source(&format!("{class}.java")), &libraries);
-        Self::spawn(java(&format!("{}:{libraries}", classes.display())).arg(class).args(args))
+        let [major, minor] = Release::default().line();
+        let mut java = java(&format!("{}:{libraries}", classes.display()));
+        Self::spawn(java.arg(format!("-Dserver.line={major}.{minor}")).arg(class).args(args))
     }
 
     /// Runs `tests/peers/<script>` unbuffered, with kazoo at hand.
@@ -137,6 +147,8 @@ fn compile(source: &Path, classpath: &str) -> PathBuf {
         let draft = classes.with_extension(std::process::id().to_string());
         let mut javac = Command::new("javac");
         javac.args(["-J-XX:+UseSerialGC", "-J-XX:TieredStopAtLevel=1", "-proc:none"]);
+        // Without a source path, javac compiles the sources that Debian's 3.4 jar holds.
+        javac.arg("-sourcepath").arg(peer_source(""));
         let mut javac = Peer::spawn(javac.args(["-cp", classpath, "-d"]).arg(&draft).arg(source));
         assert!(javac.finish().success(), "javac failed:\n{}", javac.stderr());
         // Another test process may have got there first.

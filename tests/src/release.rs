@@ -5,6 +5,8 @@ use std::process::Command;
 use std::sync::OnceLock;
 use std::{env, fmt};
 
+use crate::tool::run_tool;
+
 /// A build of ZooKeeper to run. It displays as its version, or as `custom`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Release {
@@ -24,6 +26,21 @@ impl Release {
         match env::var_os(CUSTOM_CLASSPATH) {
             Some(classpath) if !classpath.is_empty() => &[Self::Custom],
             _ => &[Self::V3_8, Self::V3_9],
+        }
+    }
+
+    /// The major and minor number, found without starting a server.
+    pub fn line(self) -> [u32; 2] {
+        static CUSTOM: OnceLock<[u32; 2]> = OnceLock::new();
+        match self {
+            Self::V3_4 => [3, 4],
+            Self::V3_8 => [3, 8],
+            Self::V3_9 => [3, 9],
+            Self::Custom => *CUSTOM.get_or_init(|| {
+                let text = run_tool(java(&self.classpath()).arg("org.apache.zookeeper.Version"));
+                let mut numbers = text.split('.').map(|number| number.parse().ok());
+                [(); 2].map(|()| numbers.next().flatten().expect("a malformed version"))
+            }),
         }
     }
 

@@ -24,6 +24,7 @@ use crate::release::Release;
 pub struct Setup {
     pub(crate) release: Release,
     pub(crate) secure_port: bool,
+    takes_digest_md5: bool,
     config: Vec<String>,
     jvm_flags: Vec<String>,
     files: Vec<(String, Vec<u8>)>,
@@ -77,7 +78,8 @@ impl Setup {
     }
 
     /// Takes SASL logins by DIGEST-MD5, from these users with these passwords.
-    pub fn digest_md5(self, logins: &[(&str, &str)]) -> Self {
+    pub fn digest_md5(mut self, logins: &[(&str, &str)]) -> Self {
+        self.takes_digest_md5 = true;
         let users = logins.iter().map(|(user, password)| format!(" user_{user}={password:?}"));
         let users: String = users.collect();
         self.sasl(&format!("org.apache.zookeeper.server.auth.DigestLoginModule required{users}"))
@@ -103,7 +105,11 @@ impl Setup {
         let super_user =
             format!("-Dzookeeper.DigestAuthenticationProvider.superDigest={SUPER_USER_DIGEST}");
         let defaults = PROPERTIES.iter().map(|property| format!("-D{property}"));
-        defaults.chain([super_user]).chain(self.jvm_flags.iter().cloned()).collect()
+        // From 3.10 a server refuses DIGEST-MD5 in FIPS mode, which is on by default.
+        let allows_md5 = self.takes_digest_md5 && self.release.line() >= [3, 10];
+        let fips_mode = allows_md5.then(|| "-Dzookeeper.fips-mode=false".to_owned());
+        let own = self.jvm_flags.iter().cloned();
+        defaults.chain([super_user]).chain(fips_mode).chain(own).collect()
     }
 }
 

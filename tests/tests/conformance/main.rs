@@ -6,6 +6,9 @@
 //! ```text
 //! cargo test -p zk-tests --test conformance -- smol/3.9.3/
 //! ```
+//!
+//! A case lists the features that it needs. It runs on a server that lacks one too, and must then
+//! end at the error that says so: see [`zk_tests::Case::run_where`].
 
 mod cases;
 mod rig;
@@ -32,11 +35,10 @@ fn main() -> ExitCode {
 }
 
 fn trial(case: &'static Case, target: Target) -> Trial {
-    let topic = case.module.rsplit("::").next().unwrap_or_default();
-    Trial::test(format!("{topic}::{}::{target}", case.name), move || {
+    Trial::ignorable_test(format!("{}::{target}", case.title()), move || {
         let fixture = Fixture::new(target);
-        (case.run)(&fixture);
+        let completion = case.run_where(|feature| target.has(feature), || (case.run)(&fixture));
         fixture.finish();
-        Ok(())
+        Ok(completion)
     })
 }

@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 use futures_lite::future::or;
 use zk_recipes::{Error, Mutex, TreeCache, delete_tree};
 use zk_smol::{Client, Config, FirstConnect, Wait};
-use zk_tests::{PATIENCE, Server, SlowLink, size_from_env, wait_until};
+use zk_tests::{PATIENCE, Server, SlowLink, needs, size_from_env, wait_until};
 
 use crate::site::{Done, SHORT_SESSION, Site, connect};
 
@@ -37,9 +37,9 @@ fn a_contender_whose_lease_can_never_be_valid_gives_up_its_place() {
 #[test]
 fn a_guard_stays_held_behind_its_own_reads() {
     thread::scope(|scope| {
-        for load in [large_pipelined_reads, small_reads_that_await_room, a_cache_of_large_nodes] {
-            scope.spawn(load);
-        }
+        scope.spawn(large_pipelined_reads);
+        scope.spawn(small_reads_that_await_room);
+        scope.spawn(|| needs([3, 6], a_cache_of_large_nodes));
     });
 }
 

@@ -7,7 +7,7 @@ use zk_recipes::{
     Registration, Semaphore, delete_tree,
 };
 use zk_smol::ErrorKind;
-use zk_tests::{Release, Server, Setup, wait_until};
+use zk_tests::{Feature, Release, Server, Setup, needs, wait_until};
 
 use crate::site::{Done, Site, UNREADABLE, await_roster, connect};
 
@@ -26,6 +26,11 @@ fn a_recipes_own_directories_are_swept_and_the_data_above_them_is_not() {
     counters.iter().for_each(|counter| counter.set(7).done().unwrap());
 
     drop((lock, permit, entrant, instance));
+    if !Feature::Containers.is_available() {
+        wait_until("the lock's release", || site.children_of("/a/lock").is_empty());
+        let left = above.map(|path| site.children_of(path));
+        return assert_eq!(left, [["lock"], ["permits"], ["round"], ["s"]]);
+    }
     wait_until("the sweep", || above.iter().all(|path| site.children_of(path).is_empty()));
     // Two levels more take the sweep long enough to have removed any container above.
     drop(Semaphore::new(client, &site.below("/clock"), 1).acquire().done());
@@ -89,15 +94,17 @@ fn a_guard_is_not_held_once_its_client_has_seen_a_write_and_a_deletion() {
 
 #[test]
 fn a_roster_forgets_an_unreadable_member_that_has_left() {
-    for &release in Release::all() {
-        let server = Server::shared_on(release);
-        let client = connect(server.hosts()).chroot(&server.subtree("roster")).unwrap();
-        client.create_with("/secret", "", UNREADABLE).done().unwrap();
-        let mut rosters = Group::new(&client, "/").watch();
-        assert_eq!(rosters.recv().done().unwrap().skipped.len(), 1);
-        client.delete("/secret").done().unwrap();
-        await_roster(&mut rosters, |roster| roster.skipped.is_empty());
-    }
+    needs([3, 6], || {
+        for &release in Release::all() {
+            let server = Server::shared_on(release);
+            let client = connect(server.hosts()).chroot(&server.subtree("roster")).unwrap();
+            client.create_with("/secret", "", UNREADABLE).done().unwrap();
+            let mut rosters = Group::new(&client, "/").watch();
+            assert_eq!(rosters.recv().done().unwrap().skipped.len(), 1);
+            client.delete("/secret").done().unwrap();
+            await_roster(&mut rosters, |roster| roster.skipped.is_empty());
+        }
+    });
 }
 
 #[test]

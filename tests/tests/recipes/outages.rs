@@ -11,7 +11,7 @@ use zk_recipes::{
     Registration, Result, Semaphore, TreeCache, follow,
 };
 use zk_smol::{Client, Config, ErrorKind, Wait};
-use zk_tests::{PATIENCE, Proxy, Server, opcode, wait_until};
+use zk_tests::{PATIENCE, Proxy, Server, needs, opcode, wait_until};
 
 use crate::site::{BRIEFLY, Done, SHORT_SESSION, Site, proxied, proxied_with, short_lived};
 
@@ -27,23 +27,31 @@ fn nothing_claims_to_be_current_right_after_a_pause() {
         node.registered().await.unwrap();
         let rosters = Group::new(&client, &site.path).watch();
         let cache = TreeCache::start(&client, &site.path);
-        cache.sync().await.unwrap();
         let mut values = follow(&client, &site.path);
         let mut leaders = Election::latch(&client, &site.below("-election")).watch();
         assert!(values.recv().await.is_ok() && leaders.recv().await.is_ok());
         assert!(!values.is_stale() && !leaders.is_stale());
         (client, node, cache, rosters, values, leaders)
     });
-    assert_eq!((node.presence(), cache.state()), (Presence::Registered, CacheState::InSync));
+    assert_eq!(node.presence(), Presence::Registered);
+    let assert_in_sync = || {
+        runtime.block_on(cache.sync()).unwrap();
+        assert_eq!(cache.state(), CacheState::InSync);
+    };
+    needs([3, 6], assert_in_sync);
 
     site.await_children(0);
-    assert_eq!((node.presence(), cache.state()), (Presence::Pending, CacheState::Stale));
+    assert_eq!(node.presence(), Presence::Pending);
     assert_eq!(poll_once(node.registered()).wait(), None);
-    assert!(poll_once(rosters.recv()).wait().unwrap().unwrap().is_stale);
+    needs([3, 6], || {
+        assert!(poll_once(rosters.recv()).wait().unwrap().unwrap().is_stale);
+        assert_eq!(cache.state(), CacheState::Stale);
+    });
     assert!(values.is_stale() && leaders.is_stale());
 
-    runtime.block_on(async { node.registered().await.and(cache.sync().await) }).unwrap();
-    assert_eq!((site.children().len(), cache.state()), (1, CacheState::InSync));
+    runtime.block_on(node.registered()).unwrap();
+    assert_eq!(site.children().len(), 1);
+    needs([3, 6], assert_in_sync);
 }
 
 #[test]
@@ -192,7 +200,10 @@ fn a_request_timeout_ends_single_operations_and_no_wait() {
     }
     proxy.heal();
     node.registered().done().unwrap();
-    wait_until("the cache to show it", || cache.get("/c/me").is_some());
+    needs([3, 6], || {
+        cache.loaded().done().unwrap();
+        wait_until("the cache to show it", || cache.get("/c/me").is_some());
+    });
     assert_eq!([waiting.done().unwrap().release().done(), node.close().done()], [Ok(()), Ok(())]);
     wait_until("the abandoned try to go", || site.children_of("/other").is_empty());
 }

@@ -1,27 +1,33 @@
 //! The ACL helpers mean to a server what they say.
 
 use zk_smol::{Acl, CreateMode, Credential, DigestMd5, ErrorKind, Perms};
+use zk_tests::Feature;
 
 use crate::rig::*;
 
-#[test]
+cases![
+    each_scheme_admits_its_holder_and_nobody_else,
+    what_the_server_makes_of_creator_all_prints_and_parses_back: Tls,
+];
+
 fn each_scheme_admits_its_holder_and_nobody_else() {
     for (adapter, server) in each(&SECURED) {
         let (root, plain) = (server.subtree("schemes"), || config(server.addr()));
         let stranger = adapter.connect(plain().auth(Credential::digest("amy", "wrong")));
-        for (entry, holder) in [
+        let mut holders = vec![
             (
                 Acl::digest(Perms::READ, "amy", "a:b"),
                 plain().auth(Credential::digest("amy", "a:b")),
             ),
             (Acl::sasl(Perms::READ, "bob"), plain().sasl(DigestMd5::new("bob", PASSWORD))),
-            (
-                "x509:CN=app, O=Shop:r".parse().unwrap(),
-                config(server.secure_addr()).tls(tls_as(&CLIENT)),
-            ),
-        ] {
+        ];
+        if Feature::Tls.is_available() {
+            let holder = config(server.secure_addr()).tls(tls_as(&CLIENT));
+            holders.push(("x509:CN=app, O=Shop:r".parse().unwrap(), holder));
+        }
+        for (entry, holder) in holders {
             let path = format!("{root}/{}", entry.scheme);
-            let acl = [entry, Acl::ip(Perms::ALL, "192.0.2.0/24")];
+            let acl = [entry, Acl::ip(Perms::ALL, "192.0.2.1")];
             finish(stranger.create_with(&path, "kept", CreateMode::Persistent.with_acl(&acl)))
                 .unwrap();
             let holder = adapter.connect(holder);
@@ -32,7 +38,6 @@ fn each_scheme_admits_its_holder_and_nobody_else() {
     }
 }
 
-#[test]
 fn what_the_server_makes_of_creator_all_prints_and_parses_back() {
     for (adapter, server) in each(&SECURED) {
         let config = config(server.secure_addr()).tls(tls_as(&CLIENT));

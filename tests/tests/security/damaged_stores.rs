@@ -9,9 +9,14 @@ use zk_tests::{KeyStore, run_tool};
 use crate::key_stores::JKS;
 use crate::rig::*;
 
+cases![
+    a_store_that_is_cut_short_or_garbled_never_panics,
+    a_jks_store_that_was_damaged_before_it_got_its_checksum_never_panics,
+    a_key_that_asks_for_no_work_or_for_too_much_is_refused,
+];
+
 const SECRET: &str = KeyStore::PASSWORD;
 
-#[test]
 fn a_store_that_is_cut_short_or_garbled_never_panics() {
     // Without a checksum, the damage reaches the parsers.
     let unchecked = CLIENT.pkcs12("-nomac -keypbe NONE -certpbe NONE");
@@ -23,7 +28,6 @@ fn a_store_that_is_cut_short_or_garbled_never_panics() {
     }
 }
 
-#[test]
 fn a_jks_store_that_was_damaged_before_it_got_its_checksum_never_panics() {
     let store = fs::read(KeyStore::new("JKS").import(&CLIENT.pkcs12("-name a")).file).unwrap();
     let body = &store[..store.len() - 20];
@@ -36,7 +40,6 @@ fn a_jks_store_that_was_damaged_before_it_got_its_checksum_never_panics() {
     }
 }
 
-#[test]
 fn a_key_that_asks_for_no_work_or_for_too_much_is_refused() {
     // Each replacement is as long as the DER numbers before it, so the key's other lengths hold.
     for (options, numbers, replacement) in [
@@ -89,7 +92,7 @@ fn with_store(bytes: &[u8]) -> Tls {
 
 #[track_caller]
 fn assert_loads_or_is_invalid(store: &[u8]) {
-    let config = config(SECURED[0].secure_addr()).tls(with_store(store));
+    let config = config(SECURED[0].addr()).tls(with_store(store));
     if let Err(error) = Adapter::Smol.start(config) {
         assert_error(&error, InvalidConfig, "TLS ");
     }

@@ -2,41 +2,48 @@
 
 use std::time::Duration;
 
-use zk_smol::sasl::Mechanism;
 use zk_smol::{
-    Acl, CreateMode, Credential, DigestMd5, ErrorKind, EventKind, FirstConnect, Kerberos, Perms,
-    WatchMode, WatchUpdate,
+    Acl, Config, CreateMode, Credential, DigestMd5, ErrorKind, EventKind, FirstConnect, Kerberos,
+    Perms, WatchMode, WatchUpdate,
 };
-use zk_tests::{Ensemble, Release, Server, Setup};
+use zk_tests::{Ensemble, Feature, Release, Server, Setup};
 
-use crate::realm::in_realm;
+use crate::realm::{in_realm, naming_an_old_server};
 use crate::rig::*;
 
-#[test]
+cases![
+    tls_digest_md5_and_protected_watches_survive_a_server_kill: Tls,
+    tls_kerberos_and_protected_watches_survive_a_server_kill: Tls,
+];
+
 fn tls_digest_md5_and_protected_watches_survive_a_server_kill() {
-    survive_a_kill(&secured_setup(), DigestMd5::new("bob", PASSWORD), "bob");
+    let login = |config: Config| config.sasl(DigestMd5::new("bob", PASSWORD));
+    survive_a_kill(&secured_setup(), login, "bob");
 }
 
-#[test]
 fn tls_kerberos_and_protected_watches_survive_a_server_kill() {
     in_realm(|site| {
         site.kinit("survivor");
         let newest = *Release::all().last().unwrap();
         let kerberos = Kerberos::new().server_principal("zookeeper/localhost");
         let setup = site.setup().release(newest).tls_version("TLSv1.3");
-        survive_a_kill(&setup, kerberos, "survivor@TEST.LOCAL");
+        survive_a_kill(
+            &setup,
+            |config| naming_an_old_server(config).sasl(kerberos),
+            "survivor@TEST.LOCAL",
+        );
     });
 }
 
 /// Each node can be read by one of the client's three identities alone. A server drops the events
 /// of a node that the connection may not read, so each event proves its identity anew.
-fn survive_a_kill(setup: &Setup, sasl: impl Mechanism + 'static, sasl_name: &str) {
+fn survive_a_kill(setup: &Setup, login: impl FnOnce(Config) -> Config, sasl_name: &str) {
     let ensemble = Ensemble::start_with(3, setup);
     let members = [1, 2, 3].map(|id| ensemble.member(id));
     let hosts = members.map(|member| member.secure_addr().to_string());
     let anonymous = (config(hosts.join(",")).first_connect(FirstConnect::Forever))
         .attempt_timeout(Duration::from_secs(10));
-    let secured = anonymous.clone().tls(tls_as(&CLIENT)).sasl(sasl);
+    let secured = login(anonymous.clone().tls(tls_as(&CLIENT)));
     let readers = [
         Acl::x509(Perms::READ, CLIENT_SUBJECT),
         Acl::sasl(Perms::READ, sasl_name.to_owned()),
@@ -51,7 +58,9 @@ fn survive_a_kill(setup: &Setup, sasl: impl Mechanism + 'static, sasl_name: &str
             let acl = [reader, Acl::anyone(Perms::WRITE)];
             finish(client.create_with(&path, "old", CreateMode::Ephemeral.with_acl(&acl))).unwrap();
             let (_, once) = finish(client.watch_data(&path)).unwrap();
-            let always = finish(client.add_watch(&path, WatchMode::Persistent)).unwrap();
+            let always = Feature::PersistentWatches.is_available();
+            let always =
+                always.then(|| finish(client.add_watch(&path, WatchMode::Persistent)).unwrap());
             (path, once, always)
         });
 
@@ -61,13 +70,15 @@ fn survive_a_kill(setup: &Setup, sasl: impl Mechanism + 'static, sasl_name: &str
         assert_ne!(client.status().server, Some(victim.secure_addr()));
 
         let outsider = adapter.connect(anonymous.clone().tls(tls_as(&SERVER)));
-        for (path, once, mut always) in watched {
+        for (path, once, always) in watched {
             assert_eq!(finish(outsider.get_data(&path)).unwrap_err().kind(), ErrorKind::NoAuth);
             finish(outsider.set_data(&path, "new")).unwrap();
             let event = finish(once).unwrap();
             assert_eq!((event.kind(), event.path()), (EventKind::DataChanged, &*path));
-            assert_eq!(finish(always.recv()).unwrap(), WatchUpdate::Gap);
-            assert_eq!(finish(always.recv()).unwrap(), WatchUpdate::Event(event));
+            if let Some(mut always) = always {
+                assert_eq!(finish(always.recv()).unwrap(), WatchUpdate::Gap);
+                assert_eq!(finish(always.recv()).unwrap(), WatchUpdate::Event(event));
+            }
             assert_eq!(finish(client.get_data(&path)).unwrap().data, "new");
         }
         victim.restart();

@@ -6,8 +6,16 @@ use std::{env, fs};
 use zk_smol::ErrorKind::{ConnectFailed, InvalidConfig};
 use zk_smol::{Config, JavaConfig, Result};
 
-use crate::realm::in_realm;
+use crate::realm::{in_realm, naming_an_old_server};
 use crate::rig::*;
+
+cases![
+    a_digest_section_logs_in_however_it_was_saved,
+    the_flags_choose_the_section_fill_in_values_and_turn_the_login_off,
+    a_file_that_gives_no_login_is_refused_and_not_quoted,
+    a_kerberos_section_logs_in_from_a_keytab,
+    a_kerberos_section_logs_in_from_the_cache_to_the_principal_that_the_flags_name,
+];
 
 const DIGEST: &str = r#"Server {
     org.apache.zookeeper.server.auth.DigestLoginModule required user_amy="amy's";
@@ -19,7 +27,6 @@ Client {
 };
 "#;
 
-#[test]
 fn a_digest_section_logs_in_however_it_was_saved() {
     let edits: [fn(&str) -> String; 7] = [
         |text| text.into(),
@@ -35,7 +42,6 @@ fn a_digest_section_logs_in_however_it_was_saved() {
     }
 }
 
-#[test]
 fn the_flags_choose_the_section_fill_in_values_and_turn_the_login_off() {
     let server = SECURED[0].addr();
     let odd = DIGEST.replace("Client", "App").replace("\"bob\"", "\"${app.user}\"");
@@ -47,7 +53,6 @@ fn the_flags_choose_the_section_fill_in_values_and_turn_the_login_off() {
     assert_eq!(user(by_call), ["bob"]);
 }
 
-#[test]
 fn a_file_that_gives_no_login_is_refused_and_not_quoted() {
     for (text, flags, words) in [
         (String::new(), "", "it has no section Client"),
@@ -73,7 +78,6 @@ fn a_file_that_gives_no_login_is_refused_and_not_quoted() {
     }
 }
 
-#[test]
 fn a_kerberos_section_logs_in_from_a_keytab() {
     in_realm(|site| {
         let section = |keytab: &str| {
@@ -90,7 +94,6 @@ fn a_kerberos_section_logs_in_from_a_keytab() {
     });
 }
 
-#[test]
 fn a_kerberos_section_logs_in_from_the_cache_to_the_principal_that_the_flags_name() {
     in_realm(|site| {
         site.kinit("jaas");
@@ -119,7 +122,8 @@ fn kerberos(options: &str) -> String {
 
 fn configure(server: SocketAddr, file: &str, flags: &str) -> Result<Config> {
     let flags = format!("-Djava.security.auth.login.config={} {flags}", write_file(file).display());
-    JavaConfig::new().jvm_flags(&flags).apply(config_by_name("localhost", server))
+    let config = naming_an_old_server(config_by_name("localhost", server));
+    JavaConfig::new().jvm_flags(&flags).apply(config)
 }
 
 #[track_caller]

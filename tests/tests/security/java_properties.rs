@@ -7,7 +7,16 @@ use zk_tests::{KeyStore, Release, Server};
 use crate::key_stores::JKS;
 use crate::rig::*;
 
-#[test]
+cases![
+    a_properties_file_connects_however_it_was_saved: Tls,
+    jvm_flags_connect_and_a_later_source_wins: Tls,
+    a_password_file_wins_over_a_password_and_the_jvms_trust_store_stands_in: Tls,
+    versions_and_cipher_suites_are_followed: Tls,
+    jute_maxbuffer_limits_requests,
+    a_security_setting_that_is_not_followed_is_refused_with_its_line,
+    a_file_that_would_silently_give_plain_text_is_refused,
+];
+
 fn a_properties_file_connects_however_it_was_saved() {
     let edits: [fn(String) -> String; 9] = [
         |text| text,
@@ -26,7 +35,6 @@ fn a_properties_file_connects_however_it_was_saved() {
     }
 }
 
-#[test]
 fn jvm_flags_connect_and_a_later_source_wins() {
     let flags: String = usual().lines().map(|line| format!("-Xss1m \\\n  -D{line} ")).collect();
     let server = || config(SECURED[0].secure_addr());
@@ -36,7 +44,6 @@ fn jvm_flags_connect_and_a_later_source_wins() {
     assert_connects(java.properties_file(write_file(usual())).unwrap().apply(server()));
 }
 
-#[test]
 fn a_password_file_wins_over_a_password_and_the_jvms_trust_store_stands_in() {
     let path = write_file(format!("{}\n", KeyStore::PASSWORD));
     let text = usual().replace("keyStore.password=", "keyStore.password=wrong");
@@ -47,7 +54,6 @@ fn a_password_file_wins_over_a_password_and_the_jvms_trust_store_stands_in() {
     assert_connects(configure(&SECURED[0], text));
 }
 
-#[test]
 fn versions_and_cipher_suites_are_followed() {
     let (tls_1_2, tls_1_3) = (&SECURED[0], &SECURED[Release::all().len()]);
     for (setting, allowed, forbidden) in [
@@ -61,7 +67,6 @@ fn versions_and_cipher_suites_are_followed() {
     }
 }
 
-#[test]
 fn jute_maxbuffer_limits_requests() {
     let server = Server::shared();
     let java = JavaConfig::new().jvm_flags("-Djute.maxbuffer=0x800");
@@ -73,7 +78,6 @@ fn jute_maxbuffer_limits_requests() {
     );
 }
 
-#[test]
 fn a_security_setting_that_is_not_followed_is_refused_with_its_line() {
     for (line, words) in [
         ("zookeeper.ssl.hostnameVerification=false", "turns off checking the server's name"),
@@ -108,7 +112,6 @@ fn a_security_setting_that_is_not_followed_is_refused_with_its_line() {
     }
 }
 
-#[test]
 fn a_file_that_would_silently_give_plain_text_is_refused() {
     assert_invalid("", "it is empty");
     assert_invalid("zookeeper.client.secured=true", "check its spelling");
@@ -147,7 +150,8 @@ fn assert_connects(config: Result<Config>) {
 
 #[track_caller]
 fn assert_invalid(file: impl AsRef<[u8]>, words: &str) {
-    let error = configure(&SECURED[0], file).unwrap_err();
+    let java = JavaConfig::new().properties_file(write_file(file));
+    let error = java.and_then(|java| java.apply(config(SECURED[0].addr()))).unwrap_err();
     assert_error(&error, InvalidConfig, words);
     assert!(!error.to_string().contains("secret"), "{error}");
 }

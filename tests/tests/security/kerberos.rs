@@ -6,16 +6,29 @@ use std::{env, fs};
 
 use zk_smol::ErrorKind::{AuthFailed, ConnectFailed};
 use zk_smol::{Config, DigestMd5, FirstConnect, Kerberos};
-use zk_tests::{Direction, Fault, Proxy, Server, run_tool, wait_until};
+use zk_tests::{Direction, Fault, Feature, Proxy, Server, run_tool, wait_until};
 
-use crate::realm::in_realm;
+use crate::realm::{in_realm, naming_an_old_server};
 use crate::rig::*;
 
+cases![
+    a_cached_ticket_logs_in,
+    a_login_that_the_server_cannot_confirm_asks_for_its_version,
+    a_password_logs_in,
+    a_refused_password_is_final_and_tried_once,
+    a_keytab_gives_a_fresh_ticket_once_the_old_one_has_expired,
+    a_reconnect_waits_for_a_ticket_and_uses_the_new_one,
+    a_missing_ticket_is_named,
+    the_servers_principal_follows_the_host_unless_it_is_given,
+    a_ticket_for_another_service_is_rejected_even_where_that_is_tolerated,
+    a_server_with_another_mechanism_or_none_is_reported,
+    a_link_that_drops_at_any_step_is_retried,
+];
+
 pub(crate) fn login(server: SocketAddr, kerberos: Kerberos) -> Config {
-    config_by_name("localhost", server).sasl(kerberos)
+    naming_an_old_server(config_by_name("localhost", server)).sasl(kerberos)
 }
 
-#[test]
 fn a_cached_ticket_logs_in() {
     in_realm(|site| {
         site.kinit("cached");
@@ -26,7 +39,18 @@ fn a_cached_ticket_logs_in() {
     });
 }
 
-#[test]
+fn a_login_that_the_server_cannot_confirm_asks_for_its_version() {
+    in_realm(|site| {
+        site.kinit("unnamed");
+        let config = config_by_name("localhost", site.servers[0]).sasl(Kerberos::new());
+        if Feature::WhoAmI.is_available() {
+            assert_eq!(known_as(&Adapter::Smol.connect(config), "sasl"), ["unnamed@TEST.LOCAL"]);
+        } else {
+            assert_fails(&config, AuthFailed, "set the server version");
+        }
+    });
+}
+
 fn a_password_logs_in() {
     in_realm(|site| {
         site.realm.add_with_password("typed", "größe 1");
@@ -38,7 +62,6 @@ fn a_password_logs_in() {
     });
 }
 
-#[test]
 fn a_refused_password_is_final_and_tried_once() {
     in_realm(|site| {
         site.realm.add_with_password("forgetful", "right");
@@ -52,7 +75,6 @@ fn a_refused_password_is_final_and_tried_once() {
     });
 }
 
-#[test]
 fn a_keytab_gives_a_fresh_ticket_once_the_old_one_has_expired() {
     in_realm(|site| {
         let keytab = site.realm.add_with_keytab("brief", "-maxlife 3s");
@@ -72,7 +94,6 @@ fn a_keytab_gives_a_fresh_ticket_once_the_old_one_has_expired() {
     });
 }
 
-#[test]
 fn a_reconnect_waits_for_a_ticket_and_uses_the_new_one() {
     in_realm(|site| {
         for adapter in ADAPTERS {
@@ -89,7 +110,6 @@ fn a_reconnect_waits_for_a_ticket_and_uses_the_new_one() {
     });
 }
 
-#[test]
 fn a_missing_ticket_is_named() {
     in_realm(|site| {
         assert_fails(&login(site.servers[0], Kerberos::new()), ConnectFailed, "run kinit");
@@ -99,11 +119,10 @@ fn a_missing_ticket_is_named() {
     });
 }
 
-#[test]
 fn the_servers_principal_follows_the_host_unless_it_is_given() {
     in_realm(|site| {
         site.kinit("roaming");
-        let config = config_by_name("zk.test", site.servers[0]);
+        let config = naming_an_old_server(config_by_name("zk.test", site.servers[0]));
         assert_fails(&config.clone().sasl(Kerberos::new()), ConnectFailed, "for zookeeper/zk.test");
         let kerberos = Kerberos::new().server_principal("zookeeper/localhost@TEST.LOCAL");
         for adapter in ADAPTERS {
@@ -113,7 +132,6 @@ fn the_servers_principal_follows_the_host_unless_it_is_given() {
     });
 }
 
-#[test]
 fn a_ticket_for_another_service_is_rejected_even_where_that_is_tolerated() {
     in_realm(|site| {
         site.kinit("astray");
@@ -126,7 +144,6 @@ fn a_ticket_for_another_service_is_rejected_even_where_that_is_tolerated() {
     });
 }
 
-#[test]
 fn a_server_with_another_mechanism_or_none_is_reported() {
     in_realm(|site| {
         site.kinit("misplaced");
@@ -139,12 +156,12 @@ fn a_server_with_another_mechanism_or_none_is_reported() {
     });
 }
 
-#[test]
 fn a_link_that_drops_at_any_step_is_retried() {
     in_realm(|site| {
         site.kinit("interrupted");
-        // Three round trips, and the one that confirms them.
-        for (adapter, &index) in each(&[1, 2, 3, 4]) {
+        // Three round trips, and the one that confirms them where the server can.
+        let steps = if Feature::WhoAmI.is_available() { &[1, 2, 3, 4][..] } else { &[1, 2, 3] };
+        for (adapter, &index) in each(steps) {
             let proxy = Proxy::new(site.servers[0]);
             let reply = (Direction::ToClient, index);
             proxy.on(move |frame| (frame.direction, frame.index) == reply, Fault::CutBefore);

@@ -9,13 +9,25 @@ use zk_tests::{Authority, Certificate, KeyStore, Proxy};
 
 use crate::rig::*;
 
+cases![
+    stores_from_keytool_give_trust_and_an_identity: Tls,
+    stores_from_openssl_give_trust_and_an_identity: Tls,
+    a_stores_chain_is_presented: Tls,
+    of_several_keys_the_one_that_the_server_takes_is_presented: Tls,
+    a_keys_chain_is_not_trusted_in_a_store_that_says_what_is: Tls,
+    an_encrypted_key_opens_with_its_password_and_no_other: Tls,
+    der_files_work: Tls,
+    a_password_file_is_read_as_it_was_saved_and_rotates_with_its_store: Tls,
+    a_password_is_asked_for_once_and_only_where_one_is_missing: Tls,
+    an_unusable_store_is_named_without_its_password,
+];
+
 const SECRET: &str = KeyStore::PASSWORD;
 
 /// The client's key, with the authority as a trusted entry.
 pub(crate) static JKS: LazyLock<PathBuf> = LazyLock::new(|| complete(KeyStore::new("JKS")));
 static PKCS12: LazyLock<PathBuf> = LazyLock::new(|| complete(KeyStore::new("PKCS12")));
 
-#[test]
 fn stores_from_keytool_give_trust_and_an_identity() {
     let foreign_password = complete(KeyStore::with_password("JKS", "größe-密码"));
     for (store, password) in [(&*JKS, SECRET), (&PKCS12, SECRET), (&foreign_password, "größe-密码")]
@@ -25,7 +37,6 @@ fn stores_from_keytool_give_trust_and_an_identity() {
     }
 }
 
-#[test]
 fn stores_from_openssl_give_trust_and_an_identity() {
     for options in ["", "-legacy", "-keypbe NONE -certpbe NONE", "-nomac"] {
         assert_eq!(subject(with_key(&CLIENT.pkcs12(options), SECRET)), CLIENT_SUBJECT);
@@ -35,7 +46,6 @@ fn stores_from_openssl_give_trust_and_an_identity() {
     assert_eq!(subject(Tls::new(trust_store).key_store(open)), CLIENT_SUBJECT);
 }
 
-#[test]
 fn a_stores_chain_is_presented() {
     let intermediate = CA.intermediate("team-ca");
     let leaf = intermediate.issue("/CN=leaf", Certificate::LOOPBACK);
@@ -45,7 +55,6 @@ fn a_stores_chain_is_presented() {
     }
 }
 
-#[test]
 fn of_several_keys_the_one_that_the_server_takes_is_presented() {
     let foreign = Authority::new("stranger").issue("/CN=foreign", Certificate::LOOPBACK);
     let store = (KeyStore::new("PKCS12").import(&foreign.pkcs12("-name a")))
@@ -55,7 +64,6 @@ fn of_several_keys_the_one_that_the_server_takes_is_presented() {
     assert_eq!(subject(with_key(&store.file, SECRET)), CLIENT_SUBJECT);
 }
 
-#[test]
 fn a_keys_chain_is_not_trusted_in_a_store_that_says_what_is() {
     let with_chain = CLIENT.pkcs12(&format!("-certfile {}", CA.file().display()));
     let stranger = Authority::new("stranger");
@@ -67,7 +75,6 @@ fn a_keys_chain_is_not_trusted_in_a_store_that_says_what_is() {
     }
 }
 
-#[test]
 fn an_encrypted_key_opens_with_its_password_and_no_other() {
     for command in [
         "pkey -aes256",
@@ -92,7 +99,6 @@ fn an_encrypted_key_opens_with_its_password_and_no_other() {
     }
 }
 
-#[test]
 fn der_files_work() {
     let der =
         |certificate: &Certificate| certificate.convert("x509 -in certificate.pem -outform DER");
@@ -104,7 +110,6 @@ fn der_files_work() {
     assert_eq!(subject(tls.key_password(SECRET)), CLIENT_SUBJECT);
 }
 
-#[test]
 fn a_password_file_is_read_as_it_was_saved_and_rotates_with_its_store() {
     let utf16 = format!("\u{feff}{SECRET}\r\n").encode_utf16().flat_map(u16::to_le_bytes).collect();
     for text in [SECRET.into(), format!("\u{feff}{SECRET}\r\n \r\n").into_bytes(), utf16] {
@@ -121,7 +126,6 @@ fn a_password_file_is_read_as_it_was_saved_and_rotates_with_its_store() {
     assert_eq!(known_as(&client, "x509"), ["CN=renewed"]);
 }
 
-#[test]
 fn a_password_is_asked_for_once_and_only_where_one_is_missing() {
     let pem = Tls::new(CA.file());
     for (tls, wanted) in [
@@ -141,7 +145,6 @@ fn a_password_is_asked_for_once_and_only_where_one_is_missing() {
     }
 }
 
-#[test]
 fn an_unusable_store_is_named_without_its_password() {
     let own_key_password = KeyStore::new("JKS").import(&CLIENT.pkcs12("-name own"));
     own_key_password.keytool("-keypasswd -alias own -new another-secret");

@@ -8,7 +8,13 @@ use zk_tests::{Certificate, KeyStore, Server, Setup, run_tool};
 
 use crate::rig::*;
 
-#[test]
+cases![
+    keys_from_keytool_connect: Tls,
+    an_ec_key_from_keytool_works_after_openssl_has_converted_it: Tls,
+    keys_from_openssl_connect: Tls,
+    a_key_that_cannot_be_used_is_named_on_either_end: Tls,
+];
+
 fn keys_from_keytool_connect() {
     for (kind, key) in
         [("JKS", "RSA -keysize 3072"), ("PKCS12", "EC -groupname secp384r1"), ("JKS", "Ed25519")]
@@ -20,7 +26,6 @@ fn keys_from_keytool_connect() {
 }
 
 /// Java's EC keys lack their public half, and OpenSSL does not add it.
-#[test]
 fn an_ec_key_from_keytool_works_after_openssl_has_converted_it() {
     let store = KeyStore::new("PKCS12").generate("own", "-keyalg EC -dname cn=localhost");
     let mut convert = Command::new("openssl");
@@ -33,7 +38,6 @@ fn an_ec_key_from_keytool_works_after_openssl_has_converted_it() {
     assert_refused(Tls::new(&pem).client_certificate(&CLIENT.file, &pem), "does not belong");
 }
 
-#[test]
 fn keys_from_openssl_connect() {
     for key in ["-newkey ec -pkeyopt ec_paramgen_curve:P-384", "-newkey ed25519"] {
         let own = Certificate::self_signed(key, "-subj /CN=localhost");
@@ -41,7 +45,6 @@ fn keys_from_openssl_connect() {
     }
 }
 
-#[test]
 fn a_key_that_cannot_be_used_is_named_on_either_end() {
     let p521 = "-newkey ec -pkeyopt ec_paramgen_curve:P-521";
     for (key, version, words) in [

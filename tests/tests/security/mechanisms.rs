@@ -1,21 +1,27 @@
 //! Mechanisms of the user's own.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Barrier};
+use std::sync::{Arc, Barrier, Once};
 
 use zk_smol::sasl::{Exchange, Failure, Mechanism, Step};
 use zk_smol::{DigestMd5, ErrorKind, FirstConnect};
+use zk_tests::Feature;
 
 use crate::rig::*;
 
-#[test]
+cases![
+    a_mechanism_that_blocks_does_not_hold_up_the_drivers_thread,
+    credentials_that_are_unavailable_once_are_asked_for_again,
+    an_unconfirmed_login_is_checked_with_the_server,
+];
+
 fn a_mechanism_that_blocks_does_not_hold_up_the_drivers_thread() {
     for adapter in ADAPTERS {
         let gate = Arc::new(Barrier::new(2));
-        let its_gate = gate.clone();
+        // An old server costs a second handshake, and so a second login.
+        let (its_gate, first_login) = (gate.clone(), Once::new());
         let blocking = Hooked(move || {
-            its_gate.wait();
-            its_gate.wait();
+            first_login.call_once(|| _ = [its_gate.wait(), its_gate.wait()]);
             Ok(())
         });
         let blocked = adapter.start(config(SECURED[0].addr()).sasl(blocking)).unwrap();
@@ -27,7 +33,6 @@ fn a_mechanism_that_blocks_does_not_hold_up_the_drivers_thread() {
     }
 }
 
-#[test]
 fn credentials_that_are_unavailable_once_are_asked_for_again() {
     for adapter in ADAPTERS {
         let asked = AtomicBool::new(false);
@@ -40,11 +45,14 @@ fn credentials_that_are_unavailable_once_are_asked_for_again() {
     }
 }
 
-#[test]
 fn an_unconfirmed_login_is_checked_with_the_server() {
     for server in &*LAX {
         let config = config(server.addr()).sasl(Gibberish);
-        assert_fails(&config, ErrorKind::AuthFailed, "without accepting the client");
+        let words = match Feature::WhoAmI.is_available() {
+            true => "without accepting the client",
+            false => "cannot confirm this SASL login",
+        };
+        assert_fails(&config, ErrorKind::AuthFailed, words);
     }
 }
 

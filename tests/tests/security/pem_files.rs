@@ -8,7 +8,16 @@ use zk_tests::{Authority, Certificate, scratch_dir};
 
 use crate::rig::*;
 
-#[test]
+cases![
+    files_work_however_they_were_saved: Tls,
+    keys_work_as_pkcs8_pkcs1_and_sec1: Tls,
+    a_chain_may_come_before_its_key_in_one_file: Tls,
+    files_may_be_joined_without_a_line_end: Tls,
+    an_unusable_ca_file_is_named_at_the_start,
+    an_unusable_key_file_is_named_at_the_start,
+    an_impossible_server_name_is_named_at_the_start,
+];
+
 fn files_work_however_they_were_saved() {
     let edits: [fn(String) -> String; 8] = [
         |text| format!("\u{feff}{text}"),
@@ -26,7 +35,6 @@ fn files_work_however_they_were_saved() {
     }
 }
 
-#[test]
 fn keys_work_as_pkcs8_pkcs1_and_sec1() {
     let (rsa, ec) = (CA.issue_bare_rsa("/CN=keyed"), certificate("/CN=keyed"));
     for (certificate, options, label) in [
@@ -41,7 +49,6 @@ fn keys_work_as_pkcs8_pkcs1_and_sec1() {
     }
 }
 
-#[test]
 fn a_chain_may_come_before_its_key_in_one_file() {
     let intermediate = CA.intermediate("team-ca");
     let leaf = intermediate.issue("/CN=leaf", Certificate::LOOPBACK);
@@ -49,7 +56,6 @@ fn a_chain_may_come_before_its_key_in_one_file() {
     assert_eq!(subject(Tls::new(CA.file()).client_certificate(&all, &all)), "CN=leaf");
 }
 
-#[test]
 fn files_may_be_joined_without_a_line_end() {
     let stranger = Authority::new("stranger");
     let bundle = write_file(read(stranger.file()).trim_end().to_owned() + &read(CA.file()));
@@ -57,7 +63,6 @@ fn files_may_be_joined_without_a_line_end() {
     assert_eq!(subject(tls), CLIENT_SUBJECT);
 }
 
-#[test]
 fn an_unusable_ca_file_is_named_at_the_start() {
     let whole = read(CA.file());
     for (path, words) in [
@@ -77,7 +82,6 @@ fn an_unusable_ca_file_is_named_at_the_start() {
     }
 }
 
-#[test]
 fn an_unusable_key_file_is_named_at_the_start() {
     for (path, words) in [
         (CLIENT.file.clone(), "it holds no private key"),
@@ -89,7 +93,6 @@ fn an_unusable_key_file_is_named_at_the_start() {
     }
 }
 
-#[test]
 fn an_impossible_server_name_is_named_at_the_start() {
     assert_refused(tls_as(&CLIENT).server_name("zk.test:2281"), "is no host name or IP address");
 }

@@ -5,7 +5,8 @@ use std::net::SocketAddr;
 use std::process::Command;
 use std::sync::LazyLock;
 
-use zk_tests::{Kdc, Realm, Server, Setup};
+use zk_smol::{Config, ServerVersion};
+use zk_tests::{Kdc, Realm, Release, Server, Setup};
 
 use crate::rig::{CA, SERVER, run_again, start_each_release};
 
@@ -39,6 +40,16 @@ pub(crate) fn in_realm<F: FnOnce(&Site)>(test: F) {
     }
     let addresses = SERVERS.iter().map(Server::hosts).collect::<Vec<_>>().join(",");
     run_again::<F>(|child| child.envs(KDC.realm().client_environment()).env(ADDRESSES, addresses));
+}
+
+/// A server before 3.7 cannot confirm a Kerberos login, so its user has to name its version.
+pub(crate) fn naming_an_old_server(config: Config) -> Config {
+    config.server_version(match Release::default().line() {
+        [3, 4] => ServerVersion::V3_4,
+        [3, 5] => ServerVersion::V3_5,
+        [3, 6] => ServerVersion::V3_6,
+        _ => ServerVersion::Detect,
+    })
 }
 
 impl Site {

@@ -6,12 +6,16 @@ use std::process::Command;
 use std::sync::LazyLock;
 use std::{any, env, fs};
 
-use zk_smol::{Client, Config, Error, ErrorKind, FirstConnect, Tls};
+use zk_smol::{Acl, Client, Config, CreateMode, Error, ErrorKind, FirstConnect, Tls};
+pub(crate) use zk_tests::cases;
 use zk_tests::{
-    Authority, Certificate, PATIENCE, Proxy, Release, Server, Setup, scratch_dir, wait_until,
+    Authority, Certificate, Feature, PATIENCE, Proxy, Release, Server, Setup, scratch_dir,
+    wait_until,
 };
 
 pub(crate) use crate::adapters::{ADAPTERS, Adapter, finish};
+
+pub(crate) type Case = zk_tests::Case<fn()>;
 
 pub(crate) const PASSWORD: &str = "bob's-sasl-password";
 /// Besides bob: one login within Latin-1 and one beyond, which DIGEST-MD5 hashes differently, and
@@ -32,19 +36,25 @@ pub(crate) static SECURED: LazyLock<Vec<Server>> = LazyLock::new(|| {
 
 /// Each release, letting failed SASL logins go on. Their certificate has expired.
 pub(crate) static LAX: LazyLock<Vec<Server>> = LazyLock::new(|| {
-    let setup = secured_setup().tls(&CA.issue_expired("/CN=server"), &CA);
+    let setup = secured_setup_with(&CA.issue_expired("/CN=server"));
     start_each_release(&setup.property("zookeeper.allowSaslFailedClients", "true"))
 });
 
-/// Each release, demanding SASL but no client certificate. Theirs names only their address.
+/// Each release, demanding SASL if it can, but no client certificate. Theirs names only their address.
 pub(crate) static SASL_ONLY: LazyLock<Vec<Server>> = LazyLock::new(|| {
-    let setup = secured_setup().tls(&CA.issue("/CN=server", "IP:127.0.0.1"), &CA);
+    let setup = secured_setup_with(&CA.issue("/CN=server", "IP:127.0.0.1"));
     let setup = setup.config("ssl.clientAuth=none");
     start_each_release(&setup.property("zookeeper.sessionRequireClientSASLAuth", "true"))
 });
 
 pub(crate) fn secured_setup() -> Setup {
-    Setup::default().tls(&SERVER, &CA).digest_md5(&LOGINS)
+    secured_setup_with(&SERVER)
+}
+
+/// DIGEST-MD5, and TLS where the server has it.
+fn secured_setup_with(own: &Certificate) -> Setup {
+    let setup = Setup::default().digest_md5(&LOGINS);
+    if Feature::Tls.is_available() { setup.tls(own, &CA) } else { setup }
 }
 
 pub(crate) fn start_each_release(setup: &Setup) -> Vec<Server> {
@@ -92,6 +102,11 @@ pub(crate) fn config_by_name(name: &str, address: SocketAddr) -> Config {
     config(name).resolver(move |_| async move { Ok(vec![address]) })
 }
 
+/// A server that lacks an operation hangs up when it is asked for that, once.
+pub(crate) fn handshakes_to_connect() -> usize {
+    if Feature::WhoAmI.is_available() { 1 } else { 2 }
+}
+
 /// Every pairing of an adapter with one of `servers`.
 pub(crate) fn each<T>(servers: &[T]) -> impl Iterator<Item = (Adapter, &T)> {
     servers.iter().flat_map(|server| ADAPTERS.map(|adapter| (adapter, server)))
@@ -113,8 +128,23 @@ pub(crate) fn assert_error(error: &Error, kind: ErrorKind, words: &str) {
 /// The names by which the server knows the client under a scheme.
 #[track_caller]
 pub(crate) fn known_as(client: &Client, scheme: &str) -> Vec<String> {
+    if !Feature::WhoAmI.is_available() {
+        return granted_to_creator(client, scheme);
+    }
     let identities = finish(client.who_am_i()).unwrap().into_iter();
     identities.filter(|identity| identity.scheme == scheme).map(|identity| identity.user).collect()
+}
+
+/// A server puts the client's identities in the place of an `auth` entry, or refuses it if there
+/// are none.
+#[track_caller]
+fn granted_to_creator(client: &Client, scheme: &str) -> Vec<String> {
+    let mode = CreateMode::EphemeralSequential.with_acl(Acl::CREATOR_ALL);
+    let acl = match finish(client.create_with("/creator-", "", mode)) {
+        Err(error) if error.kind() == ErrorKind::InvalidAcl => Vec::new(),
+        path => finish(client.get_acl(&path.unwrap())).unwrap().0,
+    };
+    acl.into_iter().filter(|entry| entry.scheme == scheme).map(|entry| entry.id.into()).collect()
 }
 
 /// Runs `disrupt`, and waits until the client has resumed its session on a new connection.
@@ -148,7 +178,7 @@ pub(crate) fn subject(tls: Tls) -> String {
 /// Asserts that the client does not even start with these settings, and gives the error's text.
 #[track_caller]
 pub(crate) fn assert_refused(tls: Tls, words: &str) -> String {
-    let error = Adapter::Tokio.start(config(SECURED[0].secure_addr()).tls(tls)).unwrap_err();
+    let error = Adapter::Tokio.start(config(SECURED[0].addr()).tls(tls)).unwrap_err();
     assert_error(&error, ErrorKind::InvalidConfig, words);
     format!("{error} {error:?}")
 }

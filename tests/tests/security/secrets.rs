@@ -4,11 +4,13 @@ use std::fs::{self, File};
 
 use zk_smol::rustls::pki_types::{PrivateKeyDer, pem::PemObject};
 use zk_smol::{Acl, Config, CreateMode, Credential, DigestMd5, Kerberos, Perms, Tls};
-use zk_tests::{Proxy, Server, opcode, scratch_dir};
+use zk_tests::{Feature, Proxy, Server, opcode, scratch_dir};
 
 use crate::kerberos::login;
 use crate::realm::in_realm;
 use crate::rig::*;
+
+cases![nothing_that_is_logged_or_printed_holds_a_secret,];
 
 const DIGEST_PASSWORD: &str = "amy-digest-password";
 const KERBEROS_PASSWORD: &str = "kim-kerberos-password";
@@ -16,7 +18,6 @@ const WRONG_PASSWORD: &str = "a-mistyped-password";
 const TOKEN: &str = "token-of-another-scheme";
 
 /// It has its process to itself, and so the global subscriber.
-#[test]
 fn nothing_that_is_logged_or_printed_holds_a_secret() {
     in_realm(|site| {
         let log = scratch_dir().join("log");
@@ -27,15 +28,16 @@ fn nothing_that_is_logged_or_printed_holds_a_secret() {
         let mut secrets = configured_secrets();
 
         for adapter in ADAPTERS {
-            let proxies = [server.secure_addr(), server.addr(), site.servers[0]].map(Proxy::new);
-            let [secure, plain, kerberized] = &proxies;
+            let [plain, kerberized] = &[server.addr(), site.servers[0]].map(Proxy::new);
+            let secure = Feature::Tls.is_available().then(|| Proxy::new(server.secure_addr()));
             let bob = || DigestMd5::new("bob", PASSWORD);
             let kim = Kerberos::with_password("kim", KERBEROS_PASSWORD);
-            for (proxy, config) in [
-                (secure, config(secure.addr()).tls(tls_as(&CLIENT)).sasl(bob())),
+            let over_tls = |proxy: &Proxy| config(proxy.addr()).tls(tls_as(&CLIENT)).sasl(bob());
+            let sessions = [
                 (plain, config(plain.addr()).sasl(bob())),
                 (kerberized, login(kerberized.addr(), kim)),
-            ] {
+            ];
+            for (proxy, config) in secure.iter().map(|it| (it, over_tls(it))).chain(sessions) {
                 proxy.record();
                 secrets.push(live_a_session(adapter, proxy, config));
                 secrets.extend(sasl_tokens(proxy));
@@ -86,9 +88,8 @@ fn live_a_session(adapter: Adapter, proxy: &Proxy, config: Config) -> Vec<u8> {
 
 fn failing_configs(server: &Server, kerberized: std::net::SocketAddr) -> [Config; 5] {
     let key = fs::read_to_string(&CLIENT.key).unwrap();
-    let with_key = |key| {
-        config(server.secure_addr()).tls(Tls::new(CA.file()).client_certificate(&CLIENT.file, key))
-    };
+    let with_key =
+        |key| config(server.addr()).tls(Tls::new(CA.file()).client_certificate(&CLIENT.file, key));
     [
         config(server.addr()).sasl(DigestMd5::new("bob", WRONG_PASSWORD)),
         login(kerberized, Kerberos::with_password("kim", WRONG_PASSWORD)),

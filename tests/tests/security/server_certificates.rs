@@ -7,11 +7,23 @@ use zk_tests::{Authority, Certificate, KeyStore, Server, Setup};
 
 use crate::rig::*;
 
+cases![
+    a_self_signed_certificate_from_openssl_is_trusted_as_itself_and_no_other_is: Tls,
+    the_keytool_recipe_of_the_administrators_guide_connects: Tls,
+    a_certificate_that_is_trusted_as_itself_must_be_current_and_for_a_server: Tls,
+    a_key_usage_must_allow_tls: Tls,
+    a_common_name_counts_only_with_a_trusted_chain: Tls,
+    a_common_name_does_not_count_beside_any_alternative_name: Tls,
+    a_common_name_does_not_get_around_name_constraints: Tls,
+    a_trusted_server_cannot_vouch_for_another: Tls,
+    what_cannot_be_verified_is_named_with_its_cure: Tls,
+    a_signature_that_cannot_be_verified_is_named: Tls,
+];
+
 const P256: &str = Certificate::P256;
 const NOT_A_CA: &str = "basicConstraints=CA:FALSE";
 const FOR_LOOPBACK: &str = "-subj /CN=zk -addext subjectAltName=DNS:localhost,IP:127.0.0.1";
 
-#[test]
 fn a_self_signed_certificate_from_openssl_is_trusted_as_itself_and_no_other_is() {
     let [own, impostor] =
         [(); 2].map(|()| Certificate::self_signed("-newkey rsa:2048", FOR_LOOPBACK));
@@ -24,7 +36,6 @@ fn a_self_signed_certificate_from_openssl_is_trusted_as_itself_and_no_other_is()
     assert_refuses(&server, "zk", &own.file, "is for another name");
 }
 
-#[test]
 fn the_keytool_recipe_of_the_administrators_guide_connects() {
     let recipe = "-keyalg RSA -keysize 2048 -dname cn=localhost";
     let [own, impostor] = [(); 2].map(|()| KeyStore::new("PKCS12").generate("localhost", recipe));
@@ -45,7 +56,6 @@ fn the_keytool_recipe_of_the_administrators_guide_connects() {
     }
 }
 
-#[test]
 fn a_certificate_that_is_trusted_as_itself_must_be_current_and_for_a_server() {
     for (options, words) in [
         ("-startdate -10d -validity 1", "has expired"),
@@ -58,7 +68,6 @@ fn a_certificate_that_is_trusted_as_itself_must_be_current_and_for_a_server() {
     }
 }
 
-#[test]
 fn a_key_usage_must_allow_tls() {
     let with_usage = |usage| CA.issue_with(P256, "/CN=localhost", &format!("keyUsage={usage}"));
     let (right, wrong) = (with_usage("digitalSignature"), with_usage("keyCertSign,cRLSign"));
@@ -69,7 +78,6 @@ fn a_key_usage_must_allow_tls() {
     }
 }
 
-#[test]
 fn a_common_name_counts_only_with_a_trusted_chain() {
     let own = CA.issue_with(P256, "/CN=localhost", NOT_A_CA);
     let server = showing(&own.pkcs12(""));
@@ -80,7 +88,6 @@ fn a_common_name_counts_only_with_a_trusted_chain() {
     assert_refuses(&server, "localhost", stranger.file(), "not signed by a trusted CA");
 }
 
-#[test]
 fn a_common_name_does_not_count_beside_any_alternative_name() {
     for names in ["DNS:zk.test", "URI:spiffe://shop/zk"] {
         let own = CA.issue("/CN=localhost", names);
@@ -91,7 +98,6 @@ fn a_common_name_does_not_count_beside_any_alternative_name() {
     }
 }
 
-#[test]
 fn a_common_name_does_not_get_around_name_constraints() {
     let limits = "basicConstraints=CA:TRUE\nnameConstraints=permitted;DNS:shop.test";
     let limited = Authority(CA.issue_with(P256, "/CN=shop-ca", limits));
@@ -103,14 +109,12 @@ fn a_common_name_does_not_get_around_name_constraints() {
     }
 }
 
-#[test]
 fn a_trusted_server_cannot_vouch_for_another() {
     let peer = Authority(CA.issue("/CN=zk2", "DNS:zk2.test"));
     let forged = peer.issue("/CN=zk1", Certificate::LOOPBACK);
     assert_refuses(&showing(&forged.pkcs12("")), "localhost", peer.file(), "is not marked as a CA");
 }
 
-#[test]
 fn what_cannot_be_verified_is_named_with_its_cure() {
     let old = Certificate::version_1("/CN=localhost");
     assert_refuses(&showing(&old.pkcs12("")), "localhost", &old.file, "version 1, which cannot");
@@ -129,7 +133,6 @@ fn what_cannot_be_verified_is_named_with_its_cure() {
     }
 }
 
-#[test]
 fn a_signature_that_cannot_be_verified_is_named() {
     let issuer = format!("-CA {} -CAkey {}", CA.file().display(), CA.0.key.display());
     for (digest, words) in [("sha1", "signed with SHA-1"), ("sha512", "ECDSA and SHA-512")] {

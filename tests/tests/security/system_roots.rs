@@ -6,6 +6,11 @@ use zk_smol::{ErrorKind::ConnectFailed, JavaConfig, Tls};
 
 use crate::rig::*;
 
+cases![
+    a_ca_among_the_systems_roots_is_trusted: Tls,
+    a_ca_that_the_system_does_not_know_is_not: Tls,
+];
+
 const SERVER_ADDRESS: &str = "ZK_TESTS_SERVER";
 const KEY_FILE: &str = "ZK_TESTS_KEY_FILE";
 
@@ -21,7 +26,6 @@ fn with_the_test_ca_as_root<F: FnOnce(&str, &str)>(test: F) {
     }
 }
 
-#[test]
 fn a_ca_among_the_systems_roots_is_trusted() {
     with_the_test_ca_as_root(|server, key_file| {
         let flags =
@@ -38,7 +42,6 @@ fn a_ca_among_the_systems_roots_is_trusted() {
     });
 }
 
-#[test]
 fn a_ca_that_the_system_does_not_know_is_not() {
     let config = config(SECURED[0].secure_addr()).tls(Tls::system_roots());
     assert_fails(&config, ConnectFailed, "not signed by a trusted CA");

@@ -10,7 +10,19 @@ use zk_tests::{Authority, Ensemble, Proxy, Setup, wait_until};
 
 use crate::rig::*;
 
-#[test]
+cases![
+    a_client_certificate_becomes_the_x509_identity: Tls,
+    large_values_flow_both_ways_at_once: Tls,
+    an_address_is_verified_against_the_address_in_the_certificate: Tls,
+    the_name_that_is_verified_is_sent_as_sni: Tls,
+    the_users_own_client_config_is_used: Tls,
+    a_config_that_cannot_be_fetched_fails_only_that_attempt: Tls,
+    a_rotated_certificate_replaces_one_that_the_server_refuses: Tls,
+    the_ca_file_is_read_again_for_each_connection: Tls,
+    a_read_only_client_finds_a_writable_server_through_tls: Tls,
+    following_the_config_under_tls_finds_the_secure_port_of_a_member: Tls,
+];
+
 fn a_client_certificate_becomes_the_x509_identity() {
     for (adapter, server) in each(&SECURED) {
         let client = adapter.connect(config(server.secure_addr()).tls(tls_as(&CLIENT)));
@@ -19,7 +31,6 @@ fn a_client_certificate_becomes_the_x509_identity() {
     }
 }
 
-#[test]
 fn large_values_flow_both_ways_at_once() {
     let value: Vec<u8> = (0..1_000_000_u32).map(|index| (index % 251) as u8).collect();
     for (adapter, server) in each(&SECURED[SECURED.len() - 1..]) {
@@ -34,7 +45,6 @@ fn large_values_flow_both_ways_at_once() {
     }
 }
 
-#[test]
 fn an_address_is_verified_against_the_address_in_the_certificate() {
     for (adapter, server) in each(&SASL_ONLY) {
         let config = config(server.secure_addr()).sasl(DigestMd5::new("bob", PASSWORD));
@@ -44,7 +54,6 @@ fn an_address_is_verified_against_the_address_in_the_certificate() {
     }
 }
 
-#[test]
 fn the_name_that_is_verified_is_sent_as_sni() {
     let overridden = tls_as(&CLIENT).server_name("localhost");
     let cases =
@@ -58,7 +67,6 @@ fn the_name_that_is_verified_is_sent_as_sni() {
     }
 }
 
-#[test]
 fn the_users_own_client_config_is_used() {
     for (adapter, server) in each(&SECURED) {
         let client = adapter.connect(config(server.secure_addr()).tls(own_config()));
@@ -66,7 +74,6 @@ fn the_users_own_client_config_is_used() {
     }
 }
 
-#[test]
 fn a_config_that_cannot_be_fetched_fails_only_that_attempt() {
     for adapter in ADAPTERS {
         let calls = AtomicUsize::new(0);
@@ -79,7 +86,6 @@ fn a_config_that_cannot_be_fetched_fails_only_that_attempt() {
     }
 }
 
-#[test]
 fn a_rotated_certificate_replaces_one_that_the_server_refuses() {
     let (expired, renewed) = (CA.issue_expired("/CN=expired"), certificate("/CN=renewed"));
     for (adapter, server) in each(&SECURED) {
@@ -95,7 +101,6 @@ fn a_rotated_certificate_replaces_one_that_the_server_refuses() {
     }
 }
 
-#[test]
 fn the_ca_file_is_read_again_for_each_connection() {
     let stranger = Authority::new("stranger");
     for adapter in ADAPTERS {
@@ -112,7 +117,6 @@ fn the_ca_file_is_read_again_for_each_connection() {
 }
 
 /// Two ensembles stand in for the two sides of a partition.
-#[test]
 fn a_read_only_client_finds_a_writable_server_through_tls() {
     let setup = Setup::default().tls(&SERVER, &CA);
     let read_only = setup.clone().read_only_mode().local_sessions();
@@ -138,7 +142,6 @@ fn a_read_only_client_finds_a_writable_server_through_tls() {
     }
 }
 
-#[test]
 fn following_the_config_under_tls_finds_the_secure_port_of_a_member() {
     let ensemble = Ensemble::start_with(1, &Setup::default().tls(&SERVER, &CA));
     let secure = ensemble.member(1).secure_addr();

@@ -5,6 +5,20 @@ use zk_tests::{Authority, Certificate, Proxy, Server};
 
 use crate::rig::*;
 
+cases![
+    a_wrong_ca_is_named: Tls,
+    the_sources_lead_to_the_error_of_the_tls_library: Tls,
+    a_wrong_name_is_named: Tls,
+    the_address_behind_a_name_does_not_vouch_for_it: Tls,
+    an_overridden_name_is_verified_too: Tls,
+    an_expired_server_certificate_is_named: Tls,
+    a_missing_client_certificate_is_named: Tls,
+    a_refused_client_certificate_is_named: Tls,
+    tls_against_a_plain_port_is_named_and_never_falls_back,
+    plain_text_against_a_tls_port_is_named: Tls,
+    a_refusal_inside_tls_is_not_blamed_on_a_lack_of_tls: Tls,
+];
+
 #[track_caller]
 fn assert_all_fail(servers: &[Server], tls: &Tls, words: &str) {
     for server in servers {
@@ -12,7 +26,6 @@ fn assert_all_fail(servers: &[Server], tls: &Tls, words: &str) {
     }
 }
 
-#[test]
 fn a_wrong_ca_is_named() {
     // The second has the right name and the wrong key.
     for name in ["stranger", "test-ca"] {
@@ -24,7 +37,6 @@ fn a_wrong_ca_is_named() {
     }
 }
 
-#[test]
 fn the_sources_lead_to_the_error_of_the_tls_library() {
     use std::error::Error;
     use zk_smol::rustls::{CertificateError::UnknownIssuer, Error::InvalidCertificate};
@@ -42,7 +54,6 @@ fn the_sources_lead_to_the_error_of_the_tls_library() {
     }
 }
 
-#[test]
 fn a_wrong_name_is_named() {
     for server in &*SECURED {
         let config = config_by_name("zk.test", server.secure_addr()).tls(tls_as(&CLIENT));
@@ -50,29 +61,24 @@ fn a_wrong_name_is_named() {
     }
 }
 
-#[test]
 fn the_address_behind_a_name_does_not_vouch_for_it() {
     let config = config_by_name("localhost", SASL_ONLY[0].secure_addr()).tls(Tls::new(CA.file()));
     assert_fails(&config, ConnectFailed, r#"not valid for name "localhost""#);
 }
 
-#[test]
 fn an_overridden_name_is_verified_too() {
     let tls = tls_as(&CLIENT).server_name("zk.test");
     assert_all_fail(&SECURED[..1], &tls, r#"not valid for name "zk.test""#);
 }
 
-#[test]
 fn an_expired_server_certificate_is_named() {
     assert_all_fail(&LAX, &tls_as(&CLIENT), "the server's certificate has expired");
 }
 
-#[test]
 fn a_missing_client_certificate_is_named() {
     assert_all_fail(&SECURED, &Tls::new(CA.file()), "a client certificate, and none is configured");
 }
 
-#[test]
 fn a_refused_client_certificate_is_named() {
     let foreign = Authority::new("stranger").issue("/CN=app", Certificate::LOOPBACK);
     for certificate in [foreign, CA.issue_expired("/CN=app")] {
@@ -80,7 +86,6 @@ fn a_refused_client_certificate_is_named() {
     }
 }
 
-#[test]
 fn tls_against_a_plain_port_is_named_and_never_falls_back() {
     // The two kinds of server socket: Netty's, and the default.
     for server in SECURED.iter().chain([Server::shared()]) {
@@ -95,14 +100,12 @@ fn tls_against_a_plain_port_is_named_and_never_falls_back() {
 
 const TLS_HANDSHAKE: &[u8] = &[22, 3];
 
-#[test]
 fn plain_text_against_a_tls_port_is_named() {
     for server in &*SECURED {
         assert_fails(&config(server.secure_addr()), ConnectFailed, "it may expect TLS");
     }
 }
 
-#[test]
 fn a_refusal_inside_tls_is_not_blamed_on_a_lack_of_tls() {
     let ahead = SavedSession {
         id: SessionId(1),

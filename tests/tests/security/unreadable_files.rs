@@ -9,7 +9,8 @@ use zk_tests::scratch_dir;
 
 use crate::rig::*;
 
-#[test]
+cases![the_source_is_the_systems_error,];
+
 fn the_source_is_the_systems_error() {
     let directory = scratch_dir();
     let missing = directory.join("lost");
@@ -28,7 +29,7 @@ fn the_source_is_the_systems_error() {
 }
 
 fn errors_from_reading(path: &Path) -> [(Error, &'static str); 7] {
-    let server = || config(SECURED[0].secure_addr());
+    let server = || config(SECURED[0].addr());
     let start = |tls: Tls| Adapter::Smol.start(server().tls(tls)).unwrap_err();
     [
         (start(Tls::new(path)), "TLS CA file"),

@@ -1,22 +1,23 @@
 //! ACLs and credentials.
 
-use zk_client::{Acl, Client, CreateMode, Credential, ErrorKind, Op, Perms, State, WatchMode};
+use zk_client::{Acl, Client, CreateMode, Credential, ErrorKind, Op, Perms, State};
 use zk_tests::{Direction, Fault, opcode};
 
-use crate::rig::{Expect, ExpectResult, Fixture, Seen, cases, state_of};
+use crate::rig::{Expect, ExpectResult, Fixture, Seen, assert_seen_if_set, cases, state_of};
 
 cases![
     acls_are_read_and_replaced_by_version,
+    an_ip_entry_may_name_a_network_from_3_5_on,
     each_permission_allows_its_operation_and_no_other,
     invalid_acls_are_refused_here_or_by_the_server,
     a_configured_credential_is_in_force_from_the_first_request,
     an_added_credential_serves_the_requests_behind_it,
     a_wrong_password_is_just_another_identity,
-    who_am_i_lists_each_identity,
+    who_am_i_lists_each_identity: WhoAmI,
     the_default_acl_goes_to_nodes_that_name_none,
     a_rejected_credential_fails_the_connect,
     a_credential_rejected_later_ends_the_session,
-    credentials_come_before_the_restore_and_waiting_requests,
+    credentials_come_before_the_restore_and_waiting_requests: Resume,
     a_link_that_drops_during_authentication_is_retried,
     secrets_stay_out_of_debug_output_and_errors,
 ];
@@ -28,12 +29,26 @@ const BOB_ID: &str = "bob:XVkvgHXkErbEewc7kTmi18017Jw=";
 fn acls_are_read_and_replaced_by_version(t: &Fixture) {
     t.create(&["/a"]);
     assert_eq!(t.client.get_acl("/a").ok().0, Acl::OPEN);
-    let acl = [Acl::anyone(Perms::READ | Perms::ADMIN), Acl::new(Perms::WRITE, "ip", "10.0.0.0/8")];
+    let acl = [Acl::anyone(Perms::READ | Perms::ADMIN), Acl::new(Perms::WRITE, "digest", BOB_ID)];
     assert_eq!(t.client.set_acl_if("/a", &acl, 1).fails(), ErrorKind::BadVersion);
     let stat = t.client.set_acl_if("/a", &acl, 0).ok();
     assert_eq!((stat.aversion, stat.version), (1, 0));
     assert_eq!(t.client.get_acl("/a").ok(), (acl.to_vec(), stat));
     assert_eq!(t.client.set_acl("/a", Acl::OPEN).ok().aversion, 2);
+}
+
+fn an_ip_entry_may_name_a_network_from_3_5_on(t: &Fixture) {
+    for (path, id, since) in [("/host", "127.0.0.1", [3, 4]), ("/network", "127.0.0.0/8", [3, 5])] {
+        let acl = [Acl::new(Perms::READ, "ip", id)];
+        let create = t.client.create_with(path, "", CreateMode::Persistent.with_acl(&acl));
+        if t.target.is_before(since) {
+            assert_eq!(create.fails(), ErrorKind::InvalidAcl);
+        } else {
+            create.ok();
+            assert_eq!(t.client.get_acl(path).ok().0, acl);
+            assert_eq!(t.client.set_data(path, "").fails(), ErrorKind::NoAuth);
+        }
+    }
 }
 
 fn each_permission_allows_its_operation_and_no_other(t: &Fixture) {
@@ -125,7 +140,7 @@ fn credentials_come_before_the_restore_and_waiting_requests(t: &Fixture) {
     create_for_bob(t, "/secret");
     t.client.add_auth(bob()).ok();
     let (_, mut one_shot) = t.client.watch_data("/secret").ok();
-    let mut persistent = t.client.add_watch("/secret", WatchMode::Persistent).ok();
+    let mut persistent = t.lasting_watch(&t.client, "/secret");
     let read = t.offline(&t.client, || {
         t.proxy.record();
         t.client.get_data("/secret")
@@ -133,20 +148,22 @@ fn credentials_come_before_the_restore_and_waiting_requests(t: &Fixture) {
     assert_eq!(read.ok().data, "for bob");
     let requests = t.proxy.frames().into_iter().filter(|f| f.direction == Direction::ToServer);
     let opcodes: Vec<_> = requests.filter_map(|frame| frame.opcode).collect();
-    assert_eq!(opcodes[..2], [opcode::AUTH, opcode::SET_WATCHES2]);
+    let restore = if persistent.is_some() { opcode::SET_WATCHES2 } else { opcode::SET_WATCHES };
+    assert_eq!(opcodes[..2], [opcode::AUTH, restore]);
 
     t.other.set_data("/secret", "changed").ok();
     t.catch_up();
     assert_eq!(one_shot.seen(), ["DataChanged /secret"]);
-    assert_eq!(persistent.seen(), ["Gap", "DataChanged /secret"]);
+    assert_seen_if_set(&mut persistent, &["Gap", "DataChanged /secret"]);
 }
 
 fn a_link_that_drops_during_authentication_is_retried(t: &Fixture) {
+    create_for_bob(t, "/secret");
     for fault in [Fault::CutBefore, Fault::CutAfter, Fault::LoseReply] {
         let cut = t.proxy.on(|frame| frame.is_request(opcode::AUTH), fault);
         let client = t.connect(t.config().auth(bob()));
         assert!(cut.fired());
-        assert_eq!(identities(&client), ["digest:bob", "ip:127.0.0.1"]);
+        assert_eq!(client.get_data("/secret").ok().data, "for bob");
     }
 }
 

@@ -1,6 +1,9 @@
 //! Chroots, and views that share a session.
 
-use zk_client::{Acl, Client, CreateMode, ErrorKind, Op, Read, ReadResult, WatchMode, WatchType};
+use std::collections::BTreeSet;
+
+use zk_client::{Acl, Client, CreateMode, ErrorKind, Op, Read, WatchMode, WatchType};
+use zk_tests::Feature::*;
 
 use crate::rig::{ExpectResult, Fixture, NOTHING, Seen, cases};
 
@@ -8,10 +11,10 @@ cases![
     every_operation_acts_alike_with_and_without_a_chroot,
     the_root_of_a_chroot_is_its_node,
     a_sequential_root_is_created_inside_the_chroot,
-    a_sibling_whose_name_starts_with_the_chroot_stays_out,
-    views_that_watch_one_node_each_get_their_own_path,
+    a_sibling_whose_name_starts_with_the_chroot_stays_out: RecursiveWatches + GetEphemerals,
+    views_that_watch_one_node_each_get_their_own_path: Resume,
     a_view_shares_the_session_and_keeps_it_open,
-    the_config_watch_is_restored_without_the_chroot,
+    the_config_watch_is_restored_without_the_chroot: Resume,
 ];
 
 fn every_operation_acts_alike_with_and_without_a_chroot(t: &Fixture) {
@@ -74,11 +77,15 @@ fn a_view_shares_the_session_and_keeps_it_open(t: &Fixture) {
     let client = t.connect(t.config());
     let (id, view) = (client.session_id(), client.chroot("/app").unwrap());
     drop(client);
-    assert_eq!(view.create_with_stat("/e", "", CreateMode::Ephemeral).ok().1.ephemeral_owner, id);
+    view.create_with("/e", "", CreateMode::Ephemeral).ok();
+    assert_eq!(t.other.get_data("/app/e").ok().stat.ephemeral_owner, id);
     assert_eq!(view.chroot("no-slash").unwrap_err().kind(), ErrorKind::InvalidPath);
 }
 
 fn the_config_watch_is_restored_without_the_chroot(t: &Fixture) {
+    if t.target.is_before([3, 5]) {
+        return assert_eq!(t.client.watch_config().fails(), ErrorKind::NoNode);
+    }
     // With the chroot on its path, the restore would find no node and fire it.
     let (_, mut watch) = t.client.watch_config().ok();
     t.reconnect();
@@ -95,35 +102,43 @@ fn transcript(t: &Fixture, client: &Client, base: &str) -> Vec<String> {
     macro_rules! note {
         ($($value:expr),* $(,)?) => { $(lines.push(format!("{:?}", $value));)* };
     }
-    let mut recursive = client.add_watch(&a, WatchMode::Recursive).ok();
-    let mut persistent = client.add_watch(&child, WatchMode::Persistent).ok();
+    let recursive = t.if_supported(RecursiveWatches, client.add_watch(&a, WatchMode::Recursive));
+    let persistent =
+        t.if_supported(PersistentWatches, client.add_watch(&child, WatchMode::Persistent));
     let (_, mut created) = client.watch_exists(&a).ok();
     note!(client.create(&a, "first").ok(), client.create(&a, "").error());
     let (_, mut children) = client.watch_children(&a).ok();
     let (_, mut data) = client.watch_data(&a).ok();
-    t.offline(client, || ());
+    if t.has(Resume) {
+        t.offline(client, || ());
+    }
+    let (mode, _unfired) = (CreateMode::EphemeralSequential, client.watch_exists(&none).ok());
     note!(
-        client.create_with_stat(&ticket, "", CreateMode::EphemeralSequential).ok().0,
+        client.create_with(&ticket, "", mode).ok(),
+        t.if_supported(CreateWithStat, client.create_with_stat(&ticket, "", mode)).map(|it| it.0),
         client.multi(&[Op::create(&child, ""), Op::check(&a, 0), Op::delete(&child)]).ok(),
         client.multi(&[Op::set_data(&a, ""), Op::delete(&none)]).error(),
         client.set_data(&a, "last").ok().version,
         client.get_data(&a).ok().data,
         client.get_data(&none).error(),
         client.exists(&a).ok().map(|stat| stat.num_children),
-        client.get_children(&a).ok(),
-        client.get_children_with_stat(&a).ok().0,
+        client.get_children(&a).ok().sorted(),
+        client.get_children_with_stat(&a).ok().0.sorted(),
         client.set_acl(&a, Acl::OPEN).ok().aversion,
         client.get_acl(&a).ok().0,
-        client.get_ephemerals(&a).ok(),
-        client.count_descendants(&a).ok(),
+        t.if_supported(GetEphemerals, client.get_ephemerals(&a)).map(BTreeSet::from_iter),
+        t.if_supported(CountDescendants, client.count_descendants(&a)),
         client.sync(&a).ok(),
-        client.check_watches(&child, WatchType::Any).ok(),
-        client.remove_watches(&child).ok(),
+        t.if_supported(WatchRemoval, client.check_watches(&none, WatchType::Any)),
+        t.if_supported(WatchRemoval, client.remove_watches(&none)),
+        persistent.as_ref().map(|_| client.remove_watches(&child).ok()),
         client.delete(&a).error(),
     );
-    for read in client.multi_read(&[Read::children(&a), Read::data(&none)]).ok() {
-        note!(read.map(ReadResult::into_children));
+    let reads = client.multi_read(&[Read::children(&a), Read::data(&none)]);
+    for read in t.if_supported(MultiRead, reads).into_iter().flatten() {
+        note!(read.map(|read| read.into_children().unwrap().sorted().join(" ")));
     }
-    note!(created.seen(), children.seen(), data.seen(), persistent.seen(), recursive.seen());
+    note!(created.seen(), children.seen(), data.seen());
+    note!([persistent, recursive].map(|watch| watch.map(|mut watch| watch.seen())));
     lines.iter().map(|line| line.replace(base, "")).collect()
 }

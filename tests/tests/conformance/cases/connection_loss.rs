@@ -6,15 +6,15 @@ use zk_tests::{Direction, Fault, Frame, opcode, wait_until};
 use crate::rig::{Expect, ExpectResult, Fixture, cases, state_of};
 
 cases![
-    a_write_whose_reply_is_lost_has_an_unknown_outcome_and_is_not_resent,
-    a_write_that_was_lost_on_the_way_is_not_resent_either,
+    a_write_whose_reply_is_lost_has_an_unknown_outcome_and_is_not_resent: Resume,
+    a_write_that_was_lost_on_the_way_is_not_resent_either: Resume,
     a_cut_fails_all_that_is_outstanding_and_nothing_before_it,
     each_read_of_a_lost_batch_fails_under_its_own_path,
-    requests_made_while_disconnected_wait_through_failed_attempts,
-    a_resumed_session_keeps_its_id_and_its_ephemeral_nodes,
-    the_lease_lapses_with_the_connection,
-    a_server_with_older_state_is_passed_over,
-    a_status_handler_may_make_requests,
+    requests_made_while_disconnected_wait_through_failed_attempts: Resume,
+    a_resumed_session_keeps_its_id_and_its_ephemeral_nodes: Resume,
+    the_lease_lapses_with_the_connection: Resume,
+    a_server_with_older_state_is_passed_over: Resume,
+    a_status_handler_may_make_requests: Resume,
 ];
 
 fn a_write_whose_reply_is_lost_has_an_unknown_outcome_and_is_not_resent(t: &Fixture) {
@@ -32,14 +32,14 @@ fn a_write_that_was_lost_on_the_way_is_not_resent_either(t: &Fixture) {
 }
 
 fn a_cut_fails_all_that_is_outstanding_and_nothing_before_it(t: &Fixture) {
-    let calls = t.offline(&t.client, || {
+    let (_client, calls) = t.before_connecting(|client| {
         let mut replies = 0;
         let is_fourth = move |frame: &Frame| {
             replies += usize::from(frame.is_reply(opcode::SET_DATA));
             replies == 4
         };
         t.proxy.on(is_fourth, Fault::CutBefore);
-        [(); 8].map(|()| t.client.set_data("/", ""))
+        [(); 8].map(|()| client.set_data("/", ""))
     });
     let [first, second, third, rest @ ..] = calls;
     assert_eq!([first, second, third].map(|call| call.ok().version), [1, 2, 3]);
@@ -48,9 +48,10 @@ fn a_cut_fails_all_that_is_outstanding_and_nothing_before_it(t: &Fixture) {
 
 fn each_read_of_a_lost_batch_fails_under_its_own_path(t: &Fixture) {
     let paths = ["/a", "/b", "/c"];
-    let reads = t.offline(&t.client, || {
-        t.proxy.on(|frame| frame.contains("/a"), Fault::LoseReply);
-        paths.map(|path| t.client.get_data(path))
+    let (_client, reads) = t.before_connecting(|client| {
+        let first = format!("{}/a", t.root);
+        t.proxy.on(move |frame| frame.contains(&first), Fault::LoseReply);
+        paths.map(|path| client.get_data(path))
     });
     for (error, path) in reads.map(ExpectResult::error).iter().zip(paths) {
         assert_eq!((error.kind(), error.path()), (ErrorKind::OutcomeUnknown, Some(path)));
@@ -59,7 +60,6 @@ fn each_read_of_a_lost_batch_fails_under_its_own_path(t: &Fixture) {
 
 fn requests_made_while_disconnected_wait_through_failed_attempts(t: &Fixture) {
     let (create, read) = t.offline(&t.client, || {
-        // Not after the request: served late, it would close the connection that follows it.
         for direction in [Direction::ToServer, Direction::ToClient] {
             let is_hit = move |frame: &Frame| frame.is_handshake() && frame.direction == direction;
             t.proxy.on(is_hit, Fault::CutBefore);
@@ -71,13 +71,14 @@ fn requests_made_while_disconnected_wait_through_failed_attempts(t: &Fixture) {
 }
 
 fn a_resumed_session_keeps_its_id_and_its_ephemeral_nodes(t: &Fixture) {
-    let (_, stat) = t.client.create_with_stat("/e", "", CreateMode::Ephemeral).ok();
+    t.client.create_with("/e", "", CreateMode::Ephemeral).ok();
+    let stat = t.client.get_data("/e").ok().stat;
     let mut statuses = t.client.watch_status();
     t.proxy.cut();
     let [first, lost, back] = [(); 3].map(|()| statuses.recv().resolves().unwrap());
     assert_eq!((first.state, &first.cause), (State::Connected, &Cause::Established));
     assert!(matches!((lost.state, &lost.cause), (State::Disconnected, Cause::LinkLost(_))));
-    assert_eq!((back.state, &back.cause), (State::Connected, &Cause::Resumed));
+    assert_eq!((back.state, &back.cause), (State::Connected, &Cause::Resumed), "{}", back.cause);
     assert_eq!([first, lost, back].map(|status| status.session_id), [stat.ephemeral_owner; 3]);
     assert_eq!(t.client.exists("/e").ok(), Some(stat));
 }
@@ -104,10 +105,11 @@ fn a_server_with_older_state_is_passed_over(t: &Fixture) {
 
 fn a_status_handler_may_make_requests(t: &Fixture) {
     let (client, mut statuses) = (t.client.clone(), t.client.watch_status());
+    let (sender, created) = smol::channel::bounded(1);
     t.client.runtime().spawn(Box::pin(async move {
         while statuses.recv().await.unwrap().state != State::Disconnected {}
-        client.create("/from-the-handler", "").await.unwrap();
+        sender.send(client.create("/from-the-handler", "").await).await.unwrap();
     }));
     t.proxy.cut();
-    wait_until("the handler's node", || t.exists("/from-the-handler"));
+    assert!(t.exists(&created.recv().resolves().unwrap().unwrap()));
 }

@@ -1,6 +1,7 @@
 //! Data comes back exactly as it was written.
 
 use zk_client::{Data, Op, Read};
+use zk_tests::Feature;
 
 use crate::rig::{ExpectResult, Fixture, cases};
 
@@ -20,7 +21,8 @@ fn null_and_empty_data_stay_apart_on_every_way_in_and_out(t: &Fixture) {
         t.client.multi(&[&ops[..], &[Op::set_data(&paths[3], &data)]].concat()).ok();
 
         let plain = paths.each_ref().map(|path| t.client.get_data(path)).map(ExpectResult::ok);
-        let together = t.client.multi_read(&paths.each_ref().map(Read::data)).ok();
+        let together = t.client.multi_read(&paths.each_ref().map(Read::data));
+        let together = t.if_supported(Feature::MultiRead, together).unwrap_or_default();
         let together = together.into_iter().map(|read| read.unwrap().into_node().unwrap());
         for node in plain.into_iter().chain(together) {
             assert_eq!((node.data.is_null(), node.stat.data_length), (name == "null", 0));

@@ -9,8 +9,8 @@ use crate::rig::{Expect, ExpectResult, Fixture, cases, state_of};
 
 cases![
     a_request_that_was_sent_ends_at_its_deadline_and_the_link_goes_on,
-    a_request_that_was_not_sent_by_its_deadline_is_withdrawn,
-    a_create_that_was_abandoned_in_an_outage_is_not_applied,
+    a_request_that_was_not_sent_by_its_deadline_is_withdrawn: Resume,
+    a_create_that_was_abandoned_in_an_outage_is_not_applied: Resume,
     under_renewal_an_outage_ends_requests_and_the_close,
     a_close_that_no_server_answers_ends_in_time_and_says_so,
     a_reply_with_a_false_length_costs_the_link_and_not_the_client,

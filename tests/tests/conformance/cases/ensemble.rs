@@ -2,16 +2,16 @@
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use zk_client::{Cause, Client, CreateMode, Credential, ErrorKind, Reconfig, State, WatchMode};
+use zk_client::{Acl, Cause, Client, CreateMode, Credential, ErrorKind, Reconfig, State};
 use zk_tests::{Ensemble, PerRelease, Port, SUPER_USER, wait_for};
 
-use crate::rig::{Expect, ExpectResult, Fixture, Seen, cases, state_of};
+use crate::rig::{Expect, ExpectResult, Fixture, Seen, assert_seen_if_set, cases, state_of};
 
 cases![
     watches_and_credentials_move_to_another_server,
     a_session_outlives_the_leader_that_it_is_connected_to,
     a_reconfig_fires_the_config_watch_under_any_chroot,
-    a_reconfig_is_refused_without_permission_or_a_quorum,
+    a_reconfig_is_refused_without_permission_or_a_quorum: Reconfig,
 ];
 
 fn watches_and_credentials_move_to_another_server(t: &Fixture) {
@@ -21,6 +21,7 @@ fn watches_and_credentials_move_to_another_server(t: &Fixture) {
     let client = t.connect(t.config_for(ensemble.proxied_hosts() + &root));
     client.add_auth(Credential::digest("bob", "secret")).ok();
     client.sync("/").ok();
+    client.create_with("/own", "", CreateMode::Persistent.with_acl(Acl::CREATOR_ALL)).ok();
     let (_, data) = client.watch_data("/").ok();
     let (_, children) = client.watch_children("/").ok();
     let (_, missing) = client.watch_exists("/new").ok();
@@ -36,7 +37,8 @@ fn watches_and_credentials_move_to_another_server(t: &Fixture) {
     next.heal();
     assert_eq!([data, children, missing].map(|w| w.ok().path().to_owned()), ["/", "/", "/new"]);
     assert_eq!(state_of(&client, State::Connected).server, Some(next.addr()));
-    assert!(client.who_am_i().ok().iter().any(|identity| identity.user == "bob"));
+    client.get_data("/own").ok();
+    assert_eq!(writer.get_data("/own").fails(), ErrorKind::NoAuth);
     close([client, writer]);
 }
 
@@ -51,19 +53,19 @@ fn a_session_outlives_the_leader_that_it_is_connected_to(t: &Fixture) {
         .for_each(|id| ensemble.proxy(id).refuse());
     let client = t.connect(t.config_for(ensemble.proxied_hosts() + &root));
     ensemble.ids().into_iter().for_each(|id| ensemble.proxy(id).heal());
-    let (_, stat) = client.create_with_stat("/e", "", CreateMode::Ephemeral).ok();
-    let (_, mut one_shot) = client.watch_data("/e").ok();
-    let mut persistent = client.add_watch("/", WatchMode::Recursive).ok();
+    client.create_with("/e", "", CreateMode::Ephemeral).ok();
+    let (node, mut one_shot) = client.watch_data("/e").ok();
+    let mut persistent = t.lasting_watch(&client, "/");
 
     ensemble.member(leader).kill();
     // A follower may accept the session and then drop it for the election.
     ensemble.leader();
     ensemble.wait_until_serving();
     let found = wait_for("the session to move", || client.exists("/e").resolves().ok());
-    assert_eq!((found, client.status().cause), (Some(stat), Cause::Resumed));
+    assert_eq!((found, client.status().cause), (Some(node.stat), Cause::Resumed));
     client.set_data("/e", "").ok();
     assert_eq!(one_shot.seen(), ["DataChanged /e"]);
-    assert_eq!(persistent.seen(), ["Gap", "DataChanged /e"]);
+    assert_seen_if_set(&mut persistent, &["Gap", "DataChanged /e"]);
     close([client]);
     ensemble.member(leader).launch();
 }
@@ -72,6 +74,10 @@ fn a_reconfig_fires_the_config_watch_under_any_chroot(t: &Fixture) {
     let ensemble = ensemble(t);
     let admin = admin(t, &ensemble);
     let views = ["/chroot", "/zoo", "/zookeeper"].map(|root| admin.chroot(root).unwrap());
+    if t.target.is_before([3, 5]) {
+        assert_eq!(views[0].watch_config().fails(), ErrorKind::NoNode);
+        return close([admin]);
+    }
     let watches = views.each_ref().map(|view| view.watch_config().ok().1);
     let old = admin.get_config().ok();
 

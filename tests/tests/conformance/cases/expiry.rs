@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use zk_client::{Cause, Client, CreateMode, Credential, ErrorKind, State, WatchMode};
-use zk_tests::wait_until;
+use zk_client::{Acl, Cause, Client, CreateMode, Credential, ErrorKind, State};
+use zk_tests::{Feature, wait_until};
 
-use crate::rig::{Expect, ExpectResult, Fixture, Seen, cases, state_of};
+use crate::rig::{Expect, ExpectResult, Fixture, Seen, assert_seen_if_set, cases, state_of};
 
 cases![
     an_expiry_is_final_and_ends_every_request_and_watch,
@@ -14,21 +14,23 @@ cases![
     a_pinned_view_belongs_to_one_session,
     a_renewed_session_has_the_added_credentials,
     a_status_stream_left_unread_still_shows_that_the_session_changed,
-    a_detached_session_is_taken_over_with_its_ephemeral_nodes,
+    a_detached_session_is_taken_over_with_its_ephemeral_nodes: Resume,
     resuming_with_a_wrong_password_or_after_a_close_reads_as_expired,
 ];
 
 fn an_expiry_is_final_and_ends_every_request_and_watch(t: &Fixture) {
     t.client.create_with("/e", "", CreateMode::Ephemeral).ok();
     let (_, one_shot) = t.client.watch_exists("/missing").ok();
-    let mut persistent = t.client.add_watch("/quiet", WatchMode::Persistent).ok();
+    let persistent = t.lasting_watch(&t.client, "/quiet");
     let mut events = t.client.events();
     t.expire_unnoticed(&t.client);
     let waiting = t.client.create("/never", "");
     t.proxy.heal();
 
-    let endings = [waiting.fails(), one_shot.fails(), persistent.recv().fails()];
-    assert_eq!(endings, [ErrorKind::SessionExpired; 3]);
+    assert_eq!([waiting.fails(), one_shot.fails()], [ErrorKind::SessionExpired; 2]);
+    if let Some(mut persistent) = persistent {
+        assert_eq!(persistent.recv().fails(), ErrorKind::SessionExpired);
+    }
     assert_eq!(t.client.get_data("/").error().cause(), Some(&Cause::ExpiredByServer));
     assert_eq!(t.client.connected().fails(), ErrorKind::SessionExpired);
     assert_eq!(events.seen(), ["Connected", "Disconnected", "Expired"]);
@@ -40,19 +42,18 @@ fn a_renewed_session_says_so_and_keeps_only_its_persistent_watches(t: &Fixture) 
     let client = t.connect(t.config().renew_session(true));
     let (old, mut events) = (client.session_id(), client.events());
     let (_, mut one_shot) = client.watch_exists("/a").ok();
-    let mut persistent = client.add_watch("/", WatchMode::Recursive).ok();
+    let mut persistent = t.lasting_watch(&client, "/a");
     renew(t, &client);
 
     let status = client.status();
     assert_eq!((status.generation, status.cause), (1, Cause::Established));
     assert!(status.session_id.is_some() && status.session_id != old);
-    assert_eq!(
-        events.seen(),
-        ["Connected", "Disconnected", "Expired", "Connecting", "Connected", "Gap"]
-    );
+    let mut expected = vec!["Connected", "Disconnected", "Expired", "Connecting", "Connected"];
+    expected.extend(persistent.is_some().then_some("Gap"));
+    assert_eq!(events.seen(), expected);
     client.create("/a", "").ok();
     assert_eq!(one_shot.seen(), ["SessionExpired"]);
-    assert_eq!(persistent.seen(), ["Gap", "Created /a"]);
+    assert_seen_if_set(&mut persistent, &["Gap", "Created /a"]);
 }
 
 fn a_request_made_under_the_old_session_does_not_run_under_the_new(t: &Fixture) {
@@ -67,7 +68,9 @@ fn a_request_made_under_the_old_session_does_not_run_under_the_new(t: &Fixture) 
 fn a_pinned_view_belongs_to_one_session(t: &Fixture) {
     let client = t.connect(t.config().renew_session(true));
     let pinned = client.pinned();
-    t.offline(&client, || ());
+    if t.has(Feature::Resume) {
+        t.offline(&client, || ());
+    }
     pinned.create("/same-session", "").ok();
     renew(t, &client);
     assert_eq!(pinned.create("/next-session", "").fails(), ErrorKind::SessionExpired);
@@ -79,8 +82,10 @@ fn a_pinned_view_belongs_to_one_session(t: &Fixture) {
 fn a_renewed_session_has_the_added_credentials(t: &Fixture) {
     let client = t.connect(t.config().renew_session(true));
     client.add_auth(Credential::digest("bob", "secret")).ok();
+    client.create_with("/own", "", CreateMode::Persistent.with_acl(Acl::CREATOR_ALL)).ok();
     renew(t, &client);
-    assert!(client.who_am_i().ok().iter().any(|identity| identity.user == "bob"));
+    client.get_data("/own").ok();
+    assert_eq!(t.other.get_data("/own").fails(), ErrorKind::NoAuth);
 }
 
 fn a_status_stream_left_unread_still_shows_that_the_session_changed(t: &Fixture) {
@@ -101,7 +106,7 @@ fn a_detached_session_is_taken_over_with_its_ephemeral_nodes(t: &Fixture) {
 
     let heir = t.connect(t.config().resume(saved.clone()));
     assert_eq!((heir.session_id(), heir.status().cause), (Some(saved.id), Cause::Resumed));
-    assert_eq!(heir.get_ephemerals("/").ok(), ["/e"]);
+    assert_eq!(heir.get_data("/e").ok().stat.ephemeral_owner, Some(saved.id));
     heir.close().ok();
     assert!(!t.exists("/e"));
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use zk_client::{Cause, ErrorKind, FirstConnect, LinkError, State};
 use zk_tests::{Fault, Frame, Port, Proxy, wait_until};
 
-use crate::rig::{ExpectResult, Fixture, cases};
+use crate::rig::{ExpectResult, Fixture, cases, status_where};
 
 cases![
     a_connect_string_works_as_people_type_it,
@@ -16,10 +16,10 @@ cases![
     a_failed_first_connect_says_what_went_wrong_with_each_host,
     a_first_connect_gives_up_at_its_deadline,
     a_mute_host_is_given_up_for_a_healthy_one,
-    a_name_is_looked_up_again_for_each_attempt,
+    a_name_is_looked_up_again_for_each_attempt: Resume,
     names_that_fail_or_hang_do_not_block_the_others,
     all_addresses_of_a_name_are_tried_in_one_pass,
-    a_new_server_list_moves_the_session_without_failing_a_request,
+    a_new_server_list_moves_the_session_without_failing_a_request: Resume,
 ];
 
 /// For attempts that are meant to run out. A slow machine only needs more rounds.
@@ -88,8 +88,8 @@ fn a_name_is_looked_up_again_for_each_attempt(t: &Fixture) {
     let client = t.connect(config);
     *record.lock().unwrap() = moved.addr();
     t.proxy.sever();
-    wait_until("the new address", || client.status().server == Some(moved.addr()));
-    assert_eq!(client.status().cause, Cause::Resumed);
+    let status = status_where(&client, "the new address", |it| it.server == Some(moved.addr()));
+    assert_eq!(status.cause, Cause::Resumed);
 }
 
 fn names_that_fail_or_hang_do_not_block_the_others(t: &Fixture) {

@@ -9,12 +9,12 @@ cases![
     the_largest_request_is_sent_and_its_node_reads_back,
     one_byte_more_fails_alone,
     a_transaction_of_many_small_writes_is_measured_whole,
-    a_request_limit_above_the_servers_costs_the_link_but_not_the_session,
+    a_request_limit_above_the_servers_costs_the_link_but_not_the_session: Resume,
     a_listing_larger_than_any_request_is_read,
     an_oversized_reply_fails_alone_and_leaves_no_watch,
     a_full_queue_refuses_only_the_excess,
     a_producer_that_waits_until_ready_never_fills_the_queue,
-    a_slow_consumer_gets_a_gap_and_holds_nobody_up,
+    a_slow_consumer_gets_a_gap_and_holds_nobody_up: RecursiveWatches,
     a_stalled_socket_is_still_read_and_what_waits_behind_it_is_not_sent,
 ];
 

@@ -3,18 +3,18 @@
 use std::time::Duration;
 
 use zk_client::{Acl, CreateMode, ErrorKind, Op, OpResult, Perms, Read, WatchMode};
-use zk_tests::{opcode, wait_until};
+use zk_tests::{Feature, opcode, wait_until};
 
 use crate::rig::{ExpectResult, Fixture, NOTHING, Seen, cases};
 
 cases![
     a_transaction_has_one_zxid_and_later_operations_see_earlier_ones,
-    a_transaction_creates_in_every_mode,
-    a_stat_from_a_create_in_a_transaction_is_right_where_the_server_sends_one,
+    a_transaction_creates_in_every_mode: Containers + TtlNodes,
+    a_stat_from_a_create_in_a_transaction_is_right_where_the_server_sends_one: CreateWithStat,
     a_failed_transaction_names_its_culprit_and_changes_nothing,
-    each_change_of_a_transaction_fires_its_watches_in_order,
-    empty_lists_give_empty_results,
-    each_read_of_a_multi_read_succeeds_or_fails_alone,
+    each_change_of_a_transaction_fires_its_watches_in_order: RecursiveWatches,
+    empty_lists_give_empty_results: MultiRead,
+    each_read_of_a_multi_read_succeeds_or_fails_alone: MultiRead,
     waiting_reads_are_merged_unless_that_is_off_and_keep_their_own_results,
 ];
 
@@ -64,14 +64,14 @@ fn a_stat_from_a_create_in_a_transaction_is_right_where_the_server_sends_one(t: 
     let results = t.client.multi(&[op, Op::check_exists("/a")]).ok();
     match results[0].stat() {
         Some(stat) => assert_eq!(t.other.exists("/a").ok(), Some(stat)),
-        None => assert!(t.target.is_before_3_9()),
+        None => assert!(t.target.is_before([3, 9])),
     }
     assert_eq!((results[0].created_path(), &results[1]), (Some("/a"), &OpResult::Checked));
 }
 
 fn a_failed_transaction_names_its_culprit_and_changes_nothing(t: &Fixture) {
     t.create(&["/p", "/p/child"]);
-    let mut watch = t.client.add_watch("/", WatchMode::Recursive).ok();
+    let mut watches = ["/new", "/p/child"].map(|path| t.client.watch_exists(path).ok().1);
     for (culprit, kind) in [
         (Op::create("/p", ""), ErrorKind::NodeExists),
         (Op::create("/none/x", ""), ErrorKind::NoNode),
@@ -91,7 +91,7 @@ fn a_failed_transaction_names_its_culprit_and_changes_nothing(t: &Fixture) {
             assert_eq!(blamed, (kind, Some(index), Some(culprit.path())));
         }
     }
-    assert_eq!(watch.seen(), NOTHING);
+    assert_eq!(watches.each_mut().map(Seen::seen), [NOTHING; 2]);
     assert_eq!(t.other.get_children("/").ok().sorted(), ["p"]);
 }
 
@@ -122,18 +122,18 @@ fn each_read_of_a_multi_read_succeeds_or_fails_alone(t: &Fixture) {
 fn waiting_reads_are_merged_unless_that_is_off_and_keep_their_own_results(t: &Fixture) {
     t.client.create("/a", "data").ok();
     create_unreadable(t, "/hidden");
-    let read_all = || ["/a", "/none", "/hidden", "/a"].map(|path| t.client.get_data(path));
-    let [first, missing, hidden, last] = t.offline(&t.client, read_all);
+    let paths = ["/a", "/none", "/hidden", "/a"];
+    let (_client, [first, missing, hidden, last]) =
+        t.before_connecting(|client| paths.map(|path| client.get_data(path)));
     let (missing, hidden) = (missing.error(), hidden.error());
     assert_eq!((missing.kind(), missing.path()), (ErrorKind::NoNode, Some("/none")));
     assert_eq!((hidden.kind(), hidden.path()), (ErrorKind::NoAuth, Some("/hidden")));
     assert_eq!([first.ok(), last.ok()], [(); 2].map(|()| t.other.get_data("/a").ok()));
-    // Each connection also sends an empty one, as a question.
-    let sent = (
-        t.sent(opcode::MULTI_READ).iter().filter(|it| it.contains("/a")).count(),
-        t.sent(opcode::GET_DATA).len(),
-    );
-    assert_eq!(sent, if t.target.coalesce_reads { (1, 0) } else { (0, 4) });
+    // The questions that each connection asks are outside the chroot.
+    let sent = [opcode::MULTI_READ, opcode::GET_DATA]
+        .map(|opcode| t.sent(opcode).iter().filter(|it| it.contains(&t.root)).count());
+    let is_merged = t.target.coalesce_reads && t.has(Feature::MultiRead);
+    assert_eq!(sent, if is_merged { [1, 0] } else { [0, 4] });
 }
 
 fn create_unreadable(t: &Fixture, path: &str) {

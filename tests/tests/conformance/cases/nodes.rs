@@ -3,28 +3,28 @@
 use std::time::{Duration, SystemTime};
 
 use zk_client::{CreateMode, EnsembleConfig, ErrorKind, Reconfig, ServerVersion, Stat, WatchMode};
-use zk_tests::{Direction, opcode, wait_until};
+use zk_tests::{Direction, Feature, opcode, wait_until};
 
 use crate::rig::{ExpectResult, Fixture, cases};
 
 cases![
     a_created_node_reads_back_with_a_fresh_stat,
     each_mode_creates_its_kind_of_node,
-    a_container_goes_after_its_last_child,
-    a_ttl_node_goes_when_its_time_is_up,
-    a_ttl_out_of_range_is_refused,
+    a_container_goes_after_its_last_child: Containers,
+    a_ttl_node_goes_when_its_time_is_up: TtlNodes,
+    a_ttl_out_of_range_is_refused: TtlNodes,
     a_sequential_name_may_be_the_counter_alone,
     set_data_counts_versions_and_checks_them,
     delete_checks_the_version,
     children_are_bare_names_with_or_without_the_stat,
-    descendants_are_counted_at_any_depth,
-    ephemerals_are_listed_by_session_and_text_prefix,
+    descendants_are_counted_at_any_depth: CountDescendants,
+    ephemerals_are_listed_by_session_and_text_prefix: GetEphemerals,
     each_refusal_has_its_kind_and_names_its_path,
     the_servers_own_nodes_cannot_be_deleted,
     a_standalone_server_has_an_empty_config_and_no_reconfig,
     unusual_names_survive_the_round_trip,
     an_invalid_path_never_reaches_the_server,
-    the_oldest_opcode_that_does_the_job_is_used,
+    the_oldest_opcode_that_does_the_job_is_used: Resume,
     what_a_named_server_version_lacks_fails_without_a_reconnect,
 ];
 
@@ -54,12 +54,22 @@ fn each_mode_creates_its_kind_of_node(t: &Fixture) {
         (CreateMode::Ttl(LONG), "t", "", false),
         (CreateMode::TtlSequential(LONG), "ts-", "0000000006", false),
     ] {
-        let plain = t.client.create_with(&format!("/plain/{name}"), name, mode).ok();
+        let plain = t.client.create_with(&format!("/plain/{name}"), name, mode);
+        let plain = match mode {
+            CreateMode::Container => t.if_supported(Feature::Containers, plain),
+            _ if mode.ttl().is_some() => t.if_supported(Feature::TtlNodes, plain),
+            _ => Some(plain.ok()),
+        };
+        let Some(plain) = plain else { continue };
         assert_eq!(plain, format!("/plain/{name}{suffix}"));
-        let (path, stat) = t.client.create_with_stat(&format!("/stat/{name}"), name, mode).ok();
-        assert_eq!(path, format!("/stat/{name}{suffix}"));
-        assert_eq!(t.other.exists(&path).ok(), Some(stat));
-        for node in [t.other.get_data(&plain).ok(), t.other.get_data(&path).ok()] {
+        let mut nodes = vec![t.other.get_data(&plain).ok()];
+        let with_stat = t.client.create_with_stat(&format!("/stat/{name}"), name, mode);
+        if let Some((path, stat)) = t.if_supported(Feature::CreateWithStat, with_stat) {
+            assert_eq!(path, format!("/stat/{name}{suffix}"));
+            nodes.push(t.other.get_data(&path).ok());
+            assert_eq!(nodes[1].stat, stat);
+        }
+        for node in nodes {
             assert_eq!(node.data, name);
             assert_eq!(node.stat.ephemeral_owner, t.client.session_id().filter(|_| is_owned));
         }
@@ -149,6 +159,9 @@ fn each_refusal_has_its_kind_and_names_its_path(t: &Fixture) {
     t.create(&["/p", "/p/child"]);
     t.client.create_with("/e", "", CreateMode::Ephemeral).ok();
     let c = &t.client;
+    let given = |feature, kind| if t.has(feature) { kind } else { ErrorKind::Unimplemented };
+    let no_count = given(Feature::CountDescendants, ErrorKind::NoNode);
+    let no_watcher = given(Feature::WatchRemoval, ErrorKind::NoWatcher);
     for (error, kind, path) in [
         (c.create("/p", "").error(), ErrorKind::NodeExists, "/p"),
         (c.create("/none/x", "").error(), ErrorKind::NoNode, "/none/x"),
@@ -161,8 +174,8 @@ fn each_refusal_has_its_kind_and_names_its_path(t: &Fixture) {
         (c.get_children("/none").error(), ErrorKind::NoNode, "/none"),
         (c.get_children_with_stat("/none").error(), ErrorKind::NoNode, "/none"),
         (c.get_acl("/none").error(), ErrorKind::NoNode, "/none"),
-        (c.count_descendants("/none").error(), ErrorKind::NoNode, "/none"),
-        (c.remove_watches("/p").error(), ErrorKind::NoWatcher, "/p"),
+        (c.count_descendants("/none").error(), no_count, "/none"),
+        (c.remove_watches("/p").error(), no_watcher, "/p"),
     ] {
         assert_eq!((error.kind(), error.path()), (kind, Some(path)));
         assert!(error.to_string().contains(path), "{error}");
@@ -178,8 +191,14 @@ fn the_servers_own_nodes_cannot_be_deleted(t: &Fixture) {
 }
 
 fn a_standalone_server_has_an_empty_config_and_no_reconfig(t: &Fixture) {
-    assert_eq!(t.client.get_config().ok(), EnsembleConfig::default());
-    assert_eq!(t.client.reconfig(&Reconfig::new().leave(3)).fails(), ErrorKind::ReconfigDisabled);
+    let (config, reconfig) = (t.client.get_config(), t.client.reconfig(&Reconfig::new().leave(3)));
+    if t.has(Feature::Reconfig) {
+        assert_eq!(config.ok(), EnsembleConfig::default());
+        assert_eq!(reconfig.fails(), ErrorKind::ReconfigDisabled);
+    } else {
+        assert_eq!(config.fails(), ErrorKind::NoNode);
+        assert_eq!(reconfig.fails(), ErrorKind::Unimplemented);
+    }
 }
 
 fn unusual_names_survive_the_round_trip(t: &Fixture) {
@@ -211,14 +230,20 @@ fn an_invalid_path_never_reaches_the_server(t: &Fixture) {
 fn the_oldest_opcode_that_does_the_job_is_used(t: &Fixture) {
     t.proxy.record();
     t.client.create_with("/a", "", CreateMode::Ephemeral).ok();
-    t.client.create_with_stat("/b", "", CreateMode::Persistent).ok();
+    let with_stat = t.client.create_with_stat("/b", "", CreateMode::Persistent);
+    let with_stat = t.if_supported(Feature::CreateWithStat, with_stat);
     t.client.get_data("/a").ok();
     let _watch = t.client.watch_children("/a").ok();
     t.client.get_children_with_stat("/a").ok();
     t.reconnect();
     use opcode::*;
-    let expected = [CREATE, CREATE2, GET_DATA, GET_CHILDREN, GET_CHILDREN2, SET_WATCHES];
-    assert_eq!(opcodes_sent(t), [&expected[..], &QUESTIONS].concat());
+    let mut expected = vec![CREATE];
+    expected.extend(with_stat.map(|_| CREATE2));
+    expected.extend([GET_DATA, GET_CHILDREN, GET_CHILDREN2, SET_WATCHES]);
+    // A question that the server has hung up on is not asked again.
+    let asked = [Feature::WatchRemoval, Feature::MultiRead, Feature::WhoAmI].map(|it| t.has(it));
+    expected.extend(QUESTIONS.into_iter().zip(asked).filter_map(|(op, is)| is.then_some(op)));
+    assert_eq!(opcodes_sent(t), expected);
 }
 
 fn what_a_named_server_version_lacks_fails_without_a_reconnect(t: &Fixture) {

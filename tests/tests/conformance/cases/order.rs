@@ -3,17 +3,17 @@
 use std::sync::mpsc;
 use std::thread;
 
-use zk_client::{Wait, WatchMode};
+use zk_client::Wait;
 use zk_tests::{PATIENCE, wait_until};
 
-use crate::rig::{ExpectResult, Fixture, Seen, cases};
+use crate::rig::{ExpectResult, Fixture, Seen, assert_seen_if_set, cases};
 
 cases![
     a_request_is_sent_without_being_polled,
     requests_run_in_the_order_of_the_calls_however_they_are_awaited,
     a_notification_is_visible_when_a_later_reply_resolves,
     a_watch_gets_only_what_follows_its_own_read,
-    states_and_events_share_one_stream_in_wire_order,
+    states_and_events_share_one_stream_in_wire_order: Resume,
     blocking_threads_and_tasks_share_a_client_and_each_keeps_its_order,
 ];
 
@@ -40,12 +40,13 @@ fn requests_run_in_the_order_of_the_calls_however_they_are_awaited(t: &Fixture) 
 
 fn a_notification_is_visible_when_a_later_reply_resolves(t: &Fixture) {
     t.create(&["/a"]);
-    let mut persistent = t.client.add_watch("/", WatchMode::Recursive).ok();
+    let mut persistent = t.lasting_watch(&t.client, "/a");
     for writer in [&t.client, &t.other].repeat(25) {
         let (_, mut one_shot) = t.client.watch_data("/a").ok();
         let version = writer.set_data("/a", "").ok().version;
         assert_eq!(t.client.get_data("/a").ok().stat.version, version);
-        assert_eq!([one_shot.seen(), persistent.seen()], [["DataChanged /a"]; 2]);
+        assert_eq!(one_shot.seen(), ["DataChanged /a"]);
+        assert_seen_if_set(&mut persistent, &["DataChanged /a"]);
     }
 }
 

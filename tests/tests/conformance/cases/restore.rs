@@ -1,21 +1,21 @@
 //! Watches across reconnects.
 
 use zk_client::{Op, State, WatchMode};
-use zk_tests::{Direction, Fault, Frame, opcode, wait_until};
+use zk_tests::{Direction, Fault, Feature, Frame, opcode};
 
-use crate::rig::{ExpectResult, Fixture, NOTHING, Seen, cases, state_of};
+use crate::rig::{ExpectResult, Fixture, NOTHING, Seen, assert_seen_if_set, cases, state_of};
 
 cases![
-    one_shot_watches_fire_once_for_what_they_missed,
-    watches_on_unchanged_nodes_stay_quiet_and_armed,
-    a_persistent_watch_yields_a_gap_between_the_two_connections,
-    a_one_shot_watch_beside_a_lasting_one_fires_for_what_it_missed,
-    a_cut_between_the_events_of_one_transaction_loses_none,
-    an_event_that_was_lost_in_flight_is_replayed,
-    a_watch_that_was_dropped_while_disconnected_is_not_restored,
-    a_watch_whose_reply_was_lost_is_not_restored,
-    a_cut_at_any_frame_of_the_restore_loses_no_event,
-    a_restore_in_batches_survives_a_cut_between_two,
+    one_shot_watches_fire_once_for_what_they_missed: Resume,
+    watches_on_unchanged_nodes_stay_quiet_and_armed: Resume,
+    a_persistent_watch_yields_a_gap_between_the_two_connections: PersistentWatches + RecursiveWatches + Resume,
+    a_one_shot_watch_beside_a_lasting_one_fires_for_what_it_missed: PersistentWatches + RecursiveWatches + Resume,
+    a_cut_between_the_events_of_one_transaction_loses_none: Resume,
+    an_event_that_was_lost_in_flight_is_replayed: Resume,
+    a_watch_that_was_dropped_while_disconnected_is_not_restored: Resume,
+    a_watch_whose_reply_was_lost_is_not_restored: Resume,
+    a_cut_at_any_frame_of_the_restore_loses_no_event: Resume,
+    a_restore_in_batches_survives_a_cut_between_two: Resume,
 ];
 
 fn one_shot_watches_fire_once_for_what_they_missed(t: &Fixture) {
@@ -98,16 +98,20 @@ fn an_event_that_was_lost_in_flight_is_replayed(t: &Fixture) {
 
 fn a_watch_that_was_dropped_while_disconnected_is_not_restored(t: &Fixture) {
     let _kept = t.client.watch_exists("/kept").ok();
-    let dropped =
-        (t.client.watch_exists("/a").ok(), t.client.add_watch("/", WatchMode::Recursive).ok());
+    let dropped = (t.client.watch_exists("/a").ok(), t.lasting_watch(&t.client, "/"));
     t.offline(&t.client, || drop(dropped));
     assert_eq!(t.paths_watched_on_server(), 1);
 }
 
 fn a_watch_whose_reply_was_lost_is_not_restored(t: &Fixture) {
-    t.proxy.on(|frame| frame.is_request(opcode::ADD_WATCH), Fault::LoseReply);
-    assert!(t.client.add_watch("/", WatchMode::Recursive).fails().is_connection_loss());
+    t.proxy.on(|frame| frame.is_request(opcode::EXISTS), Fault::LoseReply);
+    assert!(t.client.watch_exists("/a").fails().is_connection_loss());
     t.catch_up();
+    if t.has(Feature::RecursiveWatches) {
+        t.proxy.on(|frame| frame.is_request(opcode::ADD_WATCH), Fault::LoseReply);
+        assert!(t.client.add_watch("/", WatchMode::Recursive).fails().is_connection_loss());
+        t.catch_up();
+    }
     assert_eq!((t.client.stats().watches, t.paths_watched_on_server()), (0, 0));
 }
 
@@ -115,7 +119,8 @@ fn a_cut_at_any_frame_of_the_restore_loses_no_event(t: &Fixture) {
     // Each way there is a handshake and a restore, and back come two events before its reply.
     let cuts = [(Direction::ToServer, 2), (Direction::ToClient, 4)];
     t.create(&["/a", "/b"]);
-    let mut lasting = t.client.add_watch("/", WatchMode::Persistent).ok();
+    let lasting = t.client.add_watch("/", WatchMode::Persistent);
+    let mut lasting = t.if_supported(Feature::PersistentWatches, lasting);
     for (direction, count) in cuts.into_iter().flat_map(|(d, last)| (1..=last).map(move |n| (d, n)))
     {
         let watches = ["/a", "/b"].map(|path| t.client.watch_data(path).ok().1);
@@ -125,9 +130,9 @@ fn a_cut_at_any_frame_of_the_restore_loses_no_event(t: &Fixture) {
         });
         assert_eq!(watches.map(|watch| watch.ok().path().to_owned()), ["/a", "/b"]);
         let link = cut.wait().link;
-        t.proxy.wait_for_frame(|frame| frame.link > link && frame.is_reply(opcode::SET_WATCHES2));
+        t.proxy.wait_for_frame(|frame| frame.link > link && frame.direction == Direction::ToClient);
         state_of(&t.client, State::Connected);
-        assert_eq!(lasting.seen(), ["Gap"]);
+        assert_seen_if_set(&mut lasting, &["Gap"]);
     }
 }
 
@@ -147,6 +152,9 @@ fn a_restore_in_batches_survives_a_cut_between_two(t: &Fixture) {
     for (n, watch) in watches.iter().enumerate() {
         assert_eq!(watch.try_recv().is_some(), is_changed(n), "watch {n}");
     }
-    // The server may still list the connection that was cut, under the same session.
-    wait_until("all watches on the server", || t.paths_watched_on_server() == 1080);
+    // The server's own list would not do: before 3.6 it keeps the watches of the link that was cut.
+    for batch in paths.chunks(500) {
+        t.client.multi(&batch.iter().map(|path| Op::set_data(path, "")).collect::<Vec<_>>()).ok();
+    }
+    assert!(watches.iter().all(|watch| watch.try_recv().is_some_and(|ending| ending.is_ok())));
 }

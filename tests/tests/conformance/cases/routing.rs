@@ -1,6 +1,7 @@
 //! Which watch gets which event: alone, and with others on its path, which before 3.9 collide.
 
 use zk_client::{Call, Client, Op, OpResult, WatchMode};
+use zk_tests::Feature;
 
 use self::{Kind::*, Write::*};
 use crate::rig::{ExpectResult, Fixture, Seen, cases};
@@ -8,37 +9,38 @@ use crate::rig::{ExpectResult, Fixture, Seen, cases};
 cases![
     each_kind_alone_gets_its_column_of_the_table,
     any_two_kinds_on_a_path_both_work,
-    any_two_kinds_on_a_path_both_work_after_reconnects,
+    any_two_kinds_on_a_path_both_work_after_reconnects: Resume,
     dropping_the_earlier_of_two_watches_spares_the_later,
     dropping_the_later_of_two_watches_spares_the_earlier,
     all_kinds_on_a_path_work_whichever_comes_first,
-    all_kinds_on_a_parent_and_a_child_get_their_own_events_after_reconnects,
-    a_watch_for_a_missing_node_works_beside_lasting_ones,
+    all_kinds_on_a_parent_and_a_child_get_their_own_events_after_reconnects: PersistentWatches + RecursiveWatches + Resume,
+    a_watch_for_a_missing_node_works_beside_lasting_ones: PersistentWatches + RecursiveWatches,
 ];
 
 fn each_kind_alone_gets_its_column_of_the_table(t: &Fixture) {
-    check(t, KINDS.map(|kind| vec![kind]), Twist::None);
+    check(t, kinds(t).into_iter().map(|kind| vec![kind]), Twist::None);
 }
 
 fn any_two_kinds_on_a_path_both_work(t: &Fixture) {
-    check(t, pairs(), Twist::None);
+    check(t, pairs(t), Twist::None);
 }
 
 fn any_two_kinds_on_a_path_both_work_after_reconnects(t: &Fixture) {
-    check(t, pairs(), Twist::Reconnect);
+    check(t, pairs(t), Twist::Reconnect);
 }
 
 fn dropping_the_earlier_of_two_watches_spares_the_later(t: &Fixture) {
-    check(t, pairs(), Twist::Drop(0));
+    check(t, pairs(t), Twist::Drop(0));
 }
 
 fn dropping_the_later_of_two_watches_spares_the_earlier(t: &Fixture) {
-    check(t, pairs(), Twist::Drop(1));
+    check(t, pairs(t), Twist::Drop(1));
 }
 
 fn all_kinds_on_a_path_work_whichever_comes_first(t: &Fixture) {
-    let rotation = |by| KINDS.into_iter().cycle().skip(by).take(KINDS.len()).collect::<Vec<_>>();
-    let rotations = (0..KINDS.len()).map(rotation);
+    let kinds = kinds(t);
+    let rotation = |by| [&kinds[by..], &kinds[..by]].concat();
+    let rotations = (0..kinds.len()).map(rotation);
     let reversed = rotations.clone().map(|kinds| kinds.into_iter().rev().collect());
     check(t, rotations.chain(reversed), Twist::None);
 }
@@ -176,8 +178,19 @@ impl Write {
     }
 }
 
-fn pairs() -> impl Iterator<Item = Vec<Kind>> {
-    KINDS.into_iter().flat_map(|first| KINDS.map(|second| vec![first, second]))
+/// The kinds that the server has.
+fn kinds(t: &Fixture) -> Vec<Kind> {
+    let has = |kind: &Kind| match kind {
+        Persistent => t.has(Feature::PersistentWatches),
+        Recursive => t.has(Feature::RecursiveWatches),
+        Data | Exists | Children => true,
+    };
+    KINDS.into_iter().filter(has).collect()
+}
+
+fn pairs(t: &Fixture) -> Vec<Vec<Kind>> {
+    let kinds = kinds(t);
+    kinds.iter().flat_map(|&first| kinds.iter().map(move |&second| vec![first, second])).collect()
 }
 
 /// Runs each script under each line-up of watches, all at once and each on a node of its own.

@@ -9,8 +9,8 @@ use crate::rig::{Expect, ExpectResult, Fixture, cases};
 
 cases![
     ttl_nodes_that_are_switched_off_cost_no_connection,
-    a_hard_quota_refuses_the_node_that_would_exceed_it,
-    a_throttled_write_was_not_applied,
+    a_hard_quota_refuses_the_node_that_would_exceed_it: HardQuotas,
+    a_throttled_write_was_not_applied: Throttling,
 ];
 
 fn ttl_nodes_that_are_switched_off_cost_no_connection(t: &Fixture) {

@@ -4,7 +4,7 @@ use std::future::pending;
 use std::sync::mpsc;
 use std::time::Duration;
 
-use zk_client::{Cause, CreateMode, Credential, ErrorKind, State, WatchMode};
+use zk_client::{Cause, CreateMode, Credential, ErrorKind, State};
 use zk_tests::{Direction, Fault, Frame, Port, Proxy, opcode, wait_until};
 
 use crate::rig::{Expect, ExpectResult, Fixture, cases, state_of};
@@ -119,7 +119,7 @@ fn everything_ends_when_the_runtime_drops_the_driver(t: &Fixture) {
     let executor = t.new_executor();
     let client = executor.start(t.config()).unwrap();
     let (_, one_shot) = client.watch_exists("/missing").ok();
-    let mut persistent = client.add_watch("/quiet", WatchMode::Persistent).ok();
+    let persistent = t.lasting_watch(&client, "/quiet");
     t.proxy.black_hole(Direction::ToClient);
     let in_flight = client.create("/a", "");
     t.proxy.wait_for_frame(|frame| frame.is_reply(opcode::CREATE));
@@ -127,7 +127,8 @@ fn everything_ends_when_the_runtime_drops_the_driver(t: &Fixture) {
 
     assert_eq!(in_flight.fails(), ErrorKind::OutcomeUnknown);
     let later = [client.get_data("/").error(), client.close().error()];
-    for error in [one_shot.error(), persistent.recv().error()].into_iter().chain(later) {
+    let persistent = persistent.map(|mut watch| watch.recv().error());
+    for error in [one_shot.error()].into_iter().chain(persistent).chain(later) {
         assert_eq!((error.kind(), error.cause()), (ErrorKind::Closed, Some(&Cause::DriverStopped)));
     }
     client.ready().resolves();

@@ -6,14 +6,14 @@ use std::time::{Duration, Instant};
 use zk_client::{Cause, CreateMode, ErrorKind, FirstConnect, LinkError, State, WatchMode};
 use zk_tests::{Direction, Proxy, opcode, wait_until};
 
-use crate::rig::{Expect, ExpectResult, Fixture, cases, state_of};
+use crate::rig::{Expect, ExpectResult, Fixture, cases, state_of, status_where};
 
 cases![
     the_timeout_is_the_one_that_the_server_granted,
     pings_keep_an_idle_session_alive,
-    pings_go_out_while_notifications_keep_coming,
+    pings_go_out_while_notifications_keep_coming: PersistentWatches,
     a_partition_disconnects_and_then_expires_by_the_local_clock,
-    a_link_that_falls_silent_one_way_is_left_for_another_host,
+    a_link_that_falls_silent_one_way_is_left_for_another_host: Resume,
     a_server_that_starts_late_is_waited_for_and_no_expiry,
 ];
 
@@ -77,8 +77,8 @@ fn a_link_that_falls_silent_one_way_is_left_for_another_host(t: &Fixture) {
     let client = t.connect(config.session_timeout(TIMEOUT));
     spare.heal();
     t.proxy.black_hole(Direction::ToClient);
-    wait_until("the move", || client.status().server == Some(spare.addr()));
-    assert_eq!(client.status().cause, Cause::Resumed);
+    let status = status_where(&client, "the move", |it| it.server == Some(spare.addr()));
+    assert_eq!(status.cause, Cause::Resumed);
 }
 
 fn a_server_that_starts_late_is_waited_for_and_no_expiry(t: &Fixture) {

@@ -2,23 +2,24 @@
 
 use futures_lite::StreamExt;
 use zk_client::{Acl, ErrorKind, EventKind, WatchMode, WatchType, WatchUpdate};
+use zk_tests::Feature::{PersistentWatches, RecursiveWatches, WatchRemoval};
 use zk_tests::{Direction, Frame, opcode, wait_until};
 
-use crate::rig::{Expect, ExpectResult, Fixture, NOTHING, Seen, cases};
+use crate::rig::{Expect, ExpectResult, Fixture, NOTHING, Seen, assert_seen_if_set, cases};
 
 cases![
     a_one_shot_watch_resolves_with_the_first_change_alone,
     a_child_watch_may_come_with_the_stat,
     an_event_has_its_zxid_from_3_9_on,
     a_failed_read_leaves_no_watch,
-    a_persistent_watch_is_a_stream_of_every_change,
-    a_recursive_watch_covers_whole_segments_at_any_depth,
+    a_persistent_watch_is_a_stream_of_every_change: PersistentWatches,
+    a_recursive_watch_covers_whole_segments_at_any_depth: RecursiveWatches,
     many_watchers_of_a_path_share_one_notification,
     setting_an_acl_fires_nothing,
-    removing_the_watches_of_a_path_ends_each_and_spares_other_paths,
-    check_watches_tells_what_the_server_holds,
+    removing_the_watches_of_a_path_ends_each_and_spares_other_paths: WatchRemoval,
+    check_watches_tells_what_the_server_holds: WatchRemoval,
     dropped_watches_of_every_kind_are_released_on_the_server,
-    a_watch_that_is_dropped_before_its_reply_is_released_on_the_server,
+    a_watch_that_is_dropped_before_its_reply_is_released_on_the_server: WatchRemoval + Resume,
     dropping_a_watch_while_its_event_is_in_flight_is_harmless,
     dropping_a_watch_spares_one_that_is_still_being_set,
 ];
@@ -46,7 +47,7 @@ fn a_child_watch_may_come_with_the_stat(t: &Fixture) {
 fn an_event_has_its_zxid_from_3_9_on(t: &Fixture) {
     let (_, watch) = t.client.watch_data("/").ok();
     let zxid = t.other.set_data("/", "").ok().mzxid;
-    assert_eq!(watch.ok().zxid(), (!t.target.is_before_3_9()).then_some(zxid));
+    assert_eq!(watch.ok().zxid(), (!t.target.is_before([3, 9])).then_some(zxid));
 }
 
 fn a_failed_read_leaves_no_watch(t: &Fixture) {
@@ -90,30 +91,36 @@ fn a_recursive_watch_covers_whole_segments_at_any_depth(t: &Fixture) {
 fn many_watchers_of_a_path_share_one_notification(t: &Fixture) {
     let one_shots = [(); 50].map(|()| t.client.watch_data("/"));
     let lasting = [(); 50].map(|()| t.client.add_watch("/", WatchMode::Persistent));
-    let (one_shots, lasting) = (one_shots.map(ExpectResult::ok), lasting.map(ExpectResult::ok));
+    let one_shots = one_shots.map(ExpectResult::ok);
+    let mut lasting = lasting.map(|call| t.if_supported(PersistentWatches, call));
     t.client.set_data("/", "").ok();
     assert_eq!(one_shots.map(|(_, mut watch)| watch.seen()), [["DataChanged /"]; 50]);
-    assert_eq!(lasting.map(|mut watch| watch.seen()), [["DataChanged /"]; 50]);
+    lasting.iter_mut().for_each(|watch| assert_seen_if_set(watch, &["DataChanged /"]));
     assert_eq!(t.proxy.frames().iter().filter(|frame| frame.is_notification()).count(), 1);
 }
 
 fn setting_an_acl_fires_nothing(t: &Fixture) {
-    let mut watch = t.client.add_watch("/", WatchMode::Persistent).ok();
+    let mut watches = [t.client.watch_data("/").ok().1, t.client.watch_children("/").ok().1];
+    let mut lasting = t.lasting_watch(&t.client, "/");
     t.client.set_acl("/", Acl::OPEN).ok();
-    assert_eq!(watch.seen(), NOTHING);
+    assert_eq!(watches.each_mut().map(Seen::seen), [NOTHING; 2]);
+    assert_seen_if_set(&mut lasting, &[]);
 }
 
 fn removing_the_watches_of_a_path_ends_each_and_spares_other_paths(t: &Fixture) {
     t.create(&["/a"]);
     let (_, data) = t.client.watch_data("/a").ok();
     let (_, children) = t.client.watch_children("/a").ok();
-    let mut persistent = t.client.add_watch("/a", WatchMode::Persistent).ok();
-    let mut above = t.client.add_watch("/", WatchMode::Recursive).ok();
+    let (_, mut parent) = t.client.watch_children("/").ok();
+    let persistent = t.client.add_watch("/a", WatchMode::Persistent);
+    let mut persistent = t.if_supported(PersistentWatches, persistent);
+    let mut above = t.if_supported(RecursiveWatches, t.client.add_watch("/", WatchMode::Recursive));
     t.client.remove_watches("/a").ok();
     t.client.delete("/a").ok();
-    let endings = [data.fails(), children.fails(), persistent.recv().fails()];
-    assert_eq!(endings, [ErrorKind::WatchRemoved; 3]);
-    assert_eq!(above.seen(), ["Deleted /a"]);
+    assert_eq!([data.fails(), children.fails()], [ErrorKind::WatchRemoved; 2]);
+    assert_seen_if_set(&mut persistent, &["WatchRemoved"]);
+    assert_eq!(parent.seen(), ["ChildrenChanged /"]);
+    assert_seen_if_set(&mut above, &["Deleted /a"]);
 }
 
 fn check_watches_tells_what_the_server_holds(t: &Fixture) {
@@ -122,7 +129,7 @@ fn check_watches_tells_what_the_server_holds(t: &Fixture) {
     t.client.check_watches("/", WatchType::Any).ok();
     assert_eq!(t.client.check_watches("/", WatchType::Data).fails(), ErrorKind::NoWatcher);
     let unknown_before_3_9 = t.client.check_watches("/", WatchType::Recursive).fails();
-    let old = t.target.is_before_3_9();
+    let old = t.target.is_before([3, 9]);
     assert_eq!(unknown_before_3_9, if old { ErrorKind::Marshalling } else { ErrorKind::NoWatcher });
 }
 
@@ -140,11 +147,20 @@ fn dropped_watches_of_every_kind_are_released_on_the_server(t: &Fixture) {
         )
     };
     let calls: Vec<_> = (0..100).map(set_all_kinds).collect();
-    let watches: Vec<_> =
-        calls.into_iter().map(|(d, c, e, p, r)| (d.ok(), c.ok(), e.ok(), p.ok(), r.ok())).collect();
-    assert_eq!((t.client.stats().watches, t.paths_watched_on_server()), (500, 400));
+    let watches = calls.into_iter().map(|(d, c, e, p, r)| {
+        let lasting = [t.if_supported(PersistentWatches, p), t.if_supported(RecursiveWatches, r)];
+        (d.ok(), c.ok(), e.ok(), lasting)
+    });
+    let watches: Vec<_> = watches.collect();
+    let lasting = watches.iter().flat_map(|(.., lasting)| lasting).flatten().count();
+    assert_eq!(t.client.stats().watches, 300 + lasting);
+    assert_eq!(t.paths_watched_on_server(), 200 + lasting);
     drop(watches);
     assert_eq!(t.client.stats().watches, 0);
+    if !t.has(WatchRemoval) {
+        t.catch_up();
+        return assert_eq!((t.paths_watched_on_server(), t.client.stats().reconnects), (200, 0));
+    }
     wait_until("the server to forget them", || t.paths_watched_on_server() == 0);
     wait_until_unwatched(t, "/c99");
 }
@@ -152,12 +168,12 @@ fn dropped_watches_of_every_kind_are_released_on_the_server(t: &Fixture) {
 fn a_watch_that_is_dropped_before_its_reply_is_released_on_the_server(t: &Fixture) {
     t.create(&["/c"]);
     let set_all_kinds = || {
-        let one_shots = (t.client.watch_exists("/e"), t.client.watch_children("/c"));
-        (one_shots, t.client.add_watch("/r", WatchMode::Recursive))
+        let recursive = t.client.add_watch("/r", WatchMode::Recursive);
+        (recursive, t.client.watch_exists("/e"), t.client.watch_children("/c"))
     };
     t.proxy.black_hole(Direction::ToClient);
     let in_flight = set_all_kinds();
-    t.proxy.wait_for_frame(|frame| frame.is_reply(opcode::ADD_WATCH));
+    t.proxy.wait_for_frame(|frame| frame.is_reply(opcode::GET_CHILDREN));
     drop(in_flight);
     t.proxy.heal();
     ["/e", "/c", "/r"].iter().for_each(|path| wait_until_unwatched(t, path));
@@ -173,7 +189,9 @@ fn dropping_a_watch_while_its_event_is_in_flight_is_harmless(t: &Fixture) {
     t.other.set_data("/", "first").ok();
     t.proxy.wait_for_frame(Frame::is_notification);
     drop(watch);
-    t.proxy.wait_for_frame(|frame| frame.is_reply(opcode::REMOVE_WATCHES));
+    if t.has(WatchRemoval) {
+        t.proxy.wait_for_frame(|frame| frame.is_reply(opcode::REMOVE_WATCHES));
+    }
     let next = t.client.watch_data("/");
     t.proxy.heal();
 
@@ -186,20 +204,22 @@ fn dropping_a_watch_while_its_event_is_in_flight_is_harmless(t: &Fixture) {
 
 fn dropping_a_watch_spares_one_that_is_still_being_set(t: &Fixture) {
     for _ in 0..20 {
-        let old = t.client.add_watch("/", WatchMode::Persistent).ok();
+        let old = (t.lasting_watch(&t.client, "/"), t.client.watch_children("/").ok());
         let new = t.client.watch_data("/");
         drop(old);
         let (_, mut new) = new.ok();
         t.client.set_data("/", "").ok();
         assert_eq!(new.seen(), ["DataChanged /"]);
     }
-    wait_until_unwatched(t, "/");
+    if t.has(WatchRemoval) {
+        wait_until_unwatched(t, "/");
+    }
 }
 
 #[track_caller]
 fn wait_until_unwatched(t: &Fixture, path: &str) {
     wait_until("the server to drop the watch", || {
         let check = t.client.check_watches(path, WatchType::Any).resolves();
-        check.is_err_and(|error| error.kind() == ErrorKind::NoWatcher)
+        check.inspect_err(|error| assert_eq!(error.kind(), ErrorKind::NoWatcher)).is_err()
     });
 }

@@ -43,7 +43,19 @@ impl<T, F: Future<Output = Result<T>>> ExpectResult<T> for F {}
 /// Waits until a client is in this state, and gives its status.
 #[track_caller]
 pub(crate) fn state_of(client: &Client, state: State) -> Status {
-    wait_for(&format!("{state:?}"), || Some(client.status()).filter(|now| now.state == state))
+    status_where(client, &format!("{state:?}"), |status| status.state == state)
+}
+
+/// Waits for a status that `matches`. A session that ends without one fails the case at once.
+#[track_caller]
+pub(crate) fn status_where(
+    client: &Client,
+    what: &str,
+    matches: impl Fn(&Status) -> bool,
+) -> Status {
+    let status = wait_for(what, || Some(client.status()).filter(|it| it.is_final || matches(it)));
+    assert!(matches(&status), "waited for {what}, but {}", status.cause);
+    status
 }
 
 pub(crate) const NOTHING: [&str; 0] = [];
@@ -51,6 +63,14 @@ pub(crate) const NOTHING: [&str; 0] = [];
 pub(crate) trait Seen {
     /// What has arrived, without waiting: `Created /a`, `Gap`, a state or the kind of an error.
     fn seen(&mut self) -> Vec<String>;
+}
+
+/// Checks a watch that was set only if the server has its kind.
+#[track_caller]
+pub(crate) fn assert_seen_if_set(watch: &mut Option<impl Seen>, expected: &[&str]) {
+    if let Some(watch) = watch {
+        assert_eq!(watch.seen(), expected);
+    }
 }
 
 impl Seen for Watch {

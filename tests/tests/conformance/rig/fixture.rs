@@ -3,8 +3,12 @@
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use zk_client::{Client, Config, FirstConnect, State};
-use zk_tests::{Frame, PATIENCE, Proxy, create_subtree, end_session, wait_until, watched_paths};
+use zk_client::{
+    Client, Config, ErrorKind, FirstConnect, PersistentWatch, Result, State, WatchMode,
+};
+use zk_tests::{
+    Feature, Frame, PATIENCE, Proxy, create_subtree, end_session, wait_until, watched_paths,
+};
 
 use super::executor::Executor;
 use super::expect::{ExpectResult, state_of};
@@ -65,6 +69,46 @@ impl Fixture {
         let client = self.start(config);
         client.connected().ok();
         client
+    }
+
+    /// Runs `queue` on a new client that cannot connect until it returns, so that its requests
+    /// leave together. Unlike [`offline`](Self::offline), this needs no resume.
+    #[track_caller]
+    pub(crate) fn before_connecting<T>(&self, queue: impl FnOnce(&Client) -> T) -> (Client, T) {
+        self.proxy.refuse();
+        let client = self.start(self.config());
+        let queued = queue(&client);
+        self.proxy.heal();
+        client.connected().ok();
+        (client, queued)
+    }
+
+    pub(crate) fn has(&self, feature: Feature) -> bool {
+        self.target.has(feature)
+    }
+
+    /// For a call that a case can do without. It must succeed if the server has the feature, and
+    /// fail as `Unimplemented` if not.
+    #[track_caller]
+    pub(crate) fn if_supported<T>(
+        &self,
+        feature: Feature,
+        call: impl Future<Output = Result<T>>,
+    ) -> Option<T> {
+        if self.has(feature) {
+            return Some(call.ok());
+        }
+        assert_eq!(call.fails(), ErrorKind::Unimplemented);
+        None
+    }
+
+    /// A recursive watch, or else a persistent one, if the server has either. Both report the
+    /// changes of the node at `path` itself.
+    #[track_caller]
+    pub(crate) fn lasting_watch(&self, client: &Client, path: &str) -> Option<PersistentWatch> {
+        let add = |feature, mode| self.if_supported(feature, client.add_watch(path, mode));
+        add(Feature::RecursiveWatches, WatchMode::Recursive)
+            .or_else(|| add(Feature::PersistentWatches, WatchMode::Persistent))
     }
 
     /// One more runtime of the target's kind.

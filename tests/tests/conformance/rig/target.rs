@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use std::sync::OnceLock;
 
 use zk_sim::Version;
-use zk_tests::{Release, Server, Setup};
+use zk_tests::{Feature, Release, Server, Setup};
 
 use super::executor::Adapter;
 
@@ -44,10 +44,16 @@ impl Target {
         Setup::default().release(self.release())
     }
 
-    pub(crate) fn is_before_3_9(self) -> bool {
+    pub(crate) fn has(self, feature: Feature) -> bool {
+        !self.is_before(feature.since())
+    }
+
+    /// Whether it is a ZooKeeper of an older line than this.
+    pub(crate) fn is_before(self, line: [u32; 2]) -> bool {
         match self.backend {
-            Backend::Real(release) => Server::shared_on(release).version() < [3, 9, 0],
-            Backend::InMemory(version) => version == Version::V3_8,
+            Backend::Real(release) => release.line() < line,
+            Backend::InMemory(Version::V3_8) => [3, 8] < line,
+            Backend::InMemory(_) => [3, 9] < line,
         }
     }
 

@@ -2,7 +2,7 @@
 
 use zk_recipes::{Counter, DoubleBarrier, Hold, Mutex, Queue, RwLock, Semaphore};
 use zk_smol::{CreateMode, ErrorKind};
-use zk_tests::{Fault, Server, opcode, wait_until};
+use zk_tests::{Fault, Feature, Server, opcode, wait_until};
 
 use crate::site::{BRIEFLY, Done, Site, await_watcher, expire, lose_reply, proxied, proxied_with};
 
@@ -93,6 +93,10 @@ fn tokens_go_on_rising_after_the_directory_is_swept() {
     let site = Site::new();
     let mutex = Mutex::new(&site.client, &site.path);
     let token = mutex.lock().done().unwrap().token();
+    if !Feature::Containers.is_available() {
+        site.await_children(0);
+        site.client.delete(&site.path).done().expect("the directory is persistent");
+    }
     wait_until("the sweep", || site.client.exists(&site.path).done().unwrap().is_none());
     let guard = mutex.lock().done().unwrap();
     assert!(guard.path().ends_with("-lock-0000000000") && guard.token() > token);
@@ -207,7 +211,7 @@ fn a_raised_limit_wakes_a_waiter() {
     let (site, (_proxy, client)) = (Site::new(), proxied());
     let limit_path = format!("{}-limit", site.path);
     let limit = Counter::int32(&site.client, &limit_path);
-    limit.set(0).done().unwrap();
+    site.client.create(&limit_path, 0_i32.to_be_bytes()).done().unwrap();
     let semaphore = Semaphore::with_shared_limit(&client, &site.path, &limit_path);
     let waiter = smol::spawn(async move { semaphore.acquire().await.unwrap() });
     await_watcher(&site.client, &limit_path);

@@ -2,8 +2,9 @@
 
 use std::{future::poll_fn, pin::pin, task::Poll};
 
-use zk_recipes::{DoubleBarrier, Mutex, Queue, RwLock, Semaphore};
-use zk_smol::Client;
+use futures_lite::StreamExt;
+use zk_recipes::{DoubleBarrier, Mutex, Queue, RwLock, Semaphore, walk};
+use zk_smol::{Client, ErrorKind, Node};
 use zk_tests::{Fault, Frame, Proxy, opcode, wait_until};
 
 use crate::site::{Done, Site, lose_reply, proxied};
@@ -38,13 +39,23 @@ fn at_every_step(attempt: impl Fn(&Proxy, &Client, &str, usize, usize) -> bool) 
             proxy.disarm();
             proxy.heal();
             wait_until(&format!("stop {stop} to be cleaned up after step {step}"), || {
-                let nodes = client.get_ephemerals("/").done();
-                nodes.is_ok_and(|nodes| nodes.is_empty()) && client.stats().watches == 0
+                // The reply shows that the session's earlier requests have been applied.
+                let is_settled = client.sync("/").done().is_ok();
+                is_settled && !owns_a_node_below(&client, &path) && client.stats().watches == 0
             });
             was_reached
         });
         assert!(steps.count() > 0);
     }
+}
+
+/// A node that cannot be read just now counts as owned, so that the caller looks again.
+fn owns_a_node_below(client: &Client, path: &str) -> bool {
+    let is_owned = |node: Node| node.stat.ephemeral_owner == client.session_id();
+    let entries = walk(client, path).collect::<Vec<_>>().done().into_iter();
+    entries
+        .map(|entry| entry.and_then(|entry| entry.node))
+        .any(|node| node.map_or_else(|error| error.kind() != ErrorKind::NoNode, is_owned))
 }
 
 /// Drops `work` at its `step`th wait, just after `before_drop`. Says whether it got that far.
@@ -105,10 +116,11 @@ fn the_nodes_of_a_create_whose_reply_was_lost_are_adopted() {
 fn a_lost_create_is_looked_for_only_after_a_transaction() {
     let (site, (proxy, client)) = (Site::persistent(), proxied());
     proxy.record();
-    lose_reply(&proxy, opcode::MULTI);
+    let lost = lose_reply(&proxy, opcode::MULTI);
     let _guard = Mutex::new(&client, &site.path).lock().done().unwrap();
+    let first_link = lost.wait().link;
     let kinds = [opcode::MULTI, opcode::SYNC, opcode::GET_CHILDREN];
-    let frames = proxy.frames().into_iter().filter(|frame| frame.link == 1);
+    let frames = proxy.frames().into_iter().filter(|frame| frame.link > first_link);
     let mut sent = frames.filter_map(|frame| kinds.into_iter().find(|&it| frame.is_request(it)));
     assert_eq!([sent.next(), sent.next()], [Some(opcode::MULTI), Some(opcode::GET_CHILDREN)]);
 }

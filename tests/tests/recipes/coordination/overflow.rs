@@ -1,13 +1,14 @@
 //! A real server whose sequence numbers run out.
 
 use zk_recipes::{Election, Error, Mutex, Queue};
-use zk_tests::{Peer, scratch_dir};
+use zk_tests::{Peer, Release, scratch_dir};
 
 use crate::site::{Done, connect};
 
 #[test]
 fn a_directory_without_sequence_numbers_is_refused_until_it_is_made_anew() {
-    let mut server = Peer::java("Exhausted", &[scratch_dir().to_str().unwrap()]);
+    let dir = scratch_dir();
+    let mut server = Peer::java_on(Release::default(), "Exhausted", &[dir.to_str().unwrap()]);
     let client = connect(format!("127.0.0.1:{}", server.receive()));
     let overflow = |path: &str| Error::SequenceOverflow { path: path.into() };
     let (mutex, queue) = (Mutex::new(&client, "/lock"), Queue::new(&client, "/queue"));

@@ -1,7 +1,7 @@
 //! Our locks and those of Curator and kazoo, on the same nodes.
 
 use zk_recipes::{Guard, Mutex, RwLock, Semaphore};
-use zk_tests::wait_until;
+use zk_tests::{Feature, wait_until};
 
 use crate::{
     foreign::{Foreign, Library, curator, kazoo},
@@ -98,7 +98,8 @@ fn a_directory_that_is_made_for_kazoo_outlasts_the_sweep() {
         .done()
         .unwrap();
     Mutex::new(&site.client, &container).lock().done().unwrap().release().done().unwrap();
-    wait_until("a sweep", || site.client.exists(&container).done().unwrap().is_none());
+    let is_gone = || site.client.exists(&container).done().unwrap().is_none();
+    wait_until("a sweep, if there are any", || is_gone() == Feature::Containers.is_available());
     assert!(site.client.exists(&site.path).done().unwrap().is_some());
 }
 

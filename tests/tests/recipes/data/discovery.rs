@@ -2,6 +2,7 @@
 
 use zk_recipes::{Discovery, Error, Instance, ServiceType, UriSpec};
 use zk_smol::ErrorKind;
+use zk_tests::needs;
 
 use crate::{
     foreign::curator,
@@ -18,41 +19,44 @@ fn we_find_curators_instance() {
         (Discovery::new(&site.client, &site.path), curator("instance", &site.path));
     let mut rosters = discovery.watch("search").unwrap();
     theirs.hold();
-    let roster = await_roster(&mut rosters, |it| !it.members.is_empty());
-    assert_eq!(discovery.instances("search").done().unwrap(), roster);
+    let roster = discovery.instances("search").done().unwrap();
     assert_eq!(discovery.services().done().unwrap(), ["search"]);
     let instance = roster.enabled().next().unwrap();
     assert_eq!(instance.uri().unwrap(), "https://127.0.0.1:8443/curator");
     assert_eq!((instance.port, instance.payload.as_ref().unwrap().as_str()), (Some(8080), PAYLOAD));
+    needs([3, 6], || assert_eq!(await_roster(&mut rosters, |it| !it.members.is_empty()), roster));
     theirs.release();
-    await_roster(&mut rosters, |it| it.members.is_empty());
+    needs([3, 6], || drop(await_roster(&mut rosters, |it| it.members.is_empty())));
 }
 
 #[test]
 fn curator_finds_our_instances() {
-    let site = Site::new();
-    let discovery = Discovery::new(&site.client, &site.path);
-    let found = || curator("instance", &site.path).ask("instances", "");
-    let mut instance = Instance::new("search", "a").at("127.0.0.1", 9000);
-    instance.payload = Some(PAYLOAD.parse().unwrap());
-    instance.uri_spec = UriSpec::new("{scheme}://{address}:{port}/{service-type}/{[}{id}{]}");
-    let registration = discovery.register(&instance).unwrap();
-    registration.registered().done().unwrap();
-    let (uri, time) = (instance.uri().unwrap(), instance.registration_time);
-    assert_eq!(found(), format!("[a DYNAMIC {uri} {time} true same]"));
+    // The first write creates the node with its stat.
+    needs([3, 5], || {
+        let site = Site::new();
+        let discovery = Discovery::new(&site.client, &site.path);
+        let found = || curator("instance", &site.path).ask("instances", "");
+        let mut instance = Instance::new("search", "a").at("127.0.0.1", 9000);
+        instance.payload = Some(PAYLOAD.parse().unwrap());
+        instance.uri_spec = UriSpec::new("{scheme}://{address}:{port}/{service-type}/{[}{id}{]}");
+        let registration = discovery.register(&instance).unwrap();
+        registration.registered().done().unwrap();
+        let (uri, time) = (instance.uri().unwrap(), instance.registration_time);
+        assert_eq!(found(), format!("[a DYNAMIC {uri} {time} true same]"));
 
-    instance.enabled = false;
-    registration.update(&instance).done().unwrap();
-    assert_eq!(found(), format!("[a DYNAMIC {uri} {time} false same]"));
-    assert_eq!(discovery.instances("search").done().unwrap().enabled().count(), 0);
-    registration.close().done().unwrap();
+        instance.enabled = false;
+        registration.update(&instance).done().unwrap();
+        assert_eq!(found(), format!("[a DYNAMIC {uri} {time} false same]"));
+        assert_eq!(discovery.instances("search").done().unwrap().enabled().count(), 0);
+        registration.close().done().unwrap();
 
-    let mut lasting = Instance::new("search", "b");
-    (lasting.service_type, lasting.registration_time) = (ServiceType::Permanent, 7);
-    discovery.store(&lasting).done().unwrap();
-    assert_eq!(found(), "[b PERMANENT  7 true null]");
-    discovery.remove("search", "b").done().unwrap();
-    assert_eq!(found(), "[]");
+        let mut lasting = Instance::new("search", "b");
+        (lasting.service_type, lasting.registration_time) = (ServiceType::Permanent, 7);
+        discovery.store(&lasting).done().unwrap();
+        assert_eq!(found(), "[b PERMANENT  7 true null]");
+        discovery.remove("search", "b").done().unwrap();
+        assert_eq!(found(), "[]");
+    });
 }
 
 #[test]

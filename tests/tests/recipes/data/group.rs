@@ -2,7 +2,7 @@
 
 use zk_recipes::{Group, Roster};
 use zk_smol::{Data, ErrorKind};
-use zk_tests::wait_until;
+use zk_tests::{needs, wait_until};
 
 use crate::{
     foreign::{curator, kazoo},
@@ -17,23 +17,25 @@ fn values(roster: &Roster<Data>) -> Vec<String> {
 
 #[test]
 fn a_group_is_shared_with_curators_group_member() {
-    let site = Site::new();
-    let (group, theirs) = (Group::new(&site.client, &site.path), curator("member", &site.path));
-    let mut rosters = group.watch();
-    assert!(rosters.recv().done().unwrap().members.is_empty());
-    theirs.hold();
-    let roster = await_roster(&mut rosters, |it| it.members.len() == 1);
-    assert_eq!(roster.members["curator"], "java");
+    needs([3, 6], || {
+        let site = Site::new();
+        let (group, theirs) = (Group::new(&site.client, &site.path), curator("member", &site.path));
+        let mut rosters = group.watch();
+        assert!(rosters.recv().done().unwrap().members.is_empty());
+        theirs.hold();
+        let roster = await_roster(&mut rosters, |it| it.members.len() == 1);
+        assert_eq!(roster.members["curator"], "java");
 
-    let member = group.join("ours", "rust").unwrap();
-    let await_theirs = |all: &str| wait_until(all, || theirs.ask("members", "") == all);
-    await_theirs("{curator=java, ours=rust}");
-    member.set_data("ready").done().unwrap();
-    await_theirs("{curator=java, ours=ready}");
-    drop(member);
-    await_theirs("{curator=java}");
-    theirs.release();
-    await_roster(&mut rosters, |it| it.members.is_empty());
+        let member = group.join("ours", "rust").unwrap();
+        let await_theirs = |all: &str| wait_until(all, || theirs.ask("members", "") == all);
+        await_theirs("{curator=java, ours=rust}");
+        member.set_data("ready").done().unwrap();
+        await_theirs("{curator=java, ours=ready}");
+        drop(member);
+        await_theirs("{curator=java}");
+        theirs.release();
+        await_roster(&mut rosters, |it| it.members.is_empty());
+    });
 }
 
 #[test]
@@ -53,22 +55,24 @@ fn a_group_is_shared_with_kazoos_party() {
 
 #[test]
 fn a_roster_says_when_it_is_stale_and_whom_it_may_not_read() {
-    let (site, (proxy, client)) = (Site::new(), proxied());
-    site.plant(&["/a"]);
-    site.client.create_with(&site.below("/secret"), "", UNREADABLE).done().unwrap();
-    let group = Group::new(&client, &site.path);
-    let mut rosters = group.watch();
-    let first = rosters.recv().done().unwrap();
-    for roster in [&first, &group.members().done().unwrap()] {
-        assert_eq!((values(roster), roster.skipped.len()), (vec!["/a".into()], 1));
-        assert!(roster.skipped[0].to_string().contains("/secret"), "{roster:?}");
-    }
+    needs([3, 6], || {
+        let (site, (proxy, client)) = (Site::new(), proxied());
+        site.plant(&["/a"]);
+        site.client.create_with(&site.below("/secret"), "", UNREADABLE).done().unwrap();
+        let group = Group::new(&client, &site.path);
+        let mut rosters = group.watch();
+        let first = rosters.recv().done().unwrap();
+        for roster in [&first, &group.members().done().unwrap()] {
+            assert_eq!((values(roster), roster.skipped.len()), (vec!["/a".into()], 1));
+            assert!(roster.skipped[0].to_string().contains("/secret"), "{roster:?}");
+        }
 
-    proxy.sever();
-    assert_eq!(await_roster(&mut rosters, |it| it.is_stale).members, first.members);
-    site.plant(&["/b"]);
-    proxy.heal();
-    assert_eq!(values(&await_roster(&mut rosters, |it| !it.is_stale)), ["/a", "/b"]);
+        proxy.sever();
+        assert_eq!(await_roster(&mut rosters, |it| it.is_stale).members, first.members);
+        site.plant(&["/b"]);
+        proxy.heal();
+        assert_eq!(values(&await_roster(&mut rosters, |it| !it.is_stale)), ["/a", "/b"]);
+    });
 }
 
 #[test]

@@ -8,7 +8,7 @@ use zk_recipes::{
     read_many, try_update, update, update_or_create, walk,
 };
 use zk_smol::{Acl, CreateMode, Error, ErrorKind, Node};
-use zk_tests::{Fault, opcode, wait_until};
+use zk_tests::{Fault, Feature, needs, opcode, wait_until};
 
 use crate::site::{Done, Site, UNREADABLE, lose_reply, proxied, proxied_with, text};
 
@@ -29,7 +29,8 @@ fn missing_parents_are_made_of_the_kind_asked_for() {
         assert_eq!(made, Ok(site.below(stem) + "0000000000"));
         client.delete(&made.unwrap()).done().unwrap();
     }
-    wait_until("the sweep", || site.children() == ["kept"]);
+    let left = if Feature::Containers.is_available() { &["kept"][..] } else { &["kept", "swept"] };
+    wait_until("the sweep", || site.children() == left);
 }
 
 #[test]
@@ -50,7 +51,8 @@ fn many_reads_each_have_their_own_result_despite_a_lost_connection() {
     let present = numbered(1000);
     site.plant(&present);
     site.client.create_with(&site.below("/secret"), "", UNREADABLE).done().unwrap();
-    let lost = lose_reply(&proxy, opcode::MULTI_READ);
+    let is_batched = Feature::MultiRead.is_available();
+    let lost = lose_reply(&proxy, if is_batched { opcode::MULTI_READ } else { opcode::GET_DATA });
     let wanted = ["/missing", "/secret"].into_iter().chain(present.iter().map(String::as_str));
     let mut results = read_many(&site.rooted(&client), wanted).done().unwrap().into_iter();
     for (kind, path) in [(ErrorKind::NoNode, "/missing"), (ErrorKind::NoAuth, "/secret")] {
@@ -123,6 +125,11 @@ fn rival_updates_lose_nothing_from_before_the_node_exists() {
     let path = site.below("/deep/list");
     let append =
         |old: Option<&Node>| Ok::<_, Error>(old.map_or("".into(), |it| text(&it.data)) + "x");
+    if !Feature::CreateWithStat.is_available() {
+        // The first write creates the node with its stat.
+        needs([3, 5], || drop(update_or_create(&site.client, &path, append).done().unwrap()));
+        site.client.create(&path, "").done().unwrap();
+    }
     thread::scope(|scope| {
         for client in [(); 3].map(|()| Site::new().client) {
             let path = &path;
