@@ -37,31 +37,8 @@ pub(crate) enum Program {
 
 impl Cli {
     pub(crate) fn read(words: impl IntoIterator<Item = OsString>) -> Result<Self> {
-        Self::try_parse_from(respell(words)).map_err(usage::explain)
+        usage::parse(words)
     }
-}
-
-/// Translates zkCli's options, which have one dash and a long name.
-fn respell(words: impl IntoIterator<Item = OsString>) -> Vec<OsString> {
-    let (mut words, mut respelt) = (words.into_iter(), Vec::new());
-    while let Some(word) = words.next() {
-        match word.to_str() {
-            Some("-server") => respelt.push("--server".into()),
-            Some("-client-configuration") => respelt.push("--client-configuration".into()),
-            // `zk` always waits.
-            Some("-waitforconnection") => {}
-            Some("-timeout") => {
-                respelt.push("--session-timeout".into());
-                respelt.extend(words.next().map(|mut millis| {
-                    millis.push("ms");
-                    millis
-                }));
-            }
-            Some("--") => respelt.extend([word].into_iter().chain(&mut words)),
-            _ => respelt.push(word),
-        }
-    }
-    respelt
 }
 
 #[cfg(test)]
@@ -101,6 +78,5 @@ mod tests {
     fn zkcli_options_are_translated_up_to_two_dashes() {
         let options = options("zk -server a -timeout 2500 lock /l -- job -server b");
         assert_eq!((&*options.server, options.session_timeout), ("a", Duration::from_millis(2500)));
-        assert_eq!(respell(["--".into(), "-server".into()]), ["--", "-server"]);
     }
 }

@@ -1,25 +1,59 @@
 //! Watches that go on while the shell takes further commands.
 
-use std::thread;
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    thread,
+};
 
 use tokio::sync::oneshot;
 use zk_tokio::{ErrorKind, Wait};
 
 use crate::output::note;
 
-/// Each watched path, with a sender whose drop ends the work.
 #[derive(Default)]
-pub(crate) struct Background(Vec<(String, oneshot::Sender<()>)>);
+pub(crate) struct Background {
+    /// Each watched path, with a sender whose drop ends the work.
+    watches: Vec<(String, WatchKind, oneshot::Sender<()>)>,
+    pub(crate) printing: Printing,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum WatchKind {
+    Data,
+    Children,
+    Persistent,
+    Recursive,
+}
+
+/// Whether events are printed, which `printwatches` decides. They are at first.
+#[derive(Clone, Default)]
+pub(crate) struct Printing {
+    is_off: Arc<AtomicBool>,
+}
+
+impl Printing {
+    pub(crate) fn is_on(&self) -> bool {
+        !self.is_off.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn turn(&self, on: bool) {
+        self.is_off.store(!on, Ordering::Relaxed);
+    }
+}
 
 impl Background {
     pub(crate) fn start(
         &mut self,
         path: &str,
+        kind: WatchKind,
         work: impl Future<Output = zk_tokio::Result<()>> + Send + 'static,
     ) {
         let (stopper, stopped) = oneshot::channel();
-        self.0.retain(|(_, stopper)| !stopper.is_closed());
-        self.0.push((path.into(), stopper));
+        self.watches.retain(|(.., stopper)| !stopper.is_closed());
+        self.watches.push((path.into(), kind, stopper));
         let until_stopped = async {
             tokio::select! {
                 biased;
@@ -36,9 +70,11 @@ impl Background {
         thread::spawn(|| until_stopped.wait());
     }
 
-    /// Whether there was any to stop.
-    pub(crate) fn stop(&mut self, path: &str) -> bool {
-        let stopped = self.0.extract_if(.., |(watched, _)| watched == path);
-        stopped.filter(|(_, stopper)| !stopper.is_closed()).count() > 0
+    /// Stops those of these kinds, or of all if none is given. Tells whether there was any.
+    pub(crate) fn stop(&mut self, path: &str, kinds: &[WatchKind]) -> bool {
+        let stopped = self.watches.extract_if(.., |(watched, kind, _)| {
+            watched == path && (kinds.is_empty() || kinds.contains(kind))
+        });
+        stopped.filter(|(.., stopper)| !stopper.is_closed()).count() > 0
     }
 }

@@ -67,6 +67,20 @@ impl Tour {
     }
 
     pub(crate) async fn next(&mut self) -> Result<Option<Visit>> {
+        while let Some((path, depth, node)) = self.next_or_error().await? {
+            match node {
+                Ok(node) => return Ok(Some(Visit { path, depth, node })),
+                Err(error) if depth == 0 => return Err(error.into()),
+                Err(error) => self.leave_out(error),
+            }
+        }
+        Ok(None)
+    }
+
+    /// The next path and its depth, also if the node cannot be read.
+    pub(crate) async fn next_or_error(
+        &mut self,
+    ) -> Result<Option<(String, usize, zk_tokio::Result<Node>)>> {
         loop {
             let entry = match &mut self.walk {
                 Source::Nodes(walk) => walk.recv().await?.map(|it| (it.path, it.depth, it.node)),
@@ -75,15 +89,11 @@ impl Tour {
                     .await?
                     .map(|it| (it.path, it.depth, it.node.map(|()| Node::default()))),
             };
-            let Some((path, depth, node)) = entry else { return Ok(None) };
-            if self.passes_servers_own && path::is_within("/zookeeper", &path) {
-                continue;
-            }
-            self.progress.inc(1);
-            match node {
-                Ok(node) => return Ok(Some(Visit { path, depth, node })),
-                Err(error) if depth == 0 => return Err(error.into()),
-                Err(error) => self.leave_out(error),
+            let is_servers_own =
+                entry.as_ref().is_some_and(|(path, ..)| path::is_within("/zookeeper", path));
+            if !(self.passes_servers_own && is_servers_own) {
+                self.progress.inc(entry.is_some().into());
+                return Ok(entry);
             }
         }
     }
@@ -102,9 +112,10 @@ impl Tour {
     }
 
     pub(crate) fn leave_out(&mut self, error: zk_tokio::Error) {
-        self.progress.suspend(|| note(format_args!("left out {error}")));
+        let Failure { exit, message, .. } = error.into();
+        self.progress.suspend(|| note(format_args!("left out {}", message.unwrap_or_default())));
         self.unread += 1;
-        self.exit = Failure::from(error).exit;
+        self.exit = exit;
     }
 
     /// Fails if anything was left out.
@@ -127,7 +138,7 @@ pub(crate) async fn pipeline<I, T>(
     let mut results = Vec::with_capacity(items.len());
     for (item, call) in items.iter().zip(calls) {
         results.push(match call.await {
-            Err(error) if is_passing(&error) => {
+            Err(error) if is_passing(error.kind()) => {
                 Retry::default().idempotent(client, || request(item)).await
             }
             result => result,
@@ -137,8 +148,8 @@ pub(crate) async fn pipeline<I, T>(
 }
 
 /// Whether the same request may well succeed next time.
-pub(crate) fn is_passing(error: &zk_tokio::Error) -> bool {
-    error.kind().is_connection_loss() || error.kind() == ErrorKind::Throttled
+pub(crate) fn is_passing(kind: ErrorKind) -> bool {
+    kind.is_connection_loss() || kind == ErrorKind::Throttled
 }
 
 /// Refuses a recursive write to `/zookeeper`.

@@ -1,25 +1,22 @@
 //! What a command works with: the options, the output, and a session that opens on first use.
 
-use std::path::Path;
+use std::{cell::RefCell, path::Path};
 
 use tokio::{
     runtime::{Builder, Handle},
     time::timeout,
 };
 use zk_recipes::Retry;
-use zk_tokio::{Cause, Client, Config, Credential, ErrorKind, Wait, validate_path};
+use zk_tokio::{Cause, Client, Config, Credential, ErrorKind, Host, Wait, validate_path};
 
 use crate::{
     background::Background,
     failure::{Exit, Failure, Result},
-    input::Source,
+    input::Input,
     options::Options,
-    output::{Output, note},
+    output::{Output, note, report},
     path, session, signals,
 };
-
-/// How the client's reason starts when a server ends a session for lack of a login.
-const DEMAND: &str = "the server demands SASL";
 
 pub(crate) struct Context {
     pub(crate) options: Options,
@@ -31,6 +28,8 @@ pub(crate) struct Context {
     pub(crate) background: Background,
     /// Whether to go on under a new session after an expiry. Set it before the first use.
     pub(crate) renews: bool,
+    /// The sessions that the running command has opened for itself.
+    others: RefCell<Vec<Client>>,
 }
 
 impl Context {
@@ -42,6 +41,7 @@ impl Context {
             is_interactive: false,
             background: Background::default(),
             renews: false,
+            others: RefCell::default(),
         }
     }
 
@@ -72,6 +72,23 @@ impl Context {
         self.cwd.is_some()
     }
 
+    pub(crate) fn in_script(&self) -> bool {
+        self.in_shell() && !self.is_interactive
+    }
+
+    /// Opens a further session, which lasts until [`close_others`](Self::close_others).
+    pub(crate) async fn open_other(&self, hosts: &[Host], config: Config) -> Result<Client> {
+        let register = |client: &Client| self.others.borrow_mut().push(client.clone());
+        session::open(&self.options, hosts, config, register).await
+    }
+
+    pub(crate) async fn close_others(&self) {
+        let closing: Vec<_> = self.others.take().iter().map(Client::close).collect();
+        for closed in closing {
+            let _it_expires_by_itself = closed.await;
+        }
+    }
+
     /// The session, connected.
     pub(crate) async fn client(&self) -> Result<Client> {
         Ok(self.unrooted().await?.chroot(self.options.servers()?.chroot().unwrap_or("/"))?)
@@ -91,18 +108,21 @@ impl Context {
     /// Opens the shell's session. A server that wants a credential first ends the session at once.
     /// The shell then goes on without one, since its next line may be `addauth`.
     pub(crate) async fn open_session(&self) -> Result {
-        let outcome = self.client().await;
-        let wants_credential = signals::session().as_ref().is_some_and(|client| {
-            matches!(&client.status().cause, Cause::AuthRejected(why) if why.starts_with(DEMAND))
-        });
-        match outcome {
-            Err(_) if wants_credential && self.is_interactive => {
-                note("the server demands a login; `addauth` gives it a credential");
+        match self.client().await {
+            Err(failure) if self.rejection().is_some() => {
+                if self.is_interactive {
+                    report(&failure.advise("`addauth` gives a credential"));
+                }
                 Ok(())
             }
-            Err(_) if wants_credential => Ok(()),
             outcome => outcome.map(drop),
         }
+    }
+
+    /// Why the servers have refused the latest session's login, if they have.
+    pub(crate) fn rejection(&self) -> Option<Failure> {
+        let cause = signals::session().as_ref()?.status().cause;
+        matches!(cause, Cause::AuthRejected(_)).then(|| zk_tokio::Error::from(cause).into())
     }
 
     /// A session that has yet to open presents the credential before its first request.
@@ -113,17 +133,18 @@ impl Context {
         }
     }
 
-    /// The session, for a command that writes.
-    pub(crate) async fn writer(&self) -> Result<Client> {
-        match self.options.read_only {
+    /// Refuses a command that writes under `--read-only`, unless this is a dry run.
+    pub(crate) fn may_write_unless(&self, dry_run: bool) -> Result {
+        match self.options.read_only && !dry_run {
             true => Err(Failure::refused("--read-only forbids this write")),
-            false => self.client().await,
+            false => Ok(()),
         }
     }
 
-    /// The session, for a command that writes unless this is a dry run.
-    pub(crate) async fn writer_unless(&self, dry_run: bool) -> Result<Client> {
-        if dry_run { self.client().await } else { self.writer().await }
+    /// The session, for a command that writes.
+    pub(crate) async fn writer(&self) -> Result<Client> {
+        self.may_write_unless(false)?;
+        self.client().await
     }
 
     /// Makes a request that may run twice, and repeats it after a lost connection.
@@ -177,19 +198,21 @@ impl Context {
     }
 
     /// A file that a command was given.
-    pub(crate) fn open(&self, file: &Path) -> Result<Source> {
+    pub(crate) fn open(&self, file: &Path) -> Result<Input> {
         match self.in_shell() && file == Path::new("-") {
             true => {
                 Err(Failure::usage("in the shell, standard input holds the commands; name a file"))
             }
-            false => Source::open(file),
+            false => Input::open(file),
         }
     }
 
     async fn connect(&self, credential: Option<Credential>) -> Result<Client> {
         let servers = self.options.servers()?;
         let config = self.options.transport(servers.hosts())?.renew_session(self.renews);
-        let config = credential.into_iter().fold(self.options.add_logins(config)?, Config::auth);
+        let config = credential
+            .into_iter()
+            .fold(self.options.add_logins(config, &self.options.logins()?)?, Config::auth);
         let register = |client: &Client| *signals::session() = Some(client.clone());
         let client = session::open(&self.options, servers.hosts(), config, register).await?;
         // Errors would otherwise blame the command's own path. The command may also create it.

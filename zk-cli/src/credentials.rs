@@ -6,7 +6,7 @@ use zk_tokio::{Config, Credential, DigestMd5};
 
 use crate::{
     failure::{Failure, Result},
-    input::Source,
+    input::Input,
     signals,
 };
 
@@ -14,6 +14,7 @@ const LARGEST_FILE: u64 = 1 << 20;
 const FORM: &str =
     "a credential is `digest:USER:PASSWORD`, `sasl:USER:PASSWORD` or `SCHEME:SECRET`";
 
+#[derive(Clone)]
 pub(crate) enum Login {
     Auth(Credential),
     DigestMd5(DigestMd5),
@@ -80,7 +81,7 @@ pub(crate) fn read_file(path: &Path) -> Result<Vec<Login>> {
     const NAME: &str = "the credentials file";
     let mut logins = Vec::new();
     for (number, line) in
-        Source::open_as(path, NAME.into())?.limited(LARGEST_FILE)?.lines(LARGEST_FILE)
+        Input::open_as(path, NAME.into())?.limited(LARGEST_FILE)?.lines(LARGEST_FILE)
     {
         let locate = |failure: Failure| failure.at(format_args!("{NAME}, line {number}"));
         let line = line.map_err(|error| locate(Failure::usage(error)))?;

@@ -4,6 +4,8 @@ use std::fmt::Display;
 
 use zk_tokio::ErrorKind;
 
+use crate::output::report;
+
 pub(crate) type Result<T = (), E = Failure> = std::result::Result<T, E>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,6 +60,11 @@ impl Failure {
         self.kind == Some(kind)
     }
 
+    /// Whether it is a refusal that leaves the session in order.
+    pub(crate) fn is_about_a_node(&self) -> bool {
+        self.exit == Exit::Refused || self.is(ErrorKind::NoAuth)
+    }
+
     pub(crate) fn code(&self) -> u8 {
         match self.exit {
             Exit::Done => 0,
@@ -71,9 +78,34 @@ impl Failure {
     }
 }
 
+/// For a command that goes on after a failure. Each is reported, and the first gives the exit code.
+#[derive(Default)]
+pub(crate) struct Failures(Option<Exit>);
+
+impl Failures {
+    pub(crate) fn add(&mut self, failure: Failure) {
+        report(&failure);
+        self.0.get_or_insert(failure.exit);
+    }
+
+    /// Takes a failure that is about one node, and hands back any other.
+    pub(crate) fn pass_over(&mut self, outcome: Result) -> Result {
+        match outcome {
+            Err(failure) if failure.is_about_a_node() => self.add(failure),
+            outcome => return outcome,
+        }
+        Ok(())
+    }
+
+    pub(crate) fn finish(self) -> Result {
+        self.0.map_or(Ok(()), |exit| Err(Failure::silent(exit)))
+    }
+}
+
 impl From<zk_tokio::Error> for Failure {
     fn from(error: zk_tokio::Error) -> Self {
         use ErrorKind::*;
+        let failure = |exit| Self { kind: Some(error.kind()), ..Self::new(exit, &error) };
         let exit = match error.kind() {
             InvalidPath | InvalidConfig => Exit::Usage,
             ConnectFailed | NotSent | SessionExpired | Closed => Exit::CannotConnect,
@@ -82,11 +114,12 @@ impl From<zk_tokio::Error> for Failure {
             // Our own checks of an ACL come before there is a path. A server gives no reason.
             InvalidAcl if error.path().is_some() => {
                 let advice = "`auth` needs a login, and other schemes must be known to the server";
-                return Self::refused(error).advise(advice);
+                return failure(Exit::Refused).advise(advice);
             }
+            ReplyTooLarge => return failure(Exit::Refused).advise("--max-reply raises the limit"),
             _ => Exit::Refused,
         };
-        Self { kind: Some(error.kind()), ..Self::new(exit, error) }
+        failure(exit)
     }
 }
 

@@ -28,6 +28,11 @@ impl Asker {
         Ok(Self { runtime: Tokio::current()?, config, time_limit: options.timeout })
     }
 
+    /// Waits no longer than this.
+    pub(crate) fn within(self, time_limit: Duration) -> Self {
+        Self { time_limit: time_limit.min(self.time_limit), ..self }
+    }
+
     /// The answer. A server that declines or stays silent is a failure.
     pub(crate) async fn ask(&self, host: &Host, word: [u8; 4]) -> Result<String> {
         let unreachable = |why: &str| Failure::new(Exit::CannotConnect, why);

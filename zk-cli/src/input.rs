@@ -1,44 +1,87 @@
 //! Reading the user's files.
 
 use std::{
-    fs::File,
-    io::{self, BufRead, BufReader, IsTerminal, Read},
+    fs::{self, File, Metadata},
+    io::{self, BufRead, BufReader, IsTerminal, Read, Seek},
     iter,
+    os::{
+        fd::AsFd,
+        unix::{
+            fs::{FileTypeExt, MetadataExt},
+            process::parent_id,
+        },
+    },
     path::Path,
 };
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use serde::de::DeserializeOwned;
-use serde_json::{Deserializer, error::Category};
+use nix::poll::{PollFd, PollFlags, poll};
 
 use crate::{
-    failure::{Exit, Failure, Result},
+    failure::{Failure, Result},
     output::note,
 };
 
+/// How long the other commands of a pipeline get to write their first byte.
+const PIPE_WAIT_MILLIS: u16 = 200;
+
 /// A file, or standard input for `-`.
-pub(crate) struct Source {
+pub(crate) struct Input {
     name: String,
     size: Option<u64>,
     reader: Box<dyn Read>,
 }
 
-impl Source {
+pub(crate) type Text = BufReader<Box<dyn Read>>;
+
+impl Input {
     pub(crate) fn open(path: &Path) -> Result<Self> {
         let name = if path == Path::new("-") { Path::new("standard input") } else { path };
         Self::open_as(path, name.display().to_string())
     }
 
     pub(crate) fn open_as(path: &Path, name: String) -> Result<Self> {
-        if path == Path::new("-") {
-            if io::stdin().is_terminal() {
-                note("reading standard input; Ctrl-D ends it");
-            }
-            return Ok(Self { name, size: None, reader: Box::new(UntilEnd(Some(io::stdin()))) });
+        if path != Path::new("-") {
+            return Self::open_file_as(path, name);
+        } else if io::stdin().is_terminal() {
+            note("reading standard input; Ctrl-D ends it");
         }
-        let file = File::open(path).map_err(|error| Failure::usage(error).at(&name))?;
-        let size = file.metadata().ok().filter(|found| found.is_file()).map(|found| found.len());
-        Ok(Self { name, size, reader: Box::new(file) })
+        Ok(Self { name, size: None, reader: Box::new(UntilEnd(Some(io::stdin()))) })
+    }
+
+    /// Opens a file that the user has not named, so that `-` is a name like any other.
+    pub(crate) fn open_file(path: &Path) -> Result<Self> {
+        Self::open_file_as(path, path.display().to_string())
+    }
+
+    fn open_file_as(path: &Path, name: String) -> Result<Self> {
+        let opened = File::open(path).and_then(|file| Ok((file.metadata()?, file)));
+        let (metadata, file) = opened.map_err(|error| Failure::usage(error).at(&name))?;
+        if metadata.is_dir() {
+            return Err(Failure::usage("it is a directory").at(name));
+        }
+        Ok(Self {
+            name,
+            size: metadata.is_file().then_some(metadata.len()),
+            reader: Box::new(file),
+        })
+    }
+
+    pub(crate) fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Without its gzip compression, if it has that.
+    pub(crate) fn unpacked(self) -> Result<Self> {
+        let flaw = match niffler::get_reader(self.reader) {
+            Ok((reader, _)) => return Ok(Self { name: self.name, size: None, reader }),
+            Err(niffler::Error::FileTooShort) => "it is empty, or holds only a few bytes".into(),
+            Err(niffler::Error::FeatureDisabled) => {
+                "it is compressed, and not by gzip; unpack it into a pipe".into()
+            }
+            Err(niffler::Error::IOError(error)) => error.to_string(),
+        };
+        Err(Failure::refused(flaw).at(self.name))
     }
 
     /// Refuses a larger file at once, and a longer stream when it gets there.
@@ -46,7 +89,7 @@ impl Source {
         if self.size.is_some_and(|size| size > limit) {
             return Err(Failure::refused(too_large(limit)).at(self.name));
         }
-        Ok(Self { reader: Box::new(Limited { inner: self.reader, limit, read: 0 }), ..self })
+        Ok(Self { reader: Box::new(Limited::new(self.reader, limit)), ..self })
     }
 
     pub(crate) fn bytes(mut self) -> Result<Vec<u8>> {
@@ -56,9 +99,14 @@ impl Source {
     }
 
     /// As UTF-8, which it is unless a byte-order mark says otherwise.
-    fn text(self) -> Text {
+    pub(crate) fn text(self) -> Text {
         let mut decoder = DecodeReaderBytesBuilder::new();
         BufReader::new(Box::new(decoder.utf8_passthru(true).strip_bom(true).build(self.reader)))
+    }
+
+    pub(crate) fn string(self) -> Result<String> {
+        let name = self.name.clone();
+        io::read_to_string(self.text()).map_err(|error| Failure::refused(error).at(name))
     }
 
     /// Its lines with their numbers, whichever of the three line ends it has.
@@ -79,121 +127,42 @@ impl Source {
         });
         (1..).zip(lines)
     }
-
-    pub(crate) fn records(self, largest_record: u64) -> Records {
-        let (name, layout) = (self.name.clone(), Layout::Unknown);
-        Records {
-            name,
-            text: Counted { inner: self.text(), line: 1 },
-            start: 1,
-            largest_record,
-            layout,
-        }
-    }
 }
 
-type Text = BufReader<Box<dyn Read>>;
-
-/// JSON objects, one after the other or in one array, laid out in any way. One is in memory at a
-/// time.
-pub(crate) struct Records {
-    name: String,
-    text: Counted,
-    /// The line on which the latest record starts.
-    start: u64,
-    largest_record: u64,
-    layout: Layout,
-}
-
-#[derive(Clone, Copy)]
-enum Layout {
+/// What is waiting on standard input, for a command that does not read it.
+pub(crate) enum Waiting {
+    Nothing,
+    /// Data, or a pipe that was set up for this very command.
+    Data,
+    /// A pipe that has had nothing written to it yet, and may be that of a whole script or login.
     Unknown,
-    Sequence,
-    Array,
-    Ended,
 }
 
-impl Records {
-    pub(crate) fn next<T: DeserializeOwned>(&mut self) -> Result<Option<T>> {
-        if !self.seek().map_err(|error| self.blame(Failure::refused(error)))? {
-            return Ok(None);
+/// Looks without reading, since the input may be meant for a later command.
+pub(crate) fn waiting_on_stdin() -> io::Result<Waiting> {
+    let mut stdin = File::from(io::stdin().as_fd().try_clone_to_owned()?);
+    let metadata = stdin.metadata()?;
+    // A file that has been read from belongs to a loop or a script around this command.
+    if metadata.is_file() && metadata.len() > 0 && stdin.stream_position()? == 0 {
+        return Ok(Waiting::Data);
+    } else if !metadata.file_type().is_fifo() {
+        return Ok(Waiting::Nothing);
+    }
+    let mut polled = [PollFd::new(stdin.as_fd(), PollFlags::POLLIN)];
+    Ok(match poll(&mut polled, PIPE_WAIT_MILLIS)? {
+        0 if is_own_pipe(&metadata) => Waiting::Data,
+        0 => Waiting::Unknown,
+        _ if polled[0].revents().is_some_and(|flags| flags.contains(PollFlags::POLLIN)) => {
+            Waiting::Data
         }
-        let record = Limited { inner: &mut self.text, limit: self.largest_record, read: 0 };
-        T::deserialize(&mut Deserializer::from_reader(record)).map(Some).map_err(|error| {
-            let text = error.to_string();
-            let cause = text.rsplit_once(" at line ").map_or(&*text, |(cause, _)| cause);
-            let cause = if error.classify() == Category::Eof { CUT_SHORT } else { cause };
-            self.blame(Failure::refused(match self.text.line {
-                line if line > self.start => format!("{cause} (found on line {line})"),
-                _ => cause.to_owned(),
-            }))
-        })
-    }
-
-    /// The file, and the line of the latest record.
-    pub(crate) fn place(&self) -> String {
-        format!("{}, line {}", self.name, self.start)
-    }
-
-    pub(crate) fn blame(&self, failure: Failure) -> Failure {
-        Failure { exit: Exit::Refused, ..failure }.at(self.place())
-    }
-
-    /// Goes to the start of the next object, if there is one.
-    fn seek(&mut self) -> io::Result<bool> {
-        let mut separated = false;
-        loop {
-            let next = self.skip_space()?;
-            self.layout = match (self.layout, next) {
-                (Layout::Unknown | Layout::Sequence, Some(b'{')) => {
-                    self.layout = Layout::Sequence;
-                    return Ok(true);
-                }
-                (Layout::Array, Some(b'{')) if separated => return Ok(true),
-                (Layout::Unknown, Some(b'[')) => Layout::Array,
-                (Layout::Array, Some(b',')) if !separated => Layout::Array,
-                (Layout::Array, Some(b']')) => Layout::Ended,
-                (Layout::Array, None) => return Err(io::Error::other(CUT_SHORT)),
-                (_, None) => return Ok(false),
-                (Layout::Ended, _) => return Err(io::Error::other("text follows the array")),
-                (Layout::Array, _) if !separated => {
-                    return Err(io::Error::other("expected `,` or `]`"));
-                }
-                _ => return Err(io::Error::other("expected a JSON object")),
-            };
-            self.text.inner.consume(1);
-            separated = true;
-        }
-    }
-
-    fn skip_space(&mut self) -> io::Result<Option<u8>> {
-        loop {
-            match self.text.inner.fill_buf()?.first().copied() {
-                Some(byte) if byte.is_ascii_whitespace() => self.text.read_exact(&mut [0])?,
-                None => return Ok(None),
-                next => {
-                    self.start = self.text.line;
-                    return Ok(next);
-                }
-            }
-        }
-    }
+        _ => Waiting::Nothing,
+    })
 }
 
-const CUT_SHORT: &str = "the file is cut short";
-
-/// Knows the line that it has come to.
-struct Counted {
-    inner: Text,
-    line: u64,
-}
-
-impl Read for Counted {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let count = self.inner.read(buffer)?;
-        self.line += buffer[..count].iter().filter(|&&byte| byte == b'\n').count() as u64;
-        Ok(count)
-    }
+/// Whether the pipe was set up for this process, which its parent does not share. Only Linux tells.
+fn is_own_pipe(pipe: &Metadata) -> bool {
+    let parents = fs::metadata(format!("/proc/{}/fd/0", parent_id()));
+    parents.is_ok_and(|parents| (parents.dev(), parents.ino()) != (pipe.dev(), pipe.ino()))
 }
 
 /// A terminal goes on after Ctrl-D, so each layer that looked for the end would need another.
@@ -208,10 +177,16 @@ impl Read for UntilEnd {
 }
 
 /// Fails at its limit, where [`Read::take`] would feign the end.
-struct Limited<R> {
+pub(crate) struct Limited<R> {
     inner: R,
     limit: u64,
     read: u64,
+}
+
+impl<R> Limited<R> {
+    pub(crate) fn new(inner: R, limit: u64) -> Self {
+        Self { inner, limit, read: 0 }
+    }
 }
 
 impl<R: Read> Read for Limited<R> {

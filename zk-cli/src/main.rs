@@ -2,7 +2,6 @@
 
 #![forbid(unsafe_code)]
 
-mod archive;
 mod args;
 mod background;
 mod bulk;
@@ -19,11 +18,15 @@ mod lock;
 mod options;
 mod output;
 mod path;
+mod quota;
+mod records;
 mod serve;
+mod servers;
 mod session;
 mod shell;
 mod signals;
 mod tls_options;
+mod transfer;
 mod usage;
 
 use std::{env, process::ExitCode};

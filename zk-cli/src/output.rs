@@ -57,6 +57,11 @@ impl Output {
         .map_err(write_failure)
     }
 
+    /// Says whose data follows, where there are several.
+    pub(crate) fn heading(&mut self, name: impl Display) -> Result {
+        self.line(format_args!("==> {name} <=="))
+    }
+
     pub(crate) fn object(&mut self, object: impl Serialize) -> Result {
         let text = serde_json::to_string(&object).map_err(Failure::refused)?;
         self.line(if self.is_terminal { escape::json(&text) } else { text })
@@ -110,10 +115,15 @@ pub(crate) async fn reader_gone() {
 
 /// A count of nodes, drawn only if standard error is a terminal, and cleared when dropped.
 pub(crate) fn progress(doing: &'static str) -> ProgressBar {
-    let style = ProgressStyle::with_template("{msg}: {human_pos} nodes, {elapsed}");
+    progress_in(doing, "nodes")
+}
+
+pub(crate) fn progress_in(doing: &'static str, unit: &'static str) -> ProgressBar {
+    let style = ProgressStyle::with_template("{msg}: {human_pos} {prefix}, {elapsed}");
     ProgressBar::no_length()
         .with_style(style.expect("the template is valid"))
         .with_message(doing)
+        .with_prefix(unit)
         .with_finish(ProgressFinish::AndClear)
 }
 

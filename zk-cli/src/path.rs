@@ -21,6 +21,15 @@ pub(crate) fn split(path: &str) -> Option<(&str, &str)> {
     Some((if parent.is_empty() { "/" } else { parent }, name))
 }
 
+pub(crate) fn parent(path: &str) -> Option<&str> {
+    split(path).map(|(parent, _)| parent)
+}
+
+/// The root's is empty.
+pub(crate) fn name(path: &str) -> &str {
+    split(path).map_or("", |(_, name)| name)
+}
+
 /// Whether `path` is `base` or lies below it.
 pub(crate) fn is_within(base: &str, path: &str) -> bool {
     let rest = path.strip_prefix(base.trim_end_matches('/'));

@@ -6,22 +6,46 @@ use std::{
     process::{Child, Command, Output, Stdio},
 };
 
-/// Never change this file: it stands for the exports that users have kept.
+// Never change these files: they stand for the exports that users have kept.
 const VERSION_1: &str = include_str!("fixtures/export-v1.jsonl");
+const VERSION_2: &str = include_str!("fixtures/export-v2.jsonl");
 
 #[test]
 fn a_version_1_export_is_restored() {
     let server = Served::start();
     assert_eq!(server.run(&["import", "/new/place"], VERSION_1.as_bytes()).status.code(), Some(0));
     assert_eq!(server.run(&["get", "/new/place/a/binary"], b"").stdout, b"\0\xff\n\r");
-    assert_eq!(server.export("/new/place"), VERSION_1);
+    let without_counters = server
+        .export("/new/place")
+        .lines()
+        .skip(1)
+        .map(|line| {
+            line.split_once(r#","counter":"#).map_or(line.into(), |(rest, _)| format!("{rest}}}"))
+        })
+        .collect::<Vec<String>>();
+    assert_eq!(without_counters, VERSION_1.lines().skip(1).collect::<Vec<_>>());
+}
+
+#[test]
+fn a_version_2_export_is_restored() {
+    let server = Served::start();
+    let import = server.run(&["import", "/new/place", "--versions"], VERSION_2.as_bytes());
+    assert_eq!(server.export("/new/place"), VERSION_2, "{import:?}");
 }
 
 #[test]
 fn a_file_still_imports_after_an_editor_has_saved_it() {
     let objects = || VERSION_1.lines().map(|line| line.parse::<serde_json::Value>().unwrap());
+    let lines: Vec<_> = VERSION_1.lines().collect();
     let utf_16 = format!("\u{feff}{VERSION_1}").encode_utf16().flat_map(u16::to_le_bytes).collect();
-    let forms: [Vec<u8>; 6] = [
+    let forms: [Vec<u8>; 8] = [
+        format!("# A backup\r{}", VERSION_1.replace('\n', " // a node\r")).into(),
+        format!(
+            "{}\n/* The\nrest */{}",
+            lines[0],
+            lines[1..].iter().rev().copied().collect::<String>()
+        )
+        .into(),
         format!("\u{feff}{}", VERSION_1.replace('\n', "\r\n")).into(),
         format!("\n \n{}", VERSION_1.replace('\n', " \t\n\n")).into(),
         VERSION_1.trim_end().into(),
@@ -31,31 +55,34 @@ fn a_file_still_imports_after_an_editor_has_saved_it() {
         format!("{:#}", objects().collect::<serde_json::Value>()).into(),
     ];
     let server = Served::start();
+    server.run(&["import", "/clean"], VERSION_1.as_bytes());
+    let clean = server.export("/clean");
+    assert_eq!(clean.lines().count(), lines.len());
     for (index, form) in forms.iter().enumerate() {
         let path = format!("/{index}");
         let import = server.run(&["import", &path], form);
-        assert_eq!(server.export(&path), VERSION_1, "{import:?}");
+        assert_eq!(server.export(&path), clean, "{import:?}");
     }
 }
 
 #[test]
 fn a_bad_file_is_refused_with_its_line_and_cause_before_any_write() {
     let flaws = [
-        (r#""version":1"#, r#""version":2"#, "line 1: it has format 2"),
+        (r#""version":1"#, r#""version":3"#, "line 1: it has format 3"),
         ("zk-export", "other", "line 1: an export starts with"),
-        (r#""path":"/","#, r#""path":"/0","#, "line 2: \"/0\": the first node must be"),
-        (r#""data":null,"#, "", "line 3: it has neither `data`"),
         ("AP8KDQ==", "AP8*", "line 4: `data_base64`"),
-        ("/a/empty", "/a/binary", "line 5: \"/a/binary\": it is listed twice"),
-        ("/a/empty", "/a/a", "line 5: \"/a/a\": it is out of order"),
-        ("/a/empty", "/a/c/d", "line 5: \"/a/c/d\": its parent does not come before"),
+        ("/a/empty", "/a/binary", "line 5: \"/a/binary\": it is listed twice, first on line 4"),
+        ("/a/empty", "/guarded", "line 7: \"/guarded\": it is listed twice, first on line 5"),
         ("/a/empty", "/a/../../x", "line 5: \"/a/../../x\": invalid path"),
+        (r#""/a/empty""#, "/a/empty", "line 5: a `/` stands outside a string"),
         (r#""data":"g","acl""#, r#""data":"g","acls""#, "line 7: unknown field `acls`"),
-        ("fyVmFCwVbTJYrznoSu1koqYEYF0=", "x", "line 7: invalid ACL: entry 0: the hash is `x`"),
+        ("fyVmFCwVbTJYrznoSu1koqYEYF0=", "x", "line 7: \"/new/guarded\": invalid ACL: entry 0"),
         (r#""data":"1""#, r#""data":1"#, "line 8: invalid type"),
         ("{\"end\":true}\n", "", "line 8: the file is cut short"),
         ("true}\n", "tr", "line 9: the file is cut short"),
-        ("true}\n", "true}\n\n{}", "line 11: it goes on after its end marker"),
+        ("nd\":true}\n", "", "line 9: the file is cut short"),
+        ("true}\n", "true}\n\n{}", "line 11: it has no `path`"),
+        ("true}\n", "true}\n{\"format\":\"zk-export\"}", "line 10: another export starts here"),
     ];
     let server = Served::start();
     for (good, bad, cause) in flaws {

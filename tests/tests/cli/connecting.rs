@@ -1,7 +1,7 @@
-//! Finding servers, logging in, and asking about the ensemble.
+//! Finding servers and logging in.
 
 use serde_json::json;
-use zk_tests::{Authority, Certificate, Ensemble, Port, Server, needs};
+use zk_tests::{Authority, Certificate, Port, Server, needs};
 
 use crate::rig::*;
 
@@ -48,7 +48,9 @@ fn a_script_may_begin_with_addauth_where_digest_is_enforced() {
     let zk = Zk::at(&server.hosts());
     let shell = "shell --timeout 90s";
     zk.fails("ls --timeout 90s", 4, "the server demands");
-    zk.feed(shell, "ls /").fails(4, "the server demands");
+    for script in ["ls /", ""] {
+        zk.feed(shell, script).fails(4, "the server demands");
+    }
     let script =
         "# Log in\naddauth digest bob:secret\ncreate /a\nconnect\naddauth digest amy:x\nls";
     assert_eq!(zk.feed(shell, script).ok(), "/a\na\nzookeeper\n");
@@ -125,40 +127,6 @@ fn kerberos_logs_in_from_a_keytab() {
     let identities =
         zk.ok(&format!("{WHO} --kerberos --kerberos-service zookeeper/localhost@TEST.LOCAL"));
     assert!(identities.contains("sasl:app@TEST.LOCAL:"), "{identities}");
-}
-
-#[test]
-fn config_and_status_describe_an_ensemble() {
-    let ensemble = Ensemble::start_with(3, &setup_from([3, 5]));
-    let zk = Zk::at(&ensemble.hosts());
-    assert_eq!(zk.ok("config --clients"), ensemble.hosts() + "\n");
-    assert!(zk.ok("config").contains("\nversion="));
-    let members = objects(&zk.ok("config --json"));
-    assert_eq!(
-        members.iter().map(|member| &member["role"]).collect::<Vec<_>>(),
-        ["participant"; 3]
-    );
-
-    let (leader, ids) = (ensemble.leader(), ensemble.ids());
-    let written = zk.json("set / x")["mzxid"].as_i64();
-    let follower = *ids.iter().find(|&&id| id != leader).unwrap();
-    assert_eq!(zk.ok("status").lines().count(), 3);
-    ensemble.member(follower).kill();
-    let reports = objects(&zk.run("status --json").says(3, ""));
-    assert_eq!(reports.len(), 3);
-    for (report, id) in reports.iter().zip(ids) {
-        assert_eq!(report["server"], ensemble.member(id).hosts());
-        if id == leader {
-            assert_eq!(report["role"], "leader");
-            assert!(
-                report["zxid"].as_i64() >= written && report["latency_ms"].as_f64() > Some(0.0)
-            );
-        } else if id == follower {
-            assert!(report["role"].is_null() && report["error"].is_string());
-        } else {
-            assert_eq!(report["role"], "follower");
-        }
-    }
 }
 
 #[test]

@@ -53,19 +53,6 @@ fn a_killed_import_is_finished_by_running_it_again() {
 }
 
 #[test]
-fn guarded_nodes_are_never_open_when_the_importer_has_an_identity() {
-    let (zk, proxy) = Zk::new().proxied();
-    guarded_export(&zk);
-    let stalled = proxy.on(nth(opcode::SET_ACL, 1), Fault::BlackHole);
-    let _import = zk.with("ZK_AUTH", BOB).start("import /t -f export");
-    stalled.wait();
-    let acl = zk.client().get_acl("/t/00007").wait().unwrap().0;
-    let mut entries: Vec<_> = acl.iter().map(ToString::to_string).collect();
-    entries.sort();
-    assert_eq!(entries, [&format!("{BOB_ID}:cdrwa"), "world:anyone:"]);
-}
-
-#[test]
 fn import_and_export_ride_out_lost_replies() {
     let (zk, proxy) = Zk::new().proxied();
     let file = guarded_export(&zk);

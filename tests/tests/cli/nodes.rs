@@ -101,6 +101,7 @@ fn each_kind_of_failure_has_its_exit_code() {
         ("setacl /a world:anyone:rx", 2, "cdrwa"),
         ("ls / --timeout 10", 2, "unit"),
         ("get /closed", 4, "not authorised"),
+        ("ls / --max-reply 4X", 2, "--max-reply"),
         ("watch /closed", 4, "not authorised"),
     ] {
         zk.fails(args, code, cause);
@@ -141,6 +142,14 @@ fn read_only_refuses_every_write() {
         "multi -f multi",
         "import /b -f export",
         "lock /l -- true",
+        "put /a x",
+        "edit /a",
+        "cp /a /b",
+        "mv /a /b",
+        "upload . /b",
+        "setquota -n 1 /a",
+        "delquota /a",
+        "reconfig -remove 1",
         "shell <script",
     ] {
         zk.fails(&format!("--read-only {args}"), 1, "--read-only forbids");
@@ -195,7 +204,7 @@ fn a_bad_multi_is_refused_with_its_line() {
         zk.feed("multi", format!("{good}\n{bad}")).fails(1, &format!("line 2: {cause}"));
     }
     zk.feed("multi", format!("[{good}")).fails(1, "cut short");
-    zk.feed("multi", "\n").fails(1, "no operation");
+    zk.feed("multi", "# Nothing to do\n").fails(1, "no operation");
     zk.feed("multi --max-request 1024", good.repeat(1000)).fails(1, "the limit is 16384 bytes");
     assert_eq!(zk.ok("ls /"), "");
 }

@@ -1,6 +1,7 @@
 //! Building the program, and running it.
 
 use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::{env, fs, thread};
@@ -20,7 +21,7 @@ pub(crate) const WHO: &str = "shell --timeout 90s <who";
 
 /// Whether the shared server is of this line or a later one.
 pub(crate) fn server_is_from(line: [u32; 2]) -> bool {
-    Server::shared().version()[..2] >= line[..]
+    Release::default().line() >= line
 }
 
 /// For a test of a server's setting that came with this line. An older server would ignore the
@@ -92,8 +93,12 @@ impl Zk {
         sh
     }
 
+    pub(crate) fn var(&self, name: &str) -> &str {
+        &self.env.iter().find(|(known, _)| known == name).unwrap().1
+    }
+
     pub(crate) fn home(&self) -> PathBuf {
-        self.env.iter().find(|(name, _)| name == "HOME").unwrap().1.clone().into()
+        self.var("HOME").into()
     }
 
     /// Writes a file where the program runs.
@@ -171,6 +176,11 @@ impl Outcome {
     pub(crate) fn fails(&self, code: i32, cause: &str) {
         assert_eq!(self.says(code, cause), "");
     }
+}
+
+/// The permissions of a file where the program runs.
+pub(crate) fn mode(zk: &Zk, name: &str) -> u32 {
+    zk.home().join(name).metadata().unwrap().permissions().mode() & 0o777
 }
 
 pub(crate) fn objects(lines: &str) -> Vec<Value> {

@@ -1,7 +1,6 @@
 //! The program in a real terminal, which tmux provides.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 use std::time::Instant;
 
 use zk_smol::Wait;
@@ -62,8 +61,10 @@ impl Terminal {
         wait_until("the echo to be off", || run_tool(&mut self.zk.sh(&modes)).contains(" -echo "));
     }
 
+    /// With the cluster's name taken out of the prompt.
     fn screen(&self) -> String {
-        self.tmux(&["capture-pane", "-p"]).trim_end().into()
+        let named = format!("zk {} ", self.zk.var("ZK_HOSTS"));
+        self.tmux(&["capture-pane", "-p"]).trim_end().replace(&named, "zk ")
     }
 
     #[track_caller]
@@ -121,7 +122,7 @@ fn history_is_kept_for_the_next_shell_but_holds_no_secret() {
     terminal.await_last_line("sh>");
     let file = zk.home().join(".zk_history");
     assert!(!fs::read_to_string(&file).unwrap().contains("hunter2"));
-    assert_eq!(file.metadata().unwrap().permissions().mode() & 0o077, 0);
+    assert_eq!(mode(&zk, ".zk_history"), 0o600);
     terminal.enter("zk", "zk />");
     terminal.press("Up");
     terminal.await_last_line("zk /> create /a");
@@ -202,7 +203,7 @@ fn the_shell_waits_for_addauth_where_digest_is_enforced() {
     let server = Server::start_with(&setup.config("enforce.auth.schemes=digest"));
     let terminal = Terminal::open(&Zk::at(&server.hosts()));
     terminal.enter("zk --timeout 90s", "zk (not connected) />");
-    terminal.await_text("the server demands a login");
+    terminal.await_text("`addauth` gives a credential");
     terminal.enter("addauth digest bob:secret", "zk />");
 }
 
@@ -268,4 +269,33 @@ fn a_command_that_waits_for_the_keyboard_says_so() {
     terminal.enter("zk import /a", "zk: reading standard input; Ctrl-D ends it");
     terminal.press("C-d");
     terminal.await_text("it is empty");
+}
+
+#[test]
+fn the_prompt_names_the_cluster() {
+    let zk = Zk::new();
+    let (terminal, port) = (Terminal::open(&zk), Server::shared().addr().port());
+    let command = format!("zk --server localhost:{port},$ZK_HOSTS");
+    terminal.enter(&command, &format!("zk localhost:{port}+1{} />", zk.root));
+}
+
+#[test]
+fn keys_that_arrive_together_are_shown_and_ctrl_c_runs_none_of_them() {
+    let zk = Zk::new();
+    zk.ok("create /x");
+    let terminal = Terminal::with_shell(&zk);
+    terminal.type_text("rm -r /x");
+    terminal.await_last_line("zk /> rm -r /x");
+    terminal.press("C-c");
+    terminal.await_last_line("zk />");
+    terminal.type_text("create /a\rcreate /b\r");
+    terminal.await_text("zk /> create /a\n/a\nzk /> create /b\n/b\n");
+    terminal.type_text("get --follow /x\rrm -r /x\r");
+    terminal.await_text(r#""exists":true"#);
+    terminal.press("C-c");
+    terminal.await_last_line("zk />");
+    terminal.type_text("cd /elsewhere\rrm -r x\r");
+    terminal.await_text("no such node\nzk />");
+    terminal.enter("create /c", "zk />");
+    assert_eq!(zk.ok("ls /"), "a\nb\nc\nx\n");
 }

@@ -96,3 +96,60 @@ fn recursive_commands_leave_the_servers_nodes_alone() {
     assert_eq!(zk.json("rm -r --no-preserve-root /")["deleted"], 2);
     assert_eq!(zk.ok("ls /") + &zk.ok("ls -R /zookeeper"), format!("zookeeper\n{servers_own}"));
 }
+
+#[test]
+fn a_long_listing_shows_each_childs_stat() {
+    let zk = sample();
+    let stat = zk.ok("stat /t/b/y");
+    let changed = stat.lines().find_map(|line| line.strip_prefix("mtime")).unwrap().trim();
+    let listing = zk.ok("ls -l /t/b");
+    let row: Vec<_> = listing.lines().last().unwrap().split_whitespace().collect();
+    assert_eq!(row, ["5", "0", "0", changed, "none", "y"]);
+    assert_eq!(objects(&zk.ok("ls -l /t --json"))[2]["num_children"], 2);
+    assert!(zk.ok("ls -lR /t").ends_with(" /t/b/y\n"));
+}
+
+#[test]
+fn find_goes_by_time_children_and_owner() {
+    let zk = sample();
+    let clients = [zk.client(), zk.client()];
+    let last = clients[0].exists("/t/a/z").wait().unwrap().unwrap().mtime;
+    zk_tests::wait_until("a later time", || {
+        clients[0].set_data("/t/a-b", "").wait().unwrap().mtime > last
+    });
+    let stat = zk.ok("stat /t/a-b");
+    let changed = stat.lines().find_map(|line| line.strip_prefix("mtime")).unwrap().trim();
+    assert_eq!(zk.ok(&format!("find /t --newer {changed}")), "/t/a-b\n");
+    assert_eq!(zk.ok(&format!("find /t --older {changed} --newer 1day")).lines().count(), 6);
+    assert_eq!(zk.ok("find /t --older 1day") + &zk.ok("find /t --older 2001-01-01"), "");
+    zk.fails("find --newer 01/02/2024", 2, "give an age");
+    assert_eq!(zk.ok("find /t --min-children 1 --max-children 2"), "/t/a\n/t/b\n");
+    for (client, path) in clients.iter().zip(["/t/mine", "/t/theirs"]) {
+        client.create_with(path, "", CreateMode::Ephemeral).wait().unwrap();
+    }
+    let session = clients[0].session_id().unwrap();
+    for id in [session.to_string(), session.0.to_string()] {
+        assert_eq!(zk.ok(&format!("find --owner {id}")), "/t/mine\n");
+    }
+}
+
+#[test]
+fn du_sorts_and_keeps_the_largest() {
+    let zk = sample();
+    let paths =
+        |args| zk.ok(args).split_whitespace().skip(2).step_by(3).collect::<Vec<_>>().join(" ");
+    assert_eq!(paths("du --sort /t"), "/t/b /t/a-b /t/a /t");
+    assert_eq!(paths("du /t --sort=nodes --top 2"), "/t/b /t/a /t");
+    assert_eq!(paths("du /t --top 2 -d 2"), "/t/b /t/b/y /t");
+    assert_eq!(paths("du /t -d 0"), "/t");
+}
+
+#[test]
+fn the_limit_on_a_listing_can_be_raised() {
+    let zk = Zk::new();
+    zk.fill("/t", 500, "");
+    for command in ["ls /t", "rm -r /t", "export /t"] {
+        zk.fails(&format!("{command} --max-reply 2K"), 1, "--max-reply raises the limit");
+    }
+    assert_eq!(zk.json("rm -r /t --max-reply 1M --max-request 4M")["deleted"], 501);
+}

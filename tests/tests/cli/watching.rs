@@ -109,6 +109,6 @@ fn in_the_shell_watches_go_on_until_they_are_removed() {
         zk.feed("shell", "set /a/x new\ncreate /b").ok();
         expect(&mut shell, &[("created", "/b")]);
         assert!(shell.finish().success() && shell.receive_rest().is_empty());
-        zk.feed("shell", "removewatches /a").fails(1, "it is not watched");
+        zk.feed("shell", "removewatches /a").fails(1, "no such watch");
     });
 }

@@ -6,7 +6,7 @@ use zk_tokio::{Acl, ErrorKind};
 
 use super::{stat, version::Expected};
 use crate::{
-    bulk::{Tour, pipeline, spare_servers_own},
+    bulk::{Tour, Visit, pipeline, spare_servers_own},
     context::Context,
     failure::{Failure, Result},
     json,
@@ -43,7 +43,7 @@ pub(crate) struct SetAcl {
     #[arg(required = true)]
     acl: Vec<String>,
     /// Set it on all below the node too
-    #[arg(short = 'R', long, short_alias = 'r', conflicts_with_all = ["version", "stat"])]
+    #[arg(short = 'R', long, short_alias = 'r')]
     recursive: bool,
     #[command(flatten)]
     version: Expected,
@@ -57,7 +57,7 @@ impl SetAcl {
         let path = cx.target(&self.path)?;
         let acl = Acl::parse_list(&self.acl.join("\n")).map_err(Failure::usage)?;
         if self.recursive {
-            return set_all(cx, &path, &acl).await;
+            return set_all(cx, &path, &acl, self.version.get()).await;
         }
         let written = cx.write(|zk| match self.version.get() {
             Some(aversion) => zk.set_acl_if(&path, &acl, aversion),
@@ -69,7 +69,7 @@ impl SetAcl {
 }
 
 /// A tour has listed a node before it gives it, so an ACL that locks us out does not end it.
-async fn set_all(cx: &mut Context, root: &str, acl: &[Acl]) -> Result {
+async fn set_all(cx: &mut Context, root: &str, acl: &[Acl], aversion: Option<i32>) -> Result {
     let client = cx.writer().await?;
     spare_servers_own(&client, root)?;
     let mut tour = Tour::new(&client, root, progress("setting ACLs")).read_nodes(false);
@@ -77,11 +77,17 @@ async fn set_all(cx: &mut Context, root: &str, acl: &[Acl]) -> Result {
     while let batch = tour.batch().await?
         && !batch.is_empty()
     {
-        for outcome in pipeline(&client, &batch, |visit| client.set_acl(&visit.path, acl)).await {
+        let set = |visit: &Visit| match aversion {
+            Some(aversion) => client.set_acl_if(&visit.path, acl, aversion),
+            None => client.set_acl(&visit.path, acl),
+        };
+        for outcome in pipeline(&client, &batch, set).await {
             match outcome {
                 Ok(_) => changed += 1,
                 Err(error) if error.kind() == ErrorKind::NoNode => {}
-                Err(error) if error.kind() == ErrorKind::NoAuth => tour.leave_out(error),
+                Err(error) if matches!(error.kind(), ErrorKind::NoAuth | ErrorKind::BadVersion) => {
+                    tour.leave_out(error)
+                }
                 Err(error) => return Err(error.into()),
             }
         }

@@ -41,7 +41,7 @@ impl AddAuth {
         if self.words.len() > 2 {
             return Err(Failure::usage("addauth takes a scheme and one secret; quote any spaces"));
         }
-        let in_script = cx.in_shell() && !cx.is_interactive;
+        let in_script = cx.in_script();
         let credential = match &self.words[..] {
             // A script has nobody to ask, and zkCli sends such a word as it is.
             [scheme, word]

@@ -1,9 +1,13 @@
 //! The commands that work both on the command line and in the shell.
 
 mod acl;
-mod ensemble;
+mod config;
+mod content;
+mod edit;
 mod identity;
+mod list;
 mod multi;
+mod quotas;
 mod read;
 mod remove;
 mod stat;
@@ -13,13 +17,17 @@ mod watch;
 mod write;
 
 use clap::Subcommand;
+use serde_json::json;
 
-use crate::{archive, context::Context, failure::Result, lock};
+pub(crate) use self::read::no_node;
+use crate::{context::Context, failure::Result, lock, servers, transfer};
+
+const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
     Get(read::Get),
-    Ls(read::Ls),
+    Ls(list::Ls),
     Stat(read::Stat),
     Exists(read::Exists),
     Tree(survey::Tree),
@@ -29,8 +37,10 @@ pub(crate) enum Command {
     Count(read::Count),
     Create(write::Create),
     Set(write::Set),
-    #[command(visible_alias = "delete")]
+    Put(write::Put),
+    Edit(edit::Edit),
     Rm(remove::Rm),
+    Delete(remove::Delete),
     Deleteall(remove::DeleteAll),
     Multi(multi::Multi),
     #[command(visible_alias = "getAcl")]
@@ -41,20 +51,35 @@ pub(crate) enum Command {
     #[command(name = "addWatch", alias = "addwatch")]
     AddWatch(watch::AddWatch),
     Lock(lock::Lock),
-    Export(archive::Export),
-    Import(archive::Import),
+    Export(transfer::Export),
+    Import(transfer::Import),
+    Cp(transfer::Cp),
+    Mv(transfer::Mv),
+    Diff(transfer::Diff),
+    Upload(transfer::Upload),
+    Download(transfer::Download),
+    Setquota(quotas::SetQuota),
+    Listquota(quotas::ListQuota),
+    Delquota(quotas::DelQuota),
     Sync(read::Sync),
     #[command(visible_alias = "getEphemerals")]
     Ephemerals(identity::Ephemerals),
     Whoami(identity::WhoAmI),
     Addauth(identity::AddAuth),
-    Config(ensemble::Config),
-    Status(ensemble::Status),
+    Config(config::Config),
+    Reconfig(config::Reconfig),
+    Status(servers::Status),
+    Owner(servers::Owner),
+    Watches(servers::Watches),
+    #[command(name = "4lw")]
+    FourLetterWord(servers::FourLetterWord),
+    /// Print the version of zk; `status --json` has those of the servers
+    Version,
 }
 
 impl Command {
     pub(crate) async fn run(self, cx: &mut Context) -> Result {
-        match self {
+        let outcome = match self {
             Self::Get(command) => command.run(cx).await,
             Self::Ls(command) => command.run(cx).await,
             Self::Stat(command) => command.run(cx).await,
@@ -65,7 +90,10 @@ impl Command {
             Self::Count(command) => command.run(cx).await,
             Self::Create(command) => command.run(cx).await,
             Self::Set(command) => command.run(cx).await,
+            Self::Put(command) => command.run(cx).await,
+            Self::Edit(command) => command.run(cx).await,
             Self::Rm(command) => command.run(cx).await,
+            Self::Delete(command) => command.run(cx).await,
             Self::Deleteall(command) => command.run(cx).await,
             Self::Multi(command) => command.run(cx).await,
             Self::Getacl(command) => command.run(cx).await,
@@ -75,12 +103,29 @@ impl Command {
             Self::Lock(command) => command.run(cx).await,
             Self::Export(command) => command.run(cx).await,
             Self::Import(command) => command.run(cx).await,
+            Self::Cp(command) => command.run(cx).await,
+            Self::Mv(command) => command.run(cx).await,
+            Self::Diff(command) => command.run(cx).await,
+            Self::Upload(command) => command.run(cx).await,
+            Self::Download(command) => command.run(cx).await,
+            Self::Setquota(command) => command.run(cx).await,
+            Self::Listquota(command) => command.run(cx).await,
+            Self::Delquota(command) => command.run(cx).await,
             Self::Sync(command) => command.run(cx).await,
             Self::Ephemerals(command) => command.run(cx).await,
             Self::Whoami(command) => command.run(cx).await,
             Self::Addauth(command) => command.run(cx).await,
             Self::Config(command) => command.run(cx).await,
+            Self::Reconfig(command) => command.run(cx).await,
             Self::Status(command) => command.run(cx).await,
-        }
+            Self::Owner(command) => command.run(cx).await,
+            Self::Watches(command) => command.run(cx).await,
+            Self::FourLetterWord(command) => command.run(cx).await,
+            Self::Version => {
+                cx.out.item(format_args!("zk {VERSION}"), json!({ "version": VERSION }))
+            }
+        };
+        cx.close_others().await;
+        outcome
     }
 }

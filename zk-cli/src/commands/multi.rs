@@ -13,6 +13,7 @@ use crate::{
     context::Context,
     failure::{Failure, Result},
     json::{self, GivenData},
+    records::Records,
 };
 
 /// JSON takes up to six bytes for one of data, and an editor's layout some more.
@@ -36,7 +37,7 @@ pub(crate) struct Multi {
 impl Multi {
     pub(super) async fn run(self, cx: &mut Context) -> Result {
         let limit = cx.options.max_request() as u64 * FILE_BYTES_PER_REQUEST_BYTE;
-        let mut records = cx.open(&self.file)?.limited(limit)?.records(limit);
+        let mut records = Records::open(cx.open(&self.file)?, limit, limit)?;
         let (mut ops, mut sources) = (Vec::new(), Vec::new());
         while let Some(step) = records.next::<Step>()? {
             sources.push((step.op, records.place()));

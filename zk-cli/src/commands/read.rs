@@ -1,25 +1,36 @@
 //! Reading one node.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use clap::Args;
 use serde_json::json;
 use zk_tokio::{Error, ErrorKind};
 
-use super::{stat, survey, watch};
+use super::{stat, watch};
 use crate::{
+    background::WatchKind,
     context::Context,
-    failure::{Exit, Failure, Result},
+    failure::{Exit, Failure, Failures, Result},
     json,
     output::report,
-    path,
 };
 
-/// Print a node's data, exactly
+/// Up to 3.4, zkCli asked for a watch with a word after the path. These are the usual ones.
+pub(super) const WATCH_WORDS: [&str; 2] = ["true", "watch"];
+
+/// Print the data of nodes, exactly
 #[derive(Args)]
 pub(crate) struct Get {
-    path: String,
+    #[arg(required = true)]
+    paths: Vec<String>,
     /// Print its stat too
     #[arg(short, long)]
     stat: bool,
+    /// Print the data in Base64
+    #[arg(short, long, conflicts_with = "follow")]
+    base64: bool,
+    /// Print the data as a hex dump
+    #[arg(short = 'x', long, conflicts_with = "follow")]
+    hex: bool,
     /// Print each latest value, as JSON, until stopped
     #[arg(short, long, conflicts_with = "watch")]
     follow: bool,
@@ -29,65 +40,51 @@ pub(crate) struct Get {
 }
 
 impl Get {
-    pub(super) async fn run(self, cx: &mut Context) -> Result {
-        let path = cx.path(&self.path)?;
-        if self.follow {
-            return watch::follow(cx, &path).await;
+    pub(super) async fn run(mut self, cx: &mut Context) -> Result {
+        if self.paths.len() == 2 {
+            self.watch |= self.paths.pop_if(|word| WATCH_WORDS.contains(&&**word)).is_some();
         }
-        let (node, watch) = match self.watch {
-            true => cx.ask(|zk| zk.watch_data(&path)).await.map(watch::armed)?,
-            false => (cx.ask(|zk| zk.get_data(&path)).await?, None),
+        let paths = self.paths.iter().map(|typed| cx.path(typed)).collect::<Result<Vec<_>>>()?;
+        match &paths[..] {
+            [path] if self.follow => return watch::follow(cx, path).await,
+            [path] => return self.print(cx, path).await,
+            _ if self.follow || self.watch => {
+                return Err(Failure::usage("--follow and --watch take one path"));
+            }
+            _ => {}
+        }
+        let mut failures = Failures::default();
+        for path in &paths {
+            failures.pass_over(self.print(cx, path).await)?;
+        }
+        failures.finish()
+    }
+
+    async fn print(&self, cx: &mut Context, path: &str) -> Result {
+        let (node, watches) = match self.watch {
+            true => cx.ask(|zk| zk.watch_data(path)).await.map(watch::armed)?,
+            false => (cx.ask(|zk| zk.get_data(path)).await?, Vec::new()),
         };
         if cx.out.json {
-            cx.out.object(json::node(&path).data(&node.data).stat(node.stat))?;
-        } else {
-            let more_follows = self.stat || self.watch || cx.in_shell();
-            cx.out.data(&node.data, more_follows)?;
-            if self.stat {
-                stat::print(&mut cx.out, &path, node.stat)?;
-            }
+            cx.out.object(json::node(path).data(&node.data).stat(node.stat))?;
+            return watch::once(cx, path, WatchKind::Data, watches).await;
         }
-        watch::once(cx, &path, watch).await
-    }
-}
-
-/// List a node's children, sorted
-#[derive(Args)]
-pub(crate) struct Ls {
-    /// By default the root, or the shell's directory
-    path: Option<String>,
-    /// List the full paths of the node and all below it
-    #[arg(short = 'R', long, short_alias = 'r', conflicts_with = "watch")]
-    recursive: bool,
-    /// Print the node's stat too
-    #[arg(short, long)]
-    stat: bool,
-    /// Report the next child that comes or goes
-    #[arg(short, long)]
-    watch: bool,
-}
-
-impl Ls {
-    pub(super) async fn run(self, cx: &mut Context) -> Result {
-        let path = cx.path_or_here(self.path)?;
-        let mut watch = None;
-        if self.recursive {
-            survey::list_all(cx, &path).await?;
+        let has_others = self.paths.len() > 1;
+        if has_others {
+            cx.out.heading(path)?;
+        }
+        if self.hex {
+            cx.out.data(pretty_hex::pretty_hex(&&*node.data).as_bytes(), true)?;
+        } else if self.base64 {
+            cx.out.line(BASE64_STANDARD.encode(&*node.data))?;
         } else {
-            let children;
-            (children, watch) = match self.watch {
-                true => cx.ask(|zk| zk.watch_children(&path)).await.map(watch::armed)?,
-                false => (cx.ask(|zk| zk.get_children(&path)).await?, None),
-            };
-            for name in children.sorted() {
-                cx.out.item(name, json!({ "name": name, "path": path::join(&path, name) }))?;
-            }
+            let more_follows = self.stat || self.watch || has_others || cx.in_shell();
+            cx.out.data(&node.data, more_follows)?;
         }
         if self.stat {
-            let found = cx.ask(|zk| zk.exists(&path)).await?;
-            stat::print(&mut cx.out, &path, found.ok_or_else(|| no_node(&path))?)?;
+            stat::print(&mut cx.out, path, node.stat)?;
         }
-        watch::once(cx, &path, watch).await
+        watch::once(cx, path, WatchKind::Data, watches).await
     }
 }
 
@@ -95,6 +92,8 @@ impl Ls {
 #[derive(Args)]
 pub(crate) struct Stat {
     path: String,
+    #[arg(hide = true, value_name = "WATCH", value_parser = WATCH_WORDS)]
+    watch_word: Option<String>,
     /// Report its next change
     #[arg(short, long)]
     watch: bool,
@@ -103,16 +102,17 @@ pub(crate) struct Stat {
 impl Stat {
     pub(super) async fn run(self, cx: &mut Context) -> Result {
         let path = cx.path(&self.path)?;
-        let (found, watch) = match self.watch {
+        let is_watched = self.watch || self.watch_word.is_some();
+        let (found, watches) = match is_watched {
             true => cx.ask(|zk| zk.watch_exists(&path)).await.map(watch::armed)?,
-            false => (cx.ask(|zk| zk.exists(&path)).await?, None),
+            false => (cx.ask(|zk| zk.exists(&path)).await?, Vec::new()),
         };
         match found {
             Some(found) => stat::print(&mut cx.out, &path, found)?,
-            None if self.watch => report(&no_node(&path).advise("watching for it")),
+            None if is_watched => report(&no_node(&path).advise("watching for it")),
             None => return Err(no_node(&path)),
         }
-        watch::once(cx, &path, watch).await
+        watch::once(cx, &path, WatchKind::Data, watches).await
     }
 }
 
@@ -173,6 +173,6 @@ impl Sync {
     }
 }
 
-pub(super) fn no_node(path: &str) -> Failure {
+pub(crate) fn no_node(path: &str) -> Failure {
     Error::new(ErrorKind::NoNode).with_path(path).into()
 }

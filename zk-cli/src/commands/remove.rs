@@ -9,16 +9,59 @@ use super::{read::no_node, survey, version::Expected};
 use crate::{
     bulk::spare_servers_own,
     context::Context,
-    failure::{Failure, Result},
+    failure::{Failure, Failures, Result},
     json,
     output::progress,
     path,
 };
 
-/// Delete a node
-#[derive(Args, Default)]
+/// Delete nodes
+#[derive(Args)]
 pub(crate) struct Rm {
+    #[arg(required = true)]
+    paths: Vec<String>,
+    #[command(flatten)]
+    removal: Removal,
+}
+
+impl Rm {
+    pub(super) async fn run(self, cx: &mut Context) -> Result {
+        // One mistyped path stops it before anything is deleted.
+        let paths = self.paths.iter().map(|typed| cx.target(typed)).collect::<Result<Vec<_>>>()?;
+        if let [path] = &paths[..] {
+            return self.removal.run(cx, path).await;
+        } else if self.removal.version.get().is_some() {
+            return Err(Failure::usage("--version takes one path"));
+        }
+        let mut failures = Failures::default();
+        for path in &paths {
+            failures.pass_over(self.removal.run(cx, path).await)?;
+        }
+        failures.finish()
+    }
+}
+
+/// zkCli's form of `rm`, for one node
+#[derive(Args)]
+pub(crate) struct Delete {
     path: String,
+    /// Only if the node has this version
+    #[arg(value_name = "VERSION", allow_negative_numbers = true, conflicts_with_all = ["version", "recursive"])]
+    last_version: Option<i32>,
+    #[command(flatten)]
+    removal: Removal,
+}
+
+impl Delete {
+    pub(super) async fn run(self, cx: &mut Context) -> Result {
+        let removal =
+            Removal { version: self.removal.version.or(self.last_version), ..self.removal };
+        removal.run(cx, &cx.target(&self.path)?).await
+    }
+}
+
+#[derive(Args, Default)]
+struct Removal {
     /// Delete all below it too
     #[arg(short, long, short_alias = 'R', conflicts_with = "version")]
     recursive: bool,
@@ -35,12 +78,12 @@ pub(crate) struct Rm {
     version: Expected,
 }
 
-impl Rm {
-    pub(super) async fn run(self, cx: &mut Context) -> Result {
-        let path = cx.target(&self.path)?;
-        let client = cx.writer_unless(self.dry_run).await?;
+impl Removal {
+    async fn run(&self, cx: &mut Context, path: &str) -> Result {
+        cx.may_write_unless(self.dry_run)?;
+        let client = cx.client().await?;
         if self.recursive {
-            spare_servers_own(&client, &path)?;
+            spare_servers_own(&client, path)?;
         }
         let deleted = match path == "/" {
             true if self.no_preserve_root => {
@@ -57,14 +100,14 @@ impl Rm {
                 let refusal = Failure::refused("the root cannot be deleted");
                 return Err(refusal.advise("`rm -r --no-preserve-root /` deletes all below it"));
             }
-            false => match self.remove(cx, &path).await? {
-                None if !self.force => return Err(no_node(&path)),
+            false => match self.remove(cx, path).await? {
+                None if !self.force => return Err(no_node(path)),
                 deleted => deleted.unwrap_or(0),
             },
         };
         match self.dry_run {
             true => Ok(()),
-            false => cx.out.receipt(json::node(&path).and(json!({ "deleted": deleted }))),
+            false => cx.out.receipt(json::node(path).and(json!({ "deleted": deleted }))),
         }
     }
 
@@ -102,7 +145,7 @@ impl Rm {
         } else if stat.num_children > 0 && !self.recursive {
             refusal(ErrorKind::NotEmpty)
         } else {
-            survey::list_all(cx, path).await.map(|()| Some(0))
+            survey::list_all(cx, path, false).await.map(|()| Some(0))
         }
     }
 }
@@ -121,8 +164,7 @@ pub(crate) struct DeleteAll {
 
 impl DeleteAll {
     pub(super) async fn run(self, cx: &mut Context) -> Result {
-        Rm { path: self.path, dry_run: self.dry_run, recursive: true, ..Rm::default() }
-            .run(cx)
-            .await
+        let removal = Removal { dry_run: self.dry_run, recursive: true, ..Removal::default() };
+        removal.run(cx, &cx.target(&self.path)?).await
     }
 }

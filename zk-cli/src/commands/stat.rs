@@ -22,11 +22,25 @@ pub(super) fn print(out: &mut Output, path: &str, stat: Stat) -> Result {
         ("pzxid", format!("{:#x}", stat.pzxid)),
         ("ctime", date(stat.ctime)),
         ("mtime", date(stat.mtime)),
-        ("ephemeral_owner", stat.ephemeral_owner.map_or("none".into(), |id| id.to_string())),
+        ("ephemeral_owner", owner(&stat)),
         ("data_length", stat.data_length.to_string()),
         ("num_children", stat.num_children.to_string()),
     ];
     fields.iter().try_for_each(|(name, value)| out.line(format_args!("{name:<16}{value}")))
+}
+
+/// One line of a long listing.
+pub(super) fn row(stat: &Stat, name: &str) -> String {
+    let Stat { data_length, num_children, version, mtime, .. } = *stat;
+    format!(
+        "{data_length:>8} {num_children:>8} {version:>7}  {}  {:<18}  {name}",
+        date(mtime),
+        owner(stat)
+    )
+}
+
+fn owner(stat: &Stat) -> String {
+    stat.ephemeral_owner.map_or("none".into(), |id| id.to_string())
 }
 
 fn date(unix_millis: i64) -> String {

@@ -1,15 +1,20 @@
 //! Reading a whole tree.
 
-use clap::Args;
+use std::cmp::Reverse;
+
+use clap::{Args, ValueEnum};
 use serde_json::json;
 use wildmatch::WildMatch;
+use zk_tokio::{Node, SessionId};
 
+use super::stat;
 use crate::{
     bulk::{Tour, Visit},
     context::Context,
     failure::Result,
     json,
-    output::Output,
+    options::{count, moment, size},
+    output::{Output, progress},
     path,
 };
 
@@ -41,43 +46,95 @@ pub(crate) struct Find {
     /// The name matches this pattern, with * and ?
     #[arg(long, value_name = "PATTERN")]
     name: Option<String>,
+    #[command(flatten)]
+    tests: NodeTests,
+    /// Go no more than this many levels down
+    #[arg(short = 'd', long, alias = "depth", value_name = "LEVELS")]
+    max_depth: Option<usize>,
+    /// Print each as `ls -l` does
+    #[arg(short, long)]
+    long: bool,
+}
+
+/// The tests for which a node must be read.
+#[derive(Args, Default, PartialEq)]
+struct NodeTests {
     /// The data holds this text
     #[arg(long, value_name = "TEXT")]
     contains: Option<String>,
     /// The data is at least this long
-    #[arg(long, value_name = "BYTES")]
-    min_size: Option<usize>,
+    #[arg(long, value_name = "SIZE", value_parser = size)]
+    min_size: Option<u64>,
+    /// The data was last written since then: an age such as `2h`, or a date or time in UTC
+    #[arg(long, value_name = "WHEN", value_parser = moment)]
+    newer: Option<i64>,
+    /// The data was last written before then
+    #[arg(long, value_name = "WHEN", value_parser = moment)]
+    older: Option<i64>,
+    /// It has at least this many children
+    #[arg(long, value_name = "COUNT", value_parser = count)]
+    min_children: Option<u64>,
+    /// It has at most this many children
+    #[arg(long, value_name = "COUNT", value_parser = count)]
+    max_children: Option<u64>,
     /// The node is ephemeral
     #[arg(long)]
     ephemeral: bool,
-    /// Go no more than this many levels down
-    #[arg(short = 'd', long, alias = "depth", value_name = "LEVELS")]
-    max_depth: Option<usize>,
+    /// The node is an ephemeral one of this session
+    #[arg(long, value_name = "SESSION", value_parser = session_id, allow_negative_numbers = true)]
+    owner: Option<SessionId>,
 }
 
 impl Find {
     pub(super) async fn run(self, cx: &mut Context) -> Result {
         let pattern = self.name.as_deref().map(WildMatch::new);
-        let needs_nodes = self.contains.is_some() || self.min_size.is_some() || self.ephemeral;
+        let needs_nodes = self.long || self.tests != NodeTests::default();
         let mut tour =
             start(cx, self.path).await?.max_depth(self.max_depth).read_nodes(needs_nodes);
         while let Some(Visit { path, node, .. }) = tour.next().await? {
-            let name = path::split(&path).map_or("", |(_, name)| name);
-            let holds = |text: &String| String::from_utf8_lossy(&node.data).contains(text);
-            if pattern.as_ref().is_none_or(|pattern| pattern.matches(name))
-                && self.min_size.is_none_or(|size| node.data.len() >= size)
-                && (!self.ephemeral || node.stat.ephemeral_owner.is_some())
-                && self.contains.as_ref().is_none_or(holds)
+            if pattern.as_ref().is_none_or(|pattern| pattern.matches(path::name(&path)))
+                && self.tests.pass(&node)
             {
-                cx.out.item(&path, json::node(&path))?;
+                match self.long {
+                    true => cx
+                        .out
+                        .item(stat::row(&node.stat, &path), json::node(&path).stat(node.stat))?,
+                    false => cx.out.item(&path, json::node(&path))?,
+                }
             }
         }
         tour.finish()
     }
 }
 
-pub(super) async fn list_all(cx: &mut Context, root: &str) -> Result {
-    Find { path: Some(root.into()), ..Find::default() }.run(cx).await
+impl NodeTests {
+    fn pass(&self, Node { data, stat }: &Node) -> bool {
+        let children = u64::from(stat.num_children.unsigned_abs());
+        self.min_size.is_none_or(|size| data.len() as u64 >= size)
+            && self.newer.is_none_or(|moment| stat.mtime >= moment)
+            && self.older.is_none_or(|moment| stat.mtime < moment)
+            && self.min_children.is_none_or(|count| children >= count)
+            && self.max_children.is_none_or(|count| children <= count)
+            && (!self.ephemeral || stat.ephemeral_owner.is_some())
+            && self.owner.is_none_or(|owner| stat.ephemeral_owner == Some(owner))
+            && self
+                .contains
+                .as_ref()
+                .is_none_or(|text| String::from_utf8_lossy(data).contains(text))
+    }
+}
+
+/// Servers and `stat` print an id in hexadecimal, and many applications log it in decimal.
+fn session_id(text: &str) -> Result<SessionId, &'static str> {
+    let id = match text.to_ascii_lowercase().strip_prefix("0x") {
+        Some(digits) => u64::from_str_radix(digits, 16).map(u64::cast_signed),
+        None => text.parse(),
+    };
+    id.map(SessionId).map_err(|_| "a session id is decimal, or hexadecimal after `0x`")
+}
+
+pub(super) async fn list_all(cx: &mut Context, root: &str, long: bool) -> Result {
+    Find { path: Some(root.into()), long, ..Find::default() }.run(cx).await
 }
 
 /// Print the bytes of data and the number of nodes in each subtree, and last in the whole tree
@@ -87,6 +144,18 @@ pub(crate) struct Du {
     /// Show subtrees this many levels down; all levels are counted
     #[arg(short = 'd', long, alias = "depth", value_name = "LEVELS", default_value_t = 1)]
     max_depth: usize,
+    /// Print the largest subtree first; `--sort=nodes` goes by their number
+    #[arg(long, value_name = "BY", num_args = 0..=1, require_equals = true, default_missing_value = "bytes")]
+    sort: Option<Measure>,
+    /// Print only this many of the largest
+    #[arg(long, value_name = "N")]
+    top: Option<usize>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Measure {
+    Bytes,
+    Nodes,
 }
 
 struct Usage {
@@ -97,10 +166,21 @@ struct Usage {
 
 impl Du {
     pub(super) async fn run(self, cx: &mut Context) -> Result {
-        let mut tour = start(cx, self.path).await?;
-        let mut open = Vec::<Usage>::new();
-        while let Some(Visit { path, depth, node }) = tour.next().await? {
-            close(&mut cx.out, &mut open, depth)?;
+        let (root, is_sorted) =
+            (cx.path_or_here(self.path.clone())?, self.sort.is_some() || self.top.is_some());
+        let progress = if is_sorted { progress("reading") } else { cx.out.progress("reading") };
+        let mut tour = Tour::new(&cx.client().await?, &root, progress);
+        let (mut open, mut complete) = (Vec::<Usage>::new(), Vec::new());
+        loop {
+            let next = tour.next().await?;
+            let depth = next.as_ref().map_or(1, |visit| visit.depth);
+            complete.extend(open.drain(depth.min(open.len())..).rev());
+            if !is_sorted {
+                complete.drain(..).try_for_each(|usage| usage.print(&mut cx.out))?;
+            } else if next.is_none() || self.top.is_some_and(|top| complete.len() / 2 > top) {
+                self.rank(&mut complete);
+            }
+            let Some(Visit { path, node, .. }) = next else { break };
             if depth <= self.max_depth {
                 open.push(Usage { path, bytes: 0, nodes: 0 });
             }
@@ -109,17 +189,26 @@ impl Du {
                 usage.nodes += 1;
             }
         }
-        close(&mut cx.out, &mut open, 0)?;
-        tour.finish()
+        let outcome = tour.finish();
+        complete.iter().chain(&open).try_for_each(|usage| usage.print(&mut cx.out))?;
+        outcome
+    }
+
+    fn rank(&self, subtrees: &mut Vec<Usage>) {
+        subtrees.sort_by_key(|&Usage { bytes, nodes, .. }| match self.sort {
+            Some(Measure::Nodes) => Reverse((nodes, bytes)),
+            Some(Measure::Bytes) | None => Reverse((bytes, nodes)),
+        });
+        subtrees.truncate(self.top.unwrap_or(usize::MAX));
     }
 }
 
-/// Prints the subtrees from this depth down, which are complete.
-fn close(out: &mut Output, open: &mut Vec<Usage>, depth: usize) -> Result {
-    open.drain(depth.min(open.len())..).rev().try_for_each(|Usage { path, bytes, nodes }| {
-        let object = json::node(&path).and(json!({ "bytes": bytes, "nodes": nodes }));
+impl Usage {
+    fn print(&self, out: &mut Output) -> Result {
+        let Self { path, bytes, nodes } = self;
+        let object = json::node(path).and(json!({ "bytes": bytes, "nodes": nodes }));
         out.item(format_args!("{bytes:<12} {nodes:<9} {path}"), object)
-    })
+    }
 }
 
 async fn start(cx: &Context, typed: Option<String>) -> Result<Tour> {

@@ -10,6 +10,11 @@ pub(super) struct Expected {
 }
 
 impl Expected {
+    /// Takes the version from where zkCli up to 3.4 had it, after the other arguments.
+    pub(super) fn or(self, last_argument: Option<i32>) -> Self {
+        Self { version: self.version.or(last_argument) }
+    }
+
     pub(super) fn get(&self) -> Option<i32> {
         self.version.filter(|&version| version != -1)
     }

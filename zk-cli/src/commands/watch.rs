@@ -5,10 +5,12 @@ use std::convert::Infallible;
 use clap::{Args, ValueEnum};
 use serde::Serialize;
 use serde_json::json;
+use tokio::task::JoinSet;
 use zk_recipes::Latest;
 use zk_tokio::{Client, EventKind, PersistentWatch, State, WatchEvent, WatchMode, WatchUpdate};
 
 use crate::{
+    background::WatchKind,
     context::Context,
     failure::{Exit, Result},
     json,
@@ -61,10 +63,16 @@ impl AddWatch {
         }
         let path = cx.path(&self.path)?;
         let mut watch = arm(cx, &path, recursive).await?;
-        cx.background.start(&path, async move {
+        let kind = if recursive { WatchKind::Recursive } else { WatchKind::Persistent };
+        let printing = cx.background.printing.clone();
+        cx.background.start(&path, kind, async move {
             let mut out = Output::new(true);
-            while emit_update(&mut out, watch.recv().await?).is_ok() {}
-            Ok(())
+            loop {
+                let update = watch.recv().await?;
+                if printing.is_on() && emit_update(&mut out, update).is_err() {
+                    return Ok(());
+                }
+            }
         });
         Ok(())
     }
@@ -103,22 +111,37 @@ pub(super) async fn follow(cx: &mut Context, path: &str) -> Result {
     .await
 }
 
-pub(super) fn armed<T>((found, watch): (T, zk_tokio::Watch)) -> (T, Option<zk_tokio::Watch>) {
-    (found, Some(watch))
+pub(super) fn armed<T>((found, watch): (T, zk_tokio::Watch)) -> (T, Vec<zk_tokio::Watch>) {
+    (found, vec![watch])
 }
 
-/// Reports a one-shot watch's event. The shell goes on meanwhile, as zkCli does.
-pub(super) async fn once(cx: &mut Context, path: &str, watch: Option<zk_tokio::Watch>) -> Result {
-    let Some(watch) = watch else { return Ok(()) };
+/// Reports the first event of some one-shot watches. The shell goes on meanwhile, and reports that
+/// of each, as zkCli does.
+pub(super) async fn once(
+    cx: &mut Context,
+    path: &str,
+    kind: WatchKind,
+    watches: Vec<zk_tokio::Watch>,
+) -> Result {
+    if watches.is_empty() {
+        return Ok(());
+    }
     cx.out.flush()?;
+    let mut events: JoinSet<_> = watches.into_iter().collect();
     if cx.in_shell() {
-        cx.background.start(path, async {
-            watch.await.map(|event| _ = emit(&mut Output::new(true), describe(&event)))
+        let printing = cx.background.printing.clone();
+        cx.background.start(path, kind, async move {
+            while let Some(Ok(event)) = events.join_next().await {
+                if let Some(event) = Some(event?).filter(|_| printing.is_on()) {
+                    let _nobody_to_tell = emit(&mut Output::new(true), describe(&event));
+                }
+            }
+            Ok(())
         });
         return Ok(());
     }
     tokio::select! {
-        event = watch => emit(&mut cx.out, describe(&event?)),
+        Some(Ok(event)) = events.join_next() => emit(&mut cx.out, describe(&event?)),
         () = reader_gone() => Ok(()),
     }
 }

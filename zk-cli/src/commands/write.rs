@@ -1,46 +1,20 @@
 //! Writing one node.
 
-use std::{ffi::OsString, os::unix::ffi::OsStrExt, path::PathBuf, time::Duration};
+use std::time::Duration;
 
 use clap::Args;
 use zk_recipes::{Parents, Retry, create_with_parents};
-use zk_tokio::{Acl, CreateMode, CreateOptions, Data};
+use zk_tokio::{Acl, CreateMode, CreateOptions, Data, ErrorKind};
 
-use super::{stat, version::Expected};
+use super::{content::Content, stat, version::Expected};
 use crate::{
     context::Context,
     failure::{Failure, Result},
+    input::{Waiting, waiting_on_stdin},
     json,
     options::duration,
     output::note,
 };
-
-#[derive(Args)]
-#[group(multiple = false)]
-struct Content {
-    /// The data; put `--` before any that starts with a dash
-    #[arg(allow_negative_numbers = true)]
-    data: Option<OsString>,
-    /// Take the data from a file, or from standard input for `-`
-    #[arg(short, long)]
-    file: Option<PathBuf>,
-    /// Write null, which Java tells from empty data
-    #[arg(long)]
-    null: bool,
-}
-
-impl Content {
-    fn read(self, cx: &Context) -> Result<Option<Data>> {
-        Ok(match (self.data, self.file) {
-            (Some(data), _) => Some(Data::copy_from(data.as_bytes())),
-            (_, Some(file)) => {
-                let source = cx.open(&file)?.limited(cx.options.max_request() as u64)?;
-                Some(Data::copy_from(source.bytes()?))
-            }
-            _ => self.null.then_some(Data::NULL),
-        })
-    }
-}
 
 /// Create a node, and print its path
 #[derive(Args)]
@@ -85,7 +59,7 @@ impl Create {
             None => Failure::usage(error),
         })?;
         let options = acl.as_deref().map_or(CreateOptions::from(mode), |acl| mode.with_acl(acl));
-        let data = self.content.read(cx)?.unwrap_or_default();
+        let data = self.content.read(cx)?.map_or_else(|| no_data(cx), Ok)?;
         let created = if self.parents {
             let client = cx.writer().await?;
             let create =
@@ -99,6 +73,20 @@ impl Create {
         }
         cx.out.item(&created, json::node(&created))
     }
+}
+
+/// A new node is empty by default, unless data seems to have been meant for it. That is not read,
+/// since it may as well be the list that a loop around this command is going through.
+fn no_data(cx: &Context) -> Result<Data> {
+    const ADVICE: &str = "give `-` as DATA to store it, or '' for an empty node";
+    match (!cx.in_shell()).then(waiting_on_stdin) {
+        Some(Ok(Waiting::Data)) => {
+            return Err(Failure::usage("standard input was given, but no DATA").advise(ADVICE));
+        }
+        Some(Ok(Waiting::Unknown)) => note(format_args!("standard input is not read; {ADVICE}")),
+        _ => {}
+    }
+    Ok(Data::default())
 }
 
 pub(super) fn mode(
@@ -125,6 +113,14 @@ pub(crate) struct Set {
     path: String,
     #[command(flatten)]
     content: Content,
+    /// zkCli's former place for the version
+    #[arg(
+        hide = true,
+        value_name = "VERSION",
+        allow_negative_numbers = true,
+        conflicts_with = "version"
+    )]
+    last_version: Option<i32>,
     #[command(flatten)]
     version: Expected,
     /// Print its new stat
@@ -135,13 +131,42 @@ pub(crate) struct Set {
 impl Set {
     pub(super) async fn run(self, cx: &mut Context) -> Result {
         let path = cx.target(&self.path)?;
-        let missing = || Failure::usage("set needs DATA, --file or --null");
-        let data = self.content.read(cx)?.ok_or_else(missing)?;
-        let written = cx.write(|zk| match self.version.get() {
+        let (data, version) = (self.content.require(cx)?, self.version.or(self.last_version));
+        let written = cx.write(|zk| match version.get() {
             Some(version) => zk.set_data_if(&path, &data, version),
             None => zk.set_data(&path, &data),
         });
         let written = written.await?;
         if self.stat || cx.out.json { stat::print(&mut cx.out, &path, written) } else { Ok(()) }
+    }
+}
+
+/// Set a node's data, and create the node and its ancestors if need be
+#[derive(Args)]
+pub(crate) struct Put {
+    path: String,
+    #[command(flatten)]
+    content: Content,
+}
+
+impl Put {
+    pub(super) async fn run(self, cx: &mut Context) -> Result {
+        let (path, data) = (cx.target(&self.path)?, self.content.require(cx)?);
+        let (client, mode) = (cx.writer().await?, CreateMode::Persistent);
+        // A loop, because others may create or delete the node in between.
+        let created = loop {
+            match cx.write(|zk| zk.set_data(&path, &data)).await {
+                Err(failure) if failure.is(ErrorKind::NoNode) => {}
+                outcome => break outcome.map(|_| false)?,
+            }
+            match cx
+                .write(|_| create_with_parents(&client, &path, &data, mode, Parents::Persistent))
+                .await
+            {
+                Err(failure) if failure.is(ErrorKind::NodeExists) => {}
+                outcome => break outcome.map(|_| true)?,
+            }
+        };
+        cx.out.receipt(json::node(&path).and(serde_json::json!({ "created": created })))
     }
 }

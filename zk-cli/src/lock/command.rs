@@ -2,7 +2,7 @@
 
 use std::{
     ffi::OsString,
-    process::{Command, Stdio},
+    process::{self, Command, Stdio},
     time::Duration,
 };
 
@@ -33,9 +33,9 @@ pub(crate) struct Lock {
     #[arg(long, alias = "deadline", value_name = "TIME", value_parser = duration)]
     #[arg(conflicts_with = "try_only")]
     wait: Option<Duration>,
-    /// What to write into our node, for others to see
-    #[arg(long, value_name = "TEXT", default_value = "")]
-    id: String,
+    /// What to write into our node, for others to see [default: HOST:PID]
+    #[arg(long, value_name = "TEXT")]
+    id: Option<String>,
     /// Make kazoo's Lock wait for us too
     #[arg(long)]
     kazoo: bool,
@@ -62,7 +62,7 @@ impl Lock {
         command
             .env("ZK_FENCING_TOKEN", guard.token().to_string())
             .env("ZK_LOCK_NODE", guard.path());
-        if cx.in_shell() && !cx.is_interactive {
+        if cx.in_script() {
             // It would eat the script, and could leave a part of a line to be run.
             command.stdin(Stdio::null());
         }
@@ -74,7 +74,8 @@ impl Lock {
     }
 
     async fn acquire(&self, client: &Client, path: &str) -> Result<Guard> {
-        let mut mutex = Mutex::new(client, path).with_id(&self.id);
+        let mut mutex =
+            Mutex::new(client, path).with_id(&self.id.clone().unwrap_or_else(own_label));
         if self.kazoo {
             mutex = mutex.visible_to_kazoo();
         }
@@ -90,4 +91,8 @@ impl Lock {
             status => zk_tokio::Error::from(status.cause).with_path(path).into(),
         })
     }
+}
+
+fn own_label() -> String {
+    format!("{}:{}", nix::unistd::gethostname().unwrap_or_default().display(), process::id())
 }

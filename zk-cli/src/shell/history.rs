@@ -1,6 +1,8 @@
 //! Where typed lines are kept, and which are not.
 
-use std::{env, path::PathBuf};
+use std::{collections::VecDeque, env, path::PathBuf};
+
+pub(super) const LINES: usize = 1000;
 
 /// `ZK_HISTORY`, which turns the file off when it is empty, or else `~/.zk_history`.
 pub(super) fn file() -> Option<PathBuf> {
@@ -16,6 +18,32 @@ pub(super) fn may_keep(line: &str) -> bool {
     let mut words = line.split(|c: char| !c.is_alphanumeric() && c != '/');
     let is_telling = |word: &str| ["addauth", "auth", "digest", "sasl"].contains(&word);
     !line.starts_with(char::is_whitespace) && !line.contains('@') && !words.any(is_telling)
+}
+
+/// The lines of this session, which `history` lists and `redo` runs. They count from 0, as in zkCli.
+#[derive(Default)]
+pub(super) struct Recent {
+    lines: VecDeque<String>,
+    forgotten: usize,
+}
+
+impl Recent {
+    pub(super) fn add(&mut self, line: &str) {
+        if self.lines.len() == LINES {
+            self.lines.pop_front();
+            self.forgotten += 1;
+        }
+        self.lines.push_back(line.into());
+    }
+
+    pub(super) fn get(&self, number: usize) -> Option<&str> {
+        self.lines.get(number.checked_sub(self.forgotten)?).map(String::as_str)
+    }
+
+    pub(super) fn numbered(&self) -> impl Iterator<Item = (usize, &str)> {
+        let shown = self.lines.iter().map(|line| if may_keep(line) { line } else { "(hidden)" });
+        (self.forgotten..).zip(shown)
+    }
 }
 
 #[cfg(test)]

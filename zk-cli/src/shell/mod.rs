@@ -13,12 +13,14 @@ use std::{
 
 use nix::sys::signal::Signal;
 use tokio::runtime::Handle;
+use zk_tokio::ErrorKind;
 
-use self::line::Flow;
+use self::{history::Recent, line::Flow};
 use crate::{
     context::Context,
-    failure::{Exit, Failure, Result},
-    input::Source,
+    failure::{Exit, Failure, Failures, Result},
+    input::Input,
+    output::report,
 };
 
 /// Room for the largest data, and the rest of its command.
@@ -31,24 +33,32 @@ pub(crate) fn run(cx: &mut Context, runtime: &Handle) -> Result {
     if cx.is_interactive { prompt::converse(cx, runtime) } else { follow_script(cx, runtime) }
 }
 
-/// It stops at the first failure, as what follows a failed `cd` would hit the wrong nodes.
+/// It stops at the first failure, unless it is to keep going and the failure is a refusal.
 fn follow_script(cx: &mut Context, runtime: &Handle) -> Result {
     let longest_line = cx.options.max_request() as u64 * LINE_BYTES_PER_REQUEST_BYTE;
-    let mut session = None;
+    let (mut session, mut recent, mut failures) = (None, Recent::default(), Failures::default());
     line::tell_of_expiry(&mut session);
-    for (number, line) in Source::open(Path::new("-"))?.lines(longest_line) {
-        let flow =
-            line.map_err(Failure::usage).and_then(|line| runtime.block_on(line::run(cx, &line)));
+    for (number, line) in Input::open(Path::new("-"))?.lines(longest_line) {
+        let line = line.map_err(Failure::usage);
+        let flow = line.and_then(|line| runtime.block_on(line::run(cx, &mut recent, &line)));
         line::tell_of_expiry(&mut session);
+        let locate = |failure: Failure| failure.at(format_args!("line {number}"));
         match flow {
             Ok(Flow::Quit) => break,
-            Ok(Flow::Next | Flow::ShowHistory) => {}
+            Ok(Flow::Next) => {}
+            Ok(Flow::Failed(failure)) if cx.options.keep_going && failure.is_about_a_node() => {
+                // Scripts that set a tree up are run again and again, and expect this one.
+                match failure.is(ErrorKind::NodeExists) {
+                    true => report(&locate(failure)),
+                    false => failures.add(locate(failure)),
+                }
+            }
             // Writes may have been still to come, so a closed pipe is no success here.
-            Err(failure) if failure.exit == Exit::Done => {
+            Ok(Flow::Failed(failure)) | Err(failure) if failure.exit == Exit::Done => {
                 return Err(Failure::silent(Exit::Passed(128 + Signal::SIGPIPE as u8)));
             }
-            Err(failure) => return Err(failure.at(format_args!("line {number}"))),
+            Ok(Flow::Failed(failure)) | Err(failure) => return Err(locate(failure)),
         }
     }
-    Ok(())
+    cx.rejection().map_or_else(|| failures.finish(), Err)
 }

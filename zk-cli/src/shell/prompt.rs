@@ -1,13 +1,18 @@
 //! The shell on a terminal.
 
-use nix::sys::signal::Signal;
+use std::{io, mem};
+
+use nix::sys::{
+    signal::Signal,
+    termios::{FlushArg, tcflush},
+};
 use rustyline::{CompletionType, Config, Editor, error::ReadlineError, history::FileHistory};
 use tokio::runtime::Handle;
-use zk_tokio::State;
+use zk_tokio::{ConnectString, State};
 
 use super::{
     complete::Completion,
-    history,
+    history::{self, Recent},
     line::{self, Flow},
 };
 use crate::{
@@ -18,23 +23,21 @@ use crate::{
     signals,
 };
 
-const HISTORY_LINES: usize = 1000;
-
 type LineEditor = Editor<Completion, FileHistory>;
 
 pub(super) fn converse(cx: &mut Context, runtime: &Handle) -> Result {
     signals::remember_terminal();
-    let mut editor = editor().map_err(Failure::refused)?;
+    let mut editor = LineEditor::with_config(config()?).map_err(Failure::refused)?;
     let mut file = history::file();
     if let Some(file) = &file {
         let _there_may_be_none = editor.load_history(file);
     }
-    let mut session = None;
+    let (mut session, mut recent) = (None, Recent::default());
     loop {
-        let cwd = cx.path_or_here(None)?;
+        let (cwd, servers) = (cx.path_or_here(None)?, cx.options.servers()?);
         line::tell_of_expiry(&mut session);
-        let prompt = format!("zk{} {}> ", condition(), escape::line(&cwd));
-        let chroot = cx.options.servers()?.chroot().unwrap_or("/").into();
+        let prompt = escape::line(&format!("zk {}{} {cwd}> ", cluster(&servers), condition()));
+        let chroot = servers.chroot().unwrap_or("/").into();
         editor.set_helper(Some(Completion { runtime: runtime.clone(), chroot, cwd }));
         let text = match editor.readline(&prompt) {
             Ok(text) => text,
@@ -51,14 +54,16 @@ pub(super) fn converse(cx: &mut Context, runtime: &Handle) -> Result {
         }
         // A paste may hold several lines. As in a script, a failure ends it.
         for text in text.lines() {
-            match runtime.block_on(run_until_interrupted(cx, text)) {
+            match runtime.block_on(run_until_interrupted(cx, &mut recent, text)) {
                 Ok(Flow::Next) => {}
                 Ok(Flow::Quit) => return Ok(()),
-                Ok(Flow::ShowHistory) => {
-                    editor.history().iter().try_for_each(|line| cx.out.line(line))?;
+                Ok(Flow::Failed(failure)) => {
+                    report(&failure);
+                    break;
                 }
                 Err(failure) => {
                     report(&failure);
+                    editor = without_waiting_keys(editor)?;
                     break;
                 }
             }
@@ -67,18 +72,34 @@ pub(super) fn converse(cx: &mut Context, runtime: &Handle) -> Result {
     }
 }
 
-fn editor() -> rustyline::Result<LineEditor> {
+fn config() -> Result<Config> {
     let config = Config::builder().completion_type(CompletionType::List);
-    Editor::with_config(config.max_history_size(HISTORY_LINES)?.build())
+    Ok(config.max_history_size(history::LINES).map_err(Failure::refused)?.build())
 }
 
-async fn run_until_interrupted(cx: &mut Context, text: &str) -> Result<Flow> {
+/// Lines that were typed ahead and are not yet shown must not run after Ctrl-C or a failed `cd`.
+/// The editor keeps some in a buffer, which only a new editor is rid of.
+fn without_waiting_keys(mut editor: LineEditor) -> Result<LineEditor> {
+    let history = mem::take(editor.history_mut());
+    drop(editor);
+    let _it_may_be_gone = tcflush(io::stdin(), FlushArg::TCIFLUSH);
+    LineEditor::with_history(config()?, history).map_err(Failure::refused)
+}
+
+async fn run_until_interrupted(cx: &mut Context, recent: &mut Recent, text: &str) -> Result<Flow> {
     let mut interrupts = signals::claim(&[Signal::SIGINT]);
     tokio::select! {
         biased;
         _ = interrupts.recv() => Err(Failure::refused("stopped; a write that was under way may still be applied")),
-        flow = line::run(cx, text) => flow,
+        flow = line::run(cx, recent, text) => flow,
     }
+}
+
+/// The first server, how many more there are, and the chroot.
+fn cluster(servers: &ConnectString) -> String {
+    let more = servers.hosts().len() - 1;
+    let more = if more > 0 { format!("+{more}") } else { String::new() };
+    format!("{}{more}{}", servers.hosts()[0], servers.chroot().unwrap_or_default())
 }
 
 /// What the prompt says of the session.

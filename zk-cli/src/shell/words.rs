@@ -4,6 +4,8 @@
 use crate::failure::{Failure, Result};
 
 const QUOTES: [char; 2] = ['"', '\''];
+/// Java's `\s`. Other spaces, such as U+00A0, are part of a word, since a node's name may hold them.
+pub(super) const SPACES: [char; 6] = [' ', '\t', '\n', '\x0b', '\x0c', '\r'];
 
 pub(super) struct Word<'a> {
     /// Where it starts in the line, with its quote.
@@ -15,23 +17,24 @@ pub(super) struct Word<'a> {
 }
 
 pub(super) fn scan(line: &str) -> Vec<Word<'_>> {
-    let (mut words, mut rest) = (Vec::new(), line.trim_start());
+    let (mut words, mut rest) = (Vec::new(), line.trim_start_matches(SPACES));
     while let Some(first) = rest.chars().next() {
         let start = line.len() - rest.len();
         let (text, after, is_unclosed) = if QUOTES.contains(&first) {
             let inside = &rest[1..];
-            let ends_word =
-                |at: &usize| inside[at + 1..].chars().next().is_none_or(char::is_whitespace);
+            let ends_word = |at: &usize| {
+                inside[at + 1..].chars().next().is_none_or(|next| SPACES.contains(&next))
+            };
             match inside.match_indices(first).map(|(at, _)| at).find(ends_word) {
                 Some(end) => (&inside[..end], &inside[end + 1..], false),
                 None => (inside, "", true),
             }
         } else {
-            let (text, after) = rest.split_at(rest.find(char::is_whitespace).unwrap_or(rest.len()));
+            let (text, after) = rest.split_at(rest.find(SPACES).unwrap_or(rest.len()));
             (text, after, false)
         };
         words.push(Word { start, text, is_unclosed, is_last: after.is_empty() });
-        rest = after.trim_start();
+        rest = after.trim_start_matches(SPACES);
     }
     words
 }
@@ -43,7 +46,7 @@ pub(super) fn split(line: &str) -> Result<Vec<&str>> {
 
 /// The word that splits into this text.
 pub(super) fn quote(text: &str) -> String {
-    match text.contains(char::is_whitespace) || text.starts_with(QUOTES) {
+    match text.contains(SPACES) || text.starts_with(QUOTES) {
         true if text.contains('"') => format!("'{text}'"),
         true => format!("\"{text}\""),
         false => text.into(),

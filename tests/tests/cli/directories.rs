@@ -1,0 +1,93 @@
+//! upload and download.
+
+use std::fs;
+
+use zk_smol::Wait;
+use zk_tests::run_tool;
+
+use crate::rig::*;
+
+fn with_configset() -> Zk {
+    let zk = Zk::new();
+    run_tool(&mut zk.sh(
+        r"mkdir -p conf/lang && cd conf && printf '<a/>\r\n' >solrconfig.xml && : >empty &&
+          printf '\377\0' >lang/größe.bin && printf own >lang/zknode.data && ln -s solrconfig.xml link",
+    ));
+    zk
+}
+
+#[test]
+fn a_directory_comes_back_as_it_was_uploaded() {
+    let zk = with_configset();
+    zk.run("upload conf /configs/one").says(0, "6 nodes created");
+    assert_eq!(zk.ok("get /configs/one/lang") + &zk.ok("get /configs/one/link"), "own<a/>\r\n");
+    assert!(zk.ok("download /configs/one back/one --dry-run").starts_with("create back/one\n"));
+    assert!(!zk.home().join("back").exists());
+    zk.ok("download /configs/one back/one");
+    run_tool(&mut zk.sh("diff -r conf back/one"));
+    zk.run("download /configs/one back/one/").says(0, "6 unchanged");
+    assert_eq!(zk.ok("diff /configs/one --dir conf"), "");
+}
+
+#[test]
+fn changes_need_overwrite_and_deletions_prune_in_both_directions() {
+    let zk = with_configset();
+    zk.ok("upload conf /c");
+    zk.ok("download /c back");
+    run_tool(
+        &mut zk
+            .sh("echo new >conf/empty; rm -r conf/lang; mkdir conf/.git back/.git; : >back/.git/x"),
+    );
+    zk.fails("upload conf /c --exclude '.*'", 1, "\"/c/empty\" exists with other data");
+    assert_eq!(zk.json("upload conf /c --exclude '.*' --overwrite --prune")["deleted"], 2);
+    zk.fails("download /c back", 1, "\"back/empty\" exists with other data");
+    zk.ok("download /c back --overwrite --prune --exclude .git");
+    run_tool(&mut zk.sh("diff -r -x .git conf back && test -f back/.git/x"));
+    zk.ok("create /c/empty/child x");
+    zk.ok("download /c back");
+    assert_eq!(run_tool(&mut zk.sh("cat back/empty/zknode.data back/empty/child")), "new\nx");
+}
+
+#[test]
+fn a_download_never_writes_outside_its_directory() {
+    let zk = Zk::new();
+    zk.feed("shell", "put /t/dir/file x\nput /t/file y\nput /t/.../~ z\nput /t/..\\..\\w w").ok();
+    run_tool(&mut zk.sh("mkdir out outside; echo kept >outside/file; ln -s ../outside out/dir; ln -s ../outside/file out/file"));
+    zk.fails("download /t out --overwrite", 1, "\"out/dir\" exists as a link");
+    zk.run("download /t out --skip-existing --prune").says(0, "2 skipped");
+    assert_eq!(
+        run_tool(&mut zk.sh(r"ls outside; cat outside/file out/.../~ 'out/..\..\w'")),
+        "file\nkept\nzw"
+    );
+    zk.ok("put /t/dir/zknode.data x");
+    zk.fails("download /t new", 1, "its name is that of the file for its parent's data");
+    zk.ok(&format!("put /t/{} x", "n".repeat(256)));
+    zk.fails("download /t new --exclude zknode.data", 1, "too long for a file");
+    assert!(!zk.home().join("new").exists());
+}
+
+#[test]
+fn restricted_data_stays_restricted_on_the_way_up_and_down() {
+    let zk = with_configset().with("ZK_AUTH", BOB);
+    zk.ok("create /secure x auth::cdrwa");
+    zk.ok("upload conf /secure/one");
+    assert_eq!(zk.ok("getacl /secure/one/lang/größe.bin"), format!("{BOB_ID}:cdrwa\n"));
+    zk.ok("upload conf /public --acl world:anyone:r");
+    run_tool(&mut zk.sh("umask 022; zk download /secure/one secret; zk download /public public"));
+    let modes = ["secret", "secret/link", "public", "public/link"].map(|name| mode(&zk, name));
+    assert_eq!(modes, [0o700, 0o600, 0o755, 0o644]);
+}
+
+#[test]
+fn a_file_that_no_node_can_stand_for_stops_an_upload_before_writing() {
+    let zk = with_configset();
+    zk.save("conf/😀", "");
+    zk.fails("upload conf /c", 1, "--exclude leaves it out");
+    fs::remove_file(zk.home().join("conf/😀")).unwrap();
+    zk.save("conf/large", vec![0; 2 << 20]);
+    zk.fails("upload conf /c", 1, "conf/large: it is too large");
+    run_tool(&mut zk.sh("mkfifo conf/pipe"));
+    zk.fails("upload conf /c --exclude large", 1, "conf/pipe: it is no regular file");
+    zk.fails("upload none /c", 2, "none: No such file");
+    assert!(zk.client().get_children("/").wait().unwrap().is_empty());
+}

@@ -1,0 +1,134 @@
+//! The export file. Users keep these, so every version must stay readable.
+//!
+//! It has a header, one object for each node, and an end marker, without which it counts as cut
+//! short. Nothing tells where or when it was made. Version 2 added `counter`, `version` and `quota`.
+
+use serde::{Deserialize, Serialize, de::IgnoredAny};
+use serde_json::{Value, json};
+use zk_tokio::{Acl, validate_path};
+
+use super::entry::{Entry, Kind};
+use crate::{
+    failure::{Failure, Result},
+    json::{self, GivenData},
+    quota::Quota,
+    records::Records,
+};
+
+const FORMAT: &str = "zk-export";
+const VERSION: u64 = 2;
+
+pub(super) fn header() -> impl Serialize {
+    json!({ "format": FORMAT, "version": VERSION })
+}
+
+#[derive(Serialize)]
+struct Fields {
+    acl: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    counter: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    version: Option<i32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    quota: Option<Quota>,
+}
+
+pub(super) fn node(entry: &Entry) -> impl Serialize {
+    let object = entry.data.iter().fold(json::node(&entry.path), |object, data| object.data(data));
+    object.and(Fields {
+        acl: entry.acl.iter().flatten().map(Acl::to_string).collect(),
+        counter: entry.counter.filter(|&counter| counter != 0),
+        version: Some(entry.version).filter(|&version| version != 0),
+        quota: entry.quota,
+    })
+}
+
+pub(super) fn end() -> impl Serialize {
+    json!({ "end": true })
+}
+
+/// Gives the nodes in the file's own order.
+pub(super) struct Reader {
+    records: Records,
+    has_node: bool,
+    has_end: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Line {
+    path: Option<String>,
+    #[serde(default, deserialize_with = "json::given")]
+    data: GivenData,
+    data_base64: Option<String>,
+    acl: Option<Vec<String>>,
+    counter: Option<u32>,
+    #[serde(default)]
+    version: i32,
+    quota: Option<Quota>,
+    #[serde(default)]
+    end: bool,
+    format: Option<IgnoredAny>,
+}
+
+impl Reader {
+    pub(super) fn open(mut records: Records) -> Result<Self> {
+        let first = records.next::<Value>()?;
+        let flaw = match first
+            .map(|header| (header["format"] == FORMAT, header["version"].as_u64()))
+        {
+            Some((true, Some(1..=VERSION))) => {
+                return Ok(Self { records, has_node: false, has_end: false });
+            }
+            Some((true, Some(version @ 1..))) => {
+                format!("it has format {version}, and this zk reads up to {VERSION}; upgrade zk")
+            }
+            Some((true, _)) => "its `version` must be a whole number, such as 2".into(),
+            Some(_) => format!("an export starts with {}", json!(header())),
+            None => "it is empty".into(),
+        };
+        Err(records.blame(Failure::refused(flaw)))
+    }
+
+    /// Nodes may follow the end marker, since that is where `>>` puts them.
+    pub(super) fn next(&mut self) -> Result<Option<Entry>> {
+        let flaw = loop {
+            match self.records.next::<Line>()? {
+                Some(Line { format: Some(_), .. }) => break "another export starts here",
+                Some(Line { end: true, path: None, .. }) => self.has_end = true,
+                Some(line) => {
+                    self.has_node = true;
+                    let entry = line.into_entry(self.records.line());
+                    return entry.map(Some).map_err(|failure| self.records.blame(failure));
+                }
+                None if !self.has_end => {
+                    break r#"the file is cut short: {"end":true} does not follow"#;
+                }
+                None if !self.has_node => break "it holds no node",
+                None => return Ok(None),
+            }
+        };
+        Err(self.records.blame(Failure::refused(flaw)))
+    }
+}
+
+impl Line {
+    fn into_entry(self, line: u64) -> Result<Entry> {
+        let Self { counter, version, quota, .. } = self;
+        let path = self.path.ok_or_else(|| Failure::refused("it has no `path`"))?;
+        validate_path(&path)?;
+        let data = json::read_data(self.data, self.data_base64)?;
+        let acl =
+            self.acl.map(|acl| acl.iter().map(|text| read_acl(text)).collect()).transpose()?;
+        Ok(Entry { path, kind: Kind::Node, data, acl, counter, version, quota, line: Some(line) })
+    }
+}
+
+/// Unlike what users type, this takes the id as it stands, with any spaces and commas.
+fn read_acl(text: &str) -> Result<Acl> {
+    let parts =
+        text.split_once(':').and_then(|(scheme, rest)| Some((scheme, rest.rsplit_once(':')?)));
+    let (scheme, (id, perms)) =
+        parts.ok_or_else(|| Failure::refused("an ACL entry is `scheme:id:perms`"))?;
+    Ok(Acl::new(perms.parse()?, scheme.to_owned(), id.to_owned()))
+}

@@ -1,0 +1,257 @@
+//! The one way from a source into a destination: check, plan, and then apply or print.
+
+use serde_json::json;
+use zk_recipes::{Parents, Retry, ensure_path};
+use zk_tokio::{Acl, ErrorKind};
+
+use super::{
+    acls::{Acls, Support},
+    apply::apply,
+    directory::Directory,
+    entry::Kind,
+    exclude::Exclude,
+    identity,
+    options::{Merge, Restore},
+    plan::{Plan, Rules, Step, Tally, plan},
+    source::Source,
+    spool::Spool,
+    tree::Tree,
+};
+use crate::{
+    bulk::is_passing,
+    context::Context,
+    failure::{Exit, Failure, Result},
+    json,
+    output::{Output, nodes, note},
+    path, quota,
+};
+
+/// How often to plan afresh after a lost connection, or a race with another writer.
+const ATTEMPTS: u32 = 10;
+/// What a request to set data holds besides its path and data.
+const SET_DATA_OVERHEAD: usize = 20;
+
+impl Merge {
+    pub(super) async fn to_tree(
+        &self,
+        cx: &mut Context,
+        source: &mut Source,
+        tree: &mut Tree,
+        restore: &Restore,
+        exclude: &Exclude,
+    ) -> Result<Tally> {
+        let mut has_identity = admit(cx, source, tree, restore).await?;
+        let mut plan = self.plan_for(source, tree, restore, exclude).await;
+        let has_met_closed_nodes = match &plan {
+            Ok(plan) => plan.tally.unverified > 0,
+            Err(failure) => failure.exit == Exit::NotAuthorised,
+        };
+        // They may be those that an earlier run without credentials has left unfinished.
+        if has_met_closed_nodes
+            && !has_identity
+            && let Some(password) = identity::saved_password()
+        {
+            identity::log_in(cx, tree, &password).await?;
+            has_identity = true;
+            plan = self.plan_for(source, tree, restore, exclude).await;
+        }
+        let mut plan = plan?;
+        let tally = plan.tally;
+        if self.dry_run {
+            print_steps(&mut cx.out, &tree.root, &mut plan.steps)?;
+        }
+        check_cost(&plan, restore)?;
+        if self.dry_run {
+            return Ok(tally);
+        }
+        if plan.needs_identity && !has_identity {
+            identity::log_in(cx, tree, &identity::password()?).await?;
+        }
+        let written = async {
+            if let Some(parent) = path::parent(&tree.root) {
+                ensure_path(&tree.client, parent, Parents::Persistent).await?;
+            }
+            let mut attempts = 1;
+            while let Err(failure) = apply(tree, &mut plan).await {
+                if attempts == ATTEMPTS || !failure.kind.is_some_and(may_pass) {
+                    return Err(failure);
+                }
+                attempts += 1;
+                Retry::default().idempotent(&tree.client, || tree.client.sync("/")).await?;
+                plan = self.plan_for(source, tree, restore, exclude).await?;
+            }
+            Ok(tally)
+        };
+        written.await.map_err(incomplete)
+    }
+
+    pub(super) fn to_directory(
+        &self,
+        out: &mut Output,
+        source: &mut Source,
+        directory: &Directory,
+        name: &str,
+        exclude: &Exclude,
+    ) -> Result<Tally> {
+        source.check(name, |entry| Directory::check(&entry))?;
+        let mut present = match self.prune {
+            true => directory.read(exclude)?,
+            false => directory.look_up(&mut source.entries)?,
+        };
+        let rules = Rules { merge: self, restore: None, root: name, acl_above: None };
+        let mut plan = plan(&mut source.entries, &mut present, rules)?;
+        match self.dry_run {
+            true => print_steps(out, name, &mut plan.steps)?,
+            false => directory.apply(&mut plan).map_err(incomplete)?,
+        }
+        Ok(plan.tally)
+    }
+
+    pub(super) fn report(&self, out: &mut Output, root: &str, tally: Tally) -> Result {
+        let Tally { created, updated, unchanged, skipped, unverified, deleted, quotas, .. } = tally;
+        if !self.dry_run {
+            out.receipt(json::node(root).and(tally))?;
+        }
+        out.flush()?;
+        let more = [(deleted, "deleted"), (quotas, "with a quota set")];
+        let more = more
+            .iter()
+            .filter(|(count, _)| *count > 0)
+            .map(|(count, what)| format!(", {count} {what}"));
+        note(format_args!(
+            "{}{} created, {updated} updated, {unchanged} unchanged, {skipped} skipped{}",
+            if self.dry_run { "it would be " } else { "" },
+            nodes(created),
+            more.collect::<String>(),
+        ));
+        let unread = format!("{} may not be read, and so could not be compared", nodes(unverified));
+        match unverified {
+            0 => {}
+            // They may hold other data, which was to be replaced.
+            _ if self.overwrite => return Err(Failure::new(Exit::NotAuthorised, unread)),
+            _ => note(unread),
+        }
+        Ok(())
+    }
+
+    async fn plan_for(
+        &self,
+        source: &mut Source,
+        tree: &Tree,
+        restore: &Restore,
+        exclude: &Exclude,
+    ) -> Result<Plan> {
+        let mut present = match self.prune {
+            true => tree.read_present(exclude).await?,
+            false => tree.look_up(&mut source.entries).await?,
+        };
+        let inherits = source.entries.replay()?.entry()?.is_some_and(|top| top.acl.is_none());
+        let acl_above = if inherits { tree.acl_above().await? } else { None };
+        let rules = Rules { merge: self, restore: Some(restore), root: &tree.root, acl_above };
+        plan(&mut source.entries, &mut present, rules)
+    }
+}
+
+/// Refuses a source that the cluster would not take whole, and leaves out what the options say.
+/// Tells whether the session has an identity.
+async fn admit(
+    cx: &Context,
+    source: &mut Source,
+    tree: &mut Tree,
+    restore: &Restore,
+) -> Result<bool> {
+    let (mut support, mut has_quotas, max_request) =
+        (Support::default(), false, cx.options.max_request());
+    support.add(Acl::CREATOR_ALL);
+    source.check(&tree.root, |entry| {
+        let (path, data) =
+            (tree.server_path(&entry.path), entry.data.as_deref().unwrap_or_default());
+        if entry.is_content() && path::is_within("/zookeeper", &path) {
+            return Err(Failure::refused("/zookeeper belongs to the servers"));
+        } else if entry.is_content() && SET_DATA_OVERHEAD + path.len() + data.len() > max_request {
+            let flaw = format!(
+                "the node is too large for a request of {max_request} bytes (--max-request)"
+            );
+            return Err(Failure::refused(flaw));
+        }
+        support.add(entry.acl.as_deref().unwrap_or_default());
+        has_quotas |= entry.quota.is_some() && !restore.no_quotas;
+        Ok(())
+    })?;
+    // The questions are put as writes, though none is applied.
+    if !cx.options.read_only {
+        support.ask(&tree.unrooted).await?;
+    }
+    if has_quotas {
+        tree.load_quotas().await?;
+    }
+    let mut quotas = tree.quotas.clone();
+    source.rewrite(&tree.root, |entry| {
+        match (restore.acls, &mut entry.acl) {
+            (Acls::All, Some(acl)) if entry.kind != Kind::Ephemeral => support.check(acl)?,
+            (Acls::Usable, Some(acl)) if entry.kind != Kind::Ephemeral => {
+                support.make_usable(acl)?
+            }
+            (_, acl) => *acl = None,
+        }
+        entry.quota = entry.quota.filter(|_| has_quotas);
+        if let Some(limits) = entry.quota {
+            let path = tree.server_path(&entry.path);
+            let advice = "nothing was written. --no-quotas leaves the quotas out";
+            quota::check(&quotas, &path, limits).map_err(|failure| failure.advise(advice))?;
+            quotas.insert(path, limits);
+        }
+        Ok(())
+    })?;
+    Ok(support.has_identity())
+}
+
+fn check_cost(plan: &Plan, restore: &Restore) -> Result {
+    let (writes, (path, most), limit) =
+        (plan.tally.extra_writes, &plan.costliest, restore.advance.max_extra_writes);
+    let (what, or_else) = match restore.versions {
+        true => ("counters and versions", "; or leave out --versions"),
+        false => ("counters", ""),
+    };
+    let cost = format!("the {what} take {writes} extra writes, {most} of them for {path:?}");
+    if writes > limit {
+        return Err(Failure::refused(format!(
+            "{cost}, and the limit is {limit}; nothing was written. Choose `--max-extra-writes \
+             {writes}` to make them; `--counters children` to go only past the numbered children; \
+             --exclude to leave a subtree out; `--counters none` if nothing creates sequential \
+             nodes there{or_else}"
+        )));
+    } else if writes > 0 {
+        note(cost);
+    }
+    Ok(())
+}
+
+fn may_pass(kind: ErrorKind) -> bool {
+    use ErrorKind::*;
+    is_passing(kind) || matches!(kind, NodeExists | NoNode | BadVersion | NotEmpty)
+}
+
+fn incomplete(failure: Failure) -> Failure {
+    failure.advise("the destination is incomplete, and the command can be run again")
+}
+
+pub(super) fn print_steps(out: &mut Output, root: &str, steps: &mut Spool<Step>) -> Result {
+    let mut steps = steps.replay()?;
+    while let Some((entry, step)) = steps.next()? {
+        let path = path::join(root, &entry.path);
+        let (action, distance) = match step {
+            Step::Write(work) if work.create => ("create", None),
+            Step::Write(_) => ("update", None),
+            Step::Advance(distance) => ("advance", Some(distance)),
+            Step::Delete => ("delete", None),
+            Step::SetQuota => ("setquota", None),
+        };
+        let (mut fields, mut by) = (json!({ "action": action }), String::new());
+        if let Some(distance) = distance {
+            (fields["by"], by) = (distance.into(), format!(" by {distance}"));
+        }
+        out.item(format_args!("{action} {path}{by}"), json::node(&path).and(fields))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,78 @@
+//! The options that the commands share.
+
+use clap::Args;
+
+use super::{acls::Acls, counter::Counters, exclude::ExcludeOption, tree::Tree};
+use crate::{context::Context, credentials::Login, failure::Result, options::count};
+
+/// How the source is merged into what the destination already has.
+#[derive(Args)]
+pub(super) struct Merge {
+    /// Print what would be written, and write nothing
+    #[arg(short = 'n', long)]
+    pub(super) dry_run: bool,
+    /// Replace what exists and differs
+    #[arg(long)]
+    pub(super) overwrite: bool,
+    /// Leave what exists and differs as it is
+    #[arg(long, conflicts_with = "overwrite")]
+    pub(super) skip_existing: bool,
+    /// Delete from the destination what the source lacks, except for ephemeral and excluded nodes
+    #[arg(long)]
+    pub(super) prune: bool,
+    #[command(flatten)]
+    pub(super) exclude: ExcludeOption,
+}
+
+/// What a node gets besides its data.
+#[derive(Args, Default)]
+pub(super) struct Restore {
+    /// Which ACL entries to restore
+    #[arg(long, value_enum, default_value_t, value_name = "WHICH")]
+    pub(super) acls: Acls,
+    /// Restore the data versions too, by setting each node's data that often
+    #[arg(long)]
+    pub(super) versions: bool,
+    /// Leave out the quotas
+    #[arg(long)]
+    pub(super) no_quotas: bool,
+    #[command(flatten)]
+    pub(super) advance: Advance,
+}
+
+#[derive(Args, Default)]
+pub(super) struct Advance {
+    /// How far to advance the sequence counters
+    #[arg(long, value_enum, default_value_t, value_name = "HOW_FAR")]
+    pub(super) counters: Counters,
+    /// Stop before writing if counters and versions take more writes than this
+    #[arg(long, value_name = "COUNT", default_value = "1M", value_parser = count)]
+    pub(super) max_extra_writes: u64,
+}
+
+/// Where a command's second path is.
+#[derive(Args)]
+pub(super) struct OtherCluster {
+    /// The second path is on these servers, which are reached with the same TLS and credentials
+    #[arg(long, value_name = "HOSTS")]
+    pub(super) to: Option<String>,
+    /// The one credential to give those servers instead, or `none`
+    #[arg(long, value_name = "CREDENTIAL", env = "ZK_TO_AUTH", hide_env_values = true)]
+    to_auth: Option<String>,
+}
+
+impl OtherCluster {
+    pub(super) async fn tree(&self, cx: &Context, root: String) -> Result<Tree> {
+        let Some(servers) = &self.to else { return Tree::open(cx, root).await };
+        let servers: zk_tokio::ConnectString = servers.parse()?;
+        let config = cx.options.transport(servers.hosts())?;
+        let config = match self.to_auth.as_deref().map(|text| text.trim_end_matches(['\r', '\n'])) {
+            None => cx.options.add_logins(config, &cx.options.logins()?)?,
+            Some("none") => config,
+            Some(credential) => Login::parse(credential)?.apply(config),
+        };
+        let session =
+            cx.open_other(servers.hosts(), config).await.map_err(|failure| failure.at("--to"))?;
+        Tree::on_own_session(session, servers.chroot().unwrap_or("/"), root)
+    }
+}
