@@ -88,7 +88,10 @@ fn nothing_deletes_a_source_that_is_its_own_destination_by_another_name() {
         zk.fails(args, 1, "overlap");
     }
     zk.fails("mv /t /u --skip-existing", 2, "would lose");
-    zk.fails("mv /t/ /u", 2, "must not end with");
+    for args in ["mv /t/ /u", "cp /t/ /u --prune"] {
+        zk.fails(args, 2, "must not end with");
+    }
+    zk.feed("import / --prune", &export).fails(1, "--no-preserve-root");
     zk.with("ZK_AUTH", "").fails("mv /t /u", 4, "left out \"/t/key\"");
     assert_eq!(zk.ok("ls /") + &zk.ok("export /t"), format!("t\n{export}"));
 }

@@ -52,6 +52,10 @@ impl Directory {
         Ok(Self { root: root.components().collect(), is_source: false, largest_file })
     }
 
+    pub(super) fn is_root(&self) -> bool {
+        self.root.parent().is_none()
+    }
+
     pub(super) fn read(&self, exclude: &Exclude) -> Result<Spool> {
         let (mut entries, progress) = (Spool::new()?, progress("reading"));
         if !self.is_source && !self.root.exists() {

@@ -40,6 +40,7 @@ impl Merge {
         restore: &Restore,
         exclude: &Exclude,
     ) -> Result<Tally> {
+        self.preserve_root(tree.root == "/")?;
         let mut has_identity = admit(cx, source, tree, restore).await?;
         let mut plan = self.plan_for(source, tree, restore, exclude).await;
         let has_met_closed_nodes = match &plan {
@@ -93,6 +94,7 @@ impl Merge {
         name: &str,
         exclude: &Exclude,
     ) -> Result<Tally> {
+        self.preserve_root(directory.is_root())?;
         source.check(name, |entry| Directory::check(&entry))?;
         let mut present = match self.prune {
             true => directory.read(exclude)?,
@@ -132,6 +134,14 @@ impl Merge {
             _ => note(unread),
         }
         Ok(())
+    }
+
+    /// `/$NAME` is the root when the variable is not set.
+    fn preserve_root(&self, is_root: bool) -> Result {
+        match self.prune && is_root && !self.no_preserve_root {
+            true => Err(Failure::refused("--prune on the root needs --no-preserve-root")),
+            false => Ok(()),
+        }
     }
 
     async fn plan_for(

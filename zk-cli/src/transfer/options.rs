@@ -20,6 +20,9 @@ pub(super) struct Merge {
     /// Delete from the destination what the source lacks, except for ephemeral and excluded nodes
     #[arg(long)]
     pub(super) prune: bool,
+    /// Let --prune work on the destination `/`
+    #[arg(long, requires = "prune")]
+    pub(super) no_preserve_root: bool,
     #[command(flatten)]
     pub(super) exclude: ExcludeOption,
 }
