@@ -135,11 +135,17 @@ enum Kind {
     ManyWrites,
 }
 
-/// A set of opcodes, one bit for each.
+/// A set of opcodes, one bit for each, and of two uses of an opcode that Keeper gets wrong.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) struct Operations(u32);
 
 impl Operations {
+    /// Keeper's events name the watched node, and not the one that has changed.
+    pub(crate) const RECURSIVE_WATCH: Self = Self(1 << 31);
+    /// Keeper logs it and then crashes on it, and again at every restart.
+    pub(crate) const EMPTY_MULTI: Self = Self(1 << 30);
+    pub(crate) const UNSAFE_ON_KEEPER: Self = Self(Self::RECURSIVE_WATCH.0 | Self::EMPTY_MULTI.0);
+
     pub(crate) fn matching(is_member: impl Fn(OpCode) -> bool) -> Self {
         OpCode::ALL
             .iter()
@@ -162,17 +168,26 @@ impl Operations {
         self.0 & Self::from(op).0 != 0
     }
 
-    /// Any one member.
     #[inline]
-    pub(crate) fn first(self) -> Option<OpCode> {
-        OpCode::ALL.iter().copied().take_while(|_| self.0 != 0).find(|&op| self.contains(op))
+    pub(crate) fn is_empty(self) -> bool {
+        self.0 == 0
+    }
+
+    /// The name of one member, for an error.
+    #[cold]
+    pub(crate) fn name_one(self) -> String {
+        match OpCode::ALL.iter().find(|&&op| self.contains(op)) {
+            Some(op) => format!("{op:?}"),
+            None if self == Self::EMPTY_MULTI => "an empty multi, which can crash Keeper".into(),
+            None => "a recursive watch, whose events on Keeper name the wrong node".into(),
+        }
     }
 }
 
 impl From<OpCode> for Operations {
     #[inline]
     fn from(op: OpCode) -> Self {
-        const { assert!(OpCode::ALL.len() <= u32::BITS as usize) };
+        const { assert!(OpCode::ALL.len() <= Self::UNSAFE_ON_KEEPER.0.trailing_zeros() as usize) };
         Self(1 << op.ordinal())
     }
 }

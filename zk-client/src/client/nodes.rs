@@ -123,7 +123,8 @@ impl Client {
     /// Applies all of the operations, as one transaction, or none.
     ///
     /// A failure has the kind, [path](zk_proto::Error::path) and
-    /// [index](zk_proto::Error::op_index) of the operation that caused it.
+    /// [index](zk_proto::Error::op_index) of the operation that caused it. An empty list can crash
+    /// ClickHouse Keeper, so there it fails unsent, as `Unimplemented`.
     pub fn multi(&self, ops: &[Op]) -> Call<Vec<OpResult>> {
         self.call(&Request::Multi(ops.into()), None, pick!(Response::Multi(results) => results))
     }

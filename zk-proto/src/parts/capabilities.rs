@@ -75,6 +75,7 @@ impl Question {
 impl Capabilities {
     pub(crate) fn new(version: ServerVersion) -> Self {
         let allowed = Operations::matching(|op| op.since() <= version);
+        let allowed = allowed.with(Operations::UNSAFE_ON_KEEPER);
         let is_asking = version == ServerVersion::Detect;
         let answers_logins = !is_asking && version >= ServerVersion::V3_6;
         let known = BTreeMap::new();
@@ -118,8 +119,8 @@ impl Capabilities {
         // Keeper is recognised by its session password, which is all zeros.
         let is_keeper = response.password == [0; 16];
         let unasked = if is_keeper {
-            supported =
-                supported.without(Operations::matching(|op| op.since() > ServerVersion::V3_4));
+            let newer = Operations::matching(|op| op.since() > ServerVersion::V3_4);
+            supported = supported.without(newer).without(Operations::UNSAFE_ON_KEEPER);
             [KeeperVersion, KeeperFlags].into()
         } else {
             let is_open = |question: &Question| supported.contains(question.request().opcode());

@@ -126,8 +126,9 @@ impl Session {
     pub(super) fn check_possible(&self, op: OpCode, needs: Operations) -> Result<()> {
         // Until the link is ready, the request may yet go to another server.
         let supported = self.capabilities.supported(self.connection.is_ready());
-        if let Some(missing) = needs.without(supported).first() {
-            Err(Error::new(ErrorKind::Unimplemented).with_detail(format!("{missing:?}")))
+        let missing = needs.without(supported);
+        if !missing.is_empty() {
+            Err(Error::new(ErrorKind::Unimplemented).with_detail(missing.name_one()))
         } else if self.status().state == State::ReadOnly && op.needs_quorum() {
             Err(ErrorKind::ReadOnly.into())
         } else {

@@ -4,7 +4,7 @@ use bytes::Bytes;
 
 use super::header::MultiHeader;
 use super::jute::{Reader, STAT_LEN};
-use crate::{Children, Data, Error, ErrorKind, Identity, Node, OpResult, ReadResult};
+use crate::{Acl, Children, Data, Error, ErrorKind, Identity, Node, OpResult, ReadResult};
 use crate::{Response, Result, opcode::OpCode};
 
 /// Data from this size up is a slice of the read buffer. Less is copied, so that a small value
@@ -26,7 +26,7 @@ impl Response {
             }
             OpCode::Exists => Self::Exists(Some(from.stat()?)),
             OpCode::SetData | OpCode::SetAcl => Self::Stat(from.stat()?),
-            OpCode::GetAcl => Self::Acl(from.acl()?, from.stat()?),
+            OpCode::GetAcl => Self::Acl(stored_acl(from)?, from.stat()?),
             OpCode::GetChildren => Self::Children(children(from)?, None),
             OpCode::GetChildren2 => Self::Children(children(from)?, Some(from.stat()?)),
             OpCode::Multi => Self::Multi(check_multi(body).and_then(|()| op_results(from))?),
@@ -92,6 +92,11 @@ pub(crate) fn node(body: &Bytes, from: &mut Reader<'_>) -> Result<Node> {
         Some(data) => body.slice_ref(data).into(),
     };
     Ok(Node { data, stat })
+}
+
+/// Keeper gives an open node an empty list, which ZooKeeper and this client would refuse to set.
+fn stored_acl(from: &mut Reader<'_>) -> Result<Vec<Acl>> {
+    from.acl().map(|acl| if acl.is_empty() { Acl::OPEN.into() } else { acl })
 }
 
 fn children(from: &mut Reader<'_>) -> Result<Children> {

@@ -2,7 +2,7 @@
 
 use super::{header::MultiHeader, jute::Writer};
 use crate::{
-    Acl, CreateMode, Op, Payload, Read, Request, Scope,
+    Acl, CreateMode, Op, Payload, Read, Request, Scope, WatchMode,
     opcode::{OpCode, Operations},
 };
 
@@ -38,8 +38,16 @@ impl Request<'_> {
     /// The request's opcode, and those of the operations in it.
     #[inline]
     pub(crate) fn opcodes(&self) -> Operations {
-        let inner = if let Self::Multi(ops) = self { &ops[..] } else { &[] };
-        inner.iter().fold(self.opcode().into(), |all: Operations, op| all.with(op.opcode().into()))
+        let own = Operations::from(self.opcode());
+        match self {
+            Self::Multi(ops) if ops.is_empty() => own.with(Operations::EMPTY_MULTI),
+            Self::MultiRead(reads) if reads.is_empty() => own.with(Operations::EMPTY_MULTI),
+            Self::Multi(ops) => ops.iter().fold(own, |all, op| all.with(op.opcode().into())),
+            Self::AddWatch { mode: WatchMode::Recursive, .. } => {
+                own.with(Operations::RECURSIVE_WATCH)
+            }
+            _ => own,
+        }
     }
 
     pub(crate) fn encode_body(&self, scope: &Scope, out: &mut Writer<'_>) {

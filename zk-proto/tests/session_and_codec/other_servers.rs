@@ -187,7 +187,7 @@ fn newer_requests() -> Vec<(OpCode, Request<'static>)> {
         (OpCode::MultiRead, Request::MultiRead(vec![Read::data("/a")].into())),
         (OpCode::GetEphemerals, Request::GetEphemerals { prefix: "/" }),
         (OpCode::GetAllChildrenNumber, Request::CountDescendants { path: "/" }),
-        (OpCode::AddWatch, Watch::Recursive.on("/a")),
+        (OpCode::AddWatch, Watch::Persistent.on("/a")),
         (OpCode::WhoAmI, Request::WhoAmI),
     ]
 }
@@ -356,11 +356,21 @@ fn dropped_watches_cost_no_connection() {
 #[test]
 fn keepers_empty_reply_sets_a_persistent_watch_which_is_released_when_dropped() {
     let mut server = Ensemble::start(Keeper, |_| {});
-    let watch = server.run(Watch::Recursive.on("/a")).unwrap();
-    server.peer.notify(EventKind::Created, "/a/b");
-    assert_eq!(server.peer.seen(), [Seen::Fired(watch, EventKind::Created, "/a/b".into())]);
+    let watch = server.run(Watch::Persistent.on("/a")).unwrap();
+    server.peer.notify(EventKind::Created, "/a");
+    assert_eq!(server.peer.seen(), [Seen::Fired(watch, EventKind::Created, "/a".into())]);
     server.peer.session.unwatch(watch);
     server.peer.expect_sent([remove_watches("/a")]);
+}
+
+#[test]
+fn what_keeper_has_and_gets_wrong_is_never_sent_to_it() {
+    let (multi, multi_read) = (Request::Multi(vec![].into()), Request::MultiRead(vec![].into()));
+    for request in [Watch::Recursive.on("/a"), multi, multi_read] {
+        Ensemble::start(ZooKeeper(9), |_| {}).run(request.clone()).unwrap();
+        let error = Ensemble::start(Keeper, |_| {}).peer.try_submit(request).unwrap_err();
+        assert!(error.kind() == ErrorKind::Unimplemented && error.to_string().contains("Keeper"));
+    }
 }
 
 #[test]
