@@ -40,7 +40,9 @@ impl OneShot {
             }
             _ => {
                 let (names, stat, watch) = view.watch_children_with_stat(name).await?;
-                (Kind::Children, Some(stat.pzxid), Answer::Children(Some(names)), watch)
+                // On Keeper it leaves out deletions.
+                let last_change = Some(stat.pzxid).filter(|_| !worker.is_on_keeper());
+                (Kind::Children, last_change, Answer::Children(Some(names)), watch)
             }
         };
         let seen = check_answer(worker, &target, min_zxid, &answer);
@@ -77,6 +79,7 @@ impl OneShot {
         let is_explained = match kind {
             _ if is_first => true,
             Kind::Missing => changes.any(matches_event),
+            Kind::Children if worker.is_on_keeper() => changes.any(matches_event),
             _ if !self.has_reconnected(worker) => false,
             // Before a child watch is restored, a recursive watch can fire it for a later change.
             Kind::Children if event.zxid().is_some() => changes.any(matches_event),
@@ -90,7 +93,7 @@ impl OneShot {
         if self.has_reconnected(worker) {
             worker.world().mark("a one-shot watch fired across a reconnect");
         }
-        if !is_first && kind != Kind::Missing {
+        if !is_first && kind != Kind::Missing && !worker.is_on_keeper() {
             worker.world().mark("a restore merged several changes");
         }
     }

@@ -1,7 +1,9 @@
 //! Between two gaps, a persistent watch yields an unbroken run of the changes that it covers.
 //!
 //! Events of a 3.8 server carry no zxid, so a run may fit the log in several places. All of them
-//! are followed, and the check fails when none is left.
+//! are followed, and the check fails when none is left. Keeper may also repeat an event.
+
+use std::ops::Range;
 
 use zk_client::{EventKind, PersistentWatch, Result, State, Status, WatchMode, WatchUpdate};
 
@@ -14,10 +16,8 @@ pub(super) struct Persistent {
     pub(super) mode: WatchMode,
     /// The status when its request was queued.
     before: Status,
-    /// Where the current run may start, as indexes into the changes that this watch covers.
-    starts: Vec<usize>,
-    /// How many events have come since the last gap.
-    run: usize,
+    /// Where the current run may lie, as indexes into the changes that this watch covers.
+    runs: Vec<Range<usize>>,
     /// The client's count of connections at the last check. If it changes, a gap must have come.
     connection: u64,
     /// Whether a gap has come since the last check that found the client connected.
@@ -31,9 +31,8 @@ impl Persistent {
         let watch = target.view.add_watch(target.name(), mode).await?;
         worker.process.note(format_args!("{mode:?} watch on {}", target.path));
         let connection = worker.client.status().connections;
-        let starts = Vec::new();
-        let mut this =
-            Self { watch, target, mode, before, starts, run: 0, connection, has_new_gap: false };
+        let runs = Vec::new();
+        let mut this = Self { watch, target, mode, before, runs, connection, has_new_gap: false };
         this.begin_run(worker, min_zxid);
         Ok(this)
     }
@@ -62,9 +61,9 @@ impl Persistent {
         assert!(had_gap || !moved, "no silent gap: the {mode:?} watch on {path} hid a reconnect");
         let seen = worker.client.stats().last_zxid;
         let due = self.count(worker.shared.history().until(seen));
-        self.starts.retain(|start| start + self.run >= due && (*start <= due || !has_read));
+        self.runs.retain(|run| run.end >= due && (run.start <= due || !has_read));
         assert!(
-            !self.starts.is_empty(),
+            !self.runs.is_empty(),
             "no silent gap: the {mode:?} watch on {path} missed a change up to zxid {seen}"
         );
         true
@@ -79,18 +78,25 @@ impl Persistent {
             Ok(WatchUpdate::Event(event)) => {
                 let history = worker.shared.history();
                 let covered: Vec<_> = history.events.iter().filter(|e| self.covers(e)).collect();
-                self.starts.retain(|start| {
-                    covered.get(start + self.run).is_some_and(|next| {
-                        next.kind == event.kind()
-                            && self.target.is_named(&event, &next.path)
-                            && event.zxid().is_none_or(|zxid| zxid == next.zxid)
+                let is_change = |index: usize| {
+                    covered.get(index).is_some_and(|change| {
+                        change.kind == event.kind()
+                            && self.target.is_named(&event, &change.path)
+                            && event.zxid().is_none_or(|zxid| zxid == change.zxid)
                     })
-                });
+                };
+                let longer = self.runs.iter().filter(|run| is_change(run.end));
+                let mut runs: Vec<_> = longer.map(|run| run.start..run.end + 1).collect();
+                if worker.is_on_keeper() {
+                    self.runs.retain(|run| !run.is_empty() && is_change(run.end - 1));
+                    self.runs.retain(|run| !runs.contains(run));
+                    runs.append(&mut self.runs);
+                }
+                self.runs = runs;
                 assert!(
-                    !self.starts.is_empty(),
+                    !self.runs.is_empty(),
                     "no silent gap: {event:?} is not next for the {mode:?} watch on {path}"
                 );
-                self.run += 1;
             }
             Ok(WatchUpdate::Gap) => {
                 world.mark(match status {
@@ -114,8 +120,8 @@ impl Persistent {
 
     fn begin_run(&mut self, worker: &Worker, after: i64) {
         let history = worker.shared.history();
-        self.starts = (self.count(history.until(after))..=self.count(&history.events)).collect();
-        self.run = 0;
+        let starts = self.count(history.until(after))..=self.count(&history.events);
+        self.runs = starts.map(|start| start..start).collect();
     }
 
     fn count(&self, events: &[NodeEvent]) -> usize {

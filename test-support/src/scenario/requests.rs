@@ -121,6 +121,8 @@ async fn burst(worker: &Worker) {
             // A server rejects a credential before it answers earlier requests, so any place is
             // fine.
             Err(ErrorKind::AuthFailed) => worst,
+            // It is refused when the server is known, whatever waits before it.
+            Err(ErrorKind::Unimplemented) => worst,
             Err(ErrorKind::NotSent | ErrorKind::SessionExpired | ErrorKind::Closed) => 2,
             Err(ErrorKind::OutcomeUnknown) => 1,
             _ => 0,
@@ -181,7 +183,9 @@ fn any_request(worker: &Worker, status: &Status) -> Queued {
         kind @ 23..=34 => return read(worker, kind % 4),
         35 => {
             let data = world.pick(&[Data::NULL, Data::default()]);
-            mapped(view.set_data(name, &data), |stat| Answer::DataCleared(stat, data))
+            // Keeper stores null data as empty.
+            let stored = if worker.is_on_keeper() { Data::default() } else { data.clone() };
+            mapped(view.set_data(name, &data), |stat| Answer::DataCleared(stat, stored))
         }
         36 if name != "/" && target.path != PATHS[0] => {
             mapped(view.delete(name), |()| Answer::Nothing)

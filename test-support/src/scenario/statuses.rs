@@ -5,6 +5,7 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use zk_client::{Cause, EventStream, LinkError, SessionEvent, State, Status};
+use zk_sim::Version;
 use zk_sim::simulation::{Fault, World};
 
 use super::worker::Worker;
@@ -89,6 +90,10 @@ fn check_change(world: &World, old: &Status, new: &Status, renews: bool) {
     world.mark(match &new.cause {
         Cause::ExpiredByServer => "expired by the server",
         Cause::ExpiredLocally => "expired locally",
+        Cause::NotResumable => {
+            assert_eq!(world.version(), Version::Keeper, "honest errors: ZooKeeper resumes");
+            "not resumable"
+        }
         Cause::Renewing => "renewed",
         Cause::Resumed => "resumed",
         Cause::LinkLost(LinkError::Moving) => "moved to another server",

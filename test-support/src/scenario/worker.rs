@@ -78,11 +78,13 @@ impl Worker {
         };
         let mut config = settings.apply(world.config_with_chroot(world.pick(&["", PATHS[0]])));
         let coalesces = world.one_in(2);
-        world.mark(match (world.version() == Version::V3_8, coalesces) {
-            (true, true) => "a client of 3.8 coalesces reads",
-            (true, false) => "a client of 3.8 sends each read",
-            (false, true) => "a client of 3.9 coalesces reads",
-            (false, false) => "a client of 3.9 sends each read",
+        world.mark(match (world.version(), coalesces) {
+            (Version::V3_8, true) => "a client of 3.8 coalesces reads",
+            (Version::V3_8, false) => "a client of 3.8 sends each read",
+            (Version::V3_9, true) => "a client of 3.9 coalesces reads",
+            (Version::V3_9, false) => "a client of 3.9 sends each read",
+            (_, true) => "a client of another dialect may coalesce reads",
+            (_, false) => "a client of another dialect sends each read",
         });
         config = config.coalesce_reads(coalesces).close_timeout(world.session_timeout());
         if shared.needs_credential {
@@ -164,6 +166,7 @@ impl Worker {
             | ErrorKind::BadVersion
             | ErrorKind::NoChildrenForEphemerals
             | ErrorKind::NoWatcher => ("refused by the server", true),
+            ErrorKind::Unimplemented => ("unimplemented", self.is_lacking(error)),
             _ => ("", false),
         };
         assert!(has_reason, "honest errors: nothing explains {error:?} in {now:?}");
@@ -171,6 +174,20 @@ impl Worker {
             assert_no_secret(error);
         }
         self.world().mark(mark);
+    }
+
+    pub(super) fn is_on_keeper(&self) -> bool {
+        self.world().version() == Version::Keeper
+    }
+
+    /// Whether the error names something that the scenario asks for and these servers lack.
+    fn is_lacking(&self, error: &Error) -> bool {
+        let lacking: &[_] = match self.world().version() {
+            Version::V3_5 => &["AddWatch", "MultiRead"],
+            Version::Keeper => &["a recursive watch"],
+            _ => &[],
+        };
+        lacking.iter().any(|name| error.to_string().contains(name))
     }
 
     /// Fails unless there was a reason for a watch to end with this error.

@@ -1,5 +1,5 @@
 //! What the client promises, checked on every target: each adapter, against each real release and
-//! its in-memory imitation, with read coalescing on and off.
+//! each dialect of the in-memory model, with read coalescing on and off.
 //!
 //! Tests are named `topic::case::adapter/server/reads`, so any part of that is a filter:
 //!
@@ -31,6 +31,7 @@ fn main() -> ExitCode {
     };
     let mut trials = on(cases::FOR_ANY_SERVER, Target::all());
     trials.extend(on(cases::FOR_REAL_SERVERS, Target::real()));
+    trials.extend(on(cases::FOR_KEEPER, Target::keeper()));
     libtest_mimic::run(&arguments, trials).exit_code()
 }
 

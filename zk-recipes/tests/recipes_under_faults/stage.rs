@@ -4,13 +4,48 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use zk_client::{Client, ErrorKind};
 use zk_recipes::{Error, Result};
+use zk_sim::Version;
 use zk_sim::simulation::{Process, Report, Simulation, World};
 
-/// Runs a scenario for a fixed set of seeds, in which every kind of fault must strike.
+/// The servers that a simulation does not choose by itself.
+const OTHER_DIALECTS: [Version; 2] = [Version::V3_5, Version::Keeper];
+
+/// Runs a scenario for a fixed set of seeds, in which every kind of fault must strike, and then
+/// [on the other dialects](on_every_dialect).
 #[track_caller]
 pub(crate) fn under_all_faults(seeds: u64, scenario: impl AsyncFn(World)) -> Report {
-    let report = Simulation::new().seeds(seeds).run(scenario);
+    let report = on_every_dialect(Simulation::new(), seeds, scenario);
     report.assert_every_fault_struck();
+    report
+}
+
+/// Runs the seeds on 3.8 and 3.9, whose report this gives, and an eighth as many on each of 3.5
+/// and Keeper.
+#[track_caller]
+pub(crate) fn on_every_dialect(
+    simulation: Simulation,
+    seeds: u64,
+    scenario: impl AsyncFn(World),
+) -> Report {
+    let report = simulation.clone().seeds(seeds).run(&scenario);
+    for version in OTHER_DIALECTS {
+        println!("on {version:?}:");
+        simulation.clone().version(version).seeds(seeds.div_ceil(8)).run(&scenario);
+    }
+    report
+}
+
+/// Like [`under_all_faults`], for a recipe that is built on the cache. The other dialects lack
+/// recursive watches, so there the scenario must end at `Unimplemented`, and not get stuck.
+#[track_caller]
+pub(crate) fn cached_under_all_faults(seeds: u64, scenario: impl AsyncFn(World)) -> Report {
+    let report = Simulation::new().seeds(seeds).run(&scenario);
+    report.assert_every_fault_struck();
+    for version in OTHER_DIALECTS {
+        let trace = Simulation::new().version(version).only(&[]).trace(0, &scenario);
+        let failure = trace.rsplit_once("\nfailed: ").map_or("", |(_, why)| why);
+        assert!(failure.contains("Unimplemented"), "{trace}");
+    }
     report
 }
 

@@ -63,16 +63,29 @@ impl Identities {
         }
     }
 
+    /// Keeper takes only a digest, and only with one colon.
+    pub(super) fn authenticate_on_keeper(
+        &mut self,
+        scheme: &str,
+        credentials: &[u8],
+    ) -> Result<()> {
+        let colons = credentials.iter().filter(|byte| **byte == b':').count();
+        match (scheme, colons) {
+            ("digest", 1) => self.authenticate(scheme, credentials),
+            _ => Err(Code::AuthFailed),
+        }
+    }
+
     /// Pairs of scheme and user name.
     pub(super) fn list(&self) -> Vec<(&str, String)> {
         let digests = self.digests.iter().map(|id| ("digest", user(id).to_owned()));
         digests.chain([("ip", CLIENT_ADDRESS.to_string())]).collect()
     }
 
-    /// Succeeds if `acl` grants any one of `permissions`.
+    /// Succeeds if `acl` grants any one of `permissions`. An empty list grants everything.
     pub(super) fn check(&self, acl: &[Acl], permissions: i32) -> Result<()> {
         let grants = |entry: &Acl| entry.permissions & permissions != 0 && self.matches(entry);
-        if acl.iter().any(grants) { Ok(()) } else { Err(Code::NoAuth) }
+        if acl.is_empty() || acl.iter().any(grants) { Ok(()) } else { Err(Code::NoAuth) }
     }
 
     /// Turns a requested list into the one to store: without repeats, and with `auth` expanded.
@@ -81,18 +94,41 @@ impl Identities {
         for (index, entry) in requested.iter().enumerate() {
             match entry.scheme.as_str() {
                 _ if requested[..index].contains(entry) => {}
-                "auth" if !self.digests.is_empty() => {
-                    resolved.extend(self.digests.iter().map(|id| Acl {
-                        permissions: entry.permissions,
-                        scheme: "digest".into(),
-                        id: id.clone(),
-                    }));
-                }
+                "auth" if !self.digests.is_empty() => resolved.extend(self.in_place_of(entry)),
                 _ if is_storable(entry) => resolved.push(entry.clone()),
                 _ => return Err(Code::InvalidAcl),
             }
         }
         if resolved.is_empty() { Err(Code::InvalidAcl) } else { Ok(resolved) }
+    }
+
+    /// Keeper passes over the entries that it does not understand, as long as one is left. It then
+    /// drops an entry that opens the node to all, so an open node has an empty list.
+    pub(super) fn resolve_on_keeper(&self, requested: &[Acl]) -> Result<Vec<Acl>> {
+        let mut resolved = Vec::new();
+        for entry in requested {
+            match (entry.scheme.as_str(), entry.id.as_str()) {
+                ("auth", _) => resolved.extend(self.in_place_of(entry)),
+                ("digest", id) if id.matches(':').count() != 1 => return Err(Code::InvalidAcl),
+                ("digest", _) | ("world", "anyone") => resolved.push(entry.clone()),
+                _ => {}
+            }
+        }
+        if resolved.is_empty() && !requested.is_empty() {
+            return Err(Code::InvalidAcl);
+        }
+        resolved.retain(|entry| *entry != Acl::anyone(ALL));
+        Ok(resolved)
+    }
+
+    /// The entries that an `auth` entry stands for.
+    fn in_place_of(&self, entry: &Acl) -> impl Iterator<Item = Acl> {
+        let permissions = entry.permissions;
+        self.digests.iter().map(move |id| Acl {
+            permissions,
+            scheme: "digest".into(),
+            id: id.clone(),
+        })
     }
 
     fn matches(&self, entry: &Acl) -> bool {

@@ -1,5 +1,7 @@
 use std::time::Duration;
 
+use super::wire::opcode::*;
+
 /// How an [`Ensemble`](super::Ensemble) or a [`Server`](crate::Server) is set up.
 ///
 /// Timers default to shorter values than ZooKeeper's, so that tests do not wait.
@@ -7,7 +9,7 @@ use std::time::Duration;
 /// Later releases may add fields, so end a literal with `..ServerConfig::default()`.
 #[derive(Clone, Debug)]
 pub struct ServerConfig {
-    /// The release line to imitate. Default: 3.9.
+    /// The server to imitate. Default: ZooKeeper 3.9.
     pub version: Version,
     /// How many servers share the log. Default: 1.
     pub servers: usize,
@@ -55,12 +57,36 @@ impl Default for ServerConfig {
     }
 }
 
-/// A ZooKeeper release line.
+/// A ZooKeeper release line, or another server that speaks its protocol.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Version {
+    /// It lacks persistent watches, multi-reads and the other operations of 3.6 and later, and hangs
+    /// up on them.
+    V3_5,
     /// A link has one kind of watch per path, and a later one replaces an earlier one.
     V3_8,
     /// The kinds of watch are independent, and notifications carry their zxid.
     V3_9,
+    /// ClickHouse Keeper of early 2026, as its source describes it. It cannot resume a session, lacks
+    /// containers and TTL nodes, and has its feature flags for multi-reads, persistent watches and
+    /// creates with a stat switched on. It was never compared with a running Keeper.
+    Keeper,
+}
+
+impl Version {
+    /// Whether the server takes this opcode, and does not hang up on it.
+    pub(super) fn knows(self, opcode: i32) -> bool {
+        match opcode {
+            CREATE..=SYNC | PING | GET_CHILDREN2 | MULTI..=REMOVE_WATCHES => true,
+            AUTH | SET_WATCHES | CLOSE_SESSION => true,
+            CHECK => self != Self::V3_9,
+            CREATE_CONTAINER | CREATE_TTL | SASL => self != Self::Keeper,
+            MULTI_READ | SET_WATCHES2 | ADD_WATCH => self != Self::V3_5,
+            GET_EPHEMERALS | GET_ALL_CHILDREN_NUMBER | WHO_AM_I => {
+                matches!(self, Self::V3_8 | Self::V3_9)
+            }
+            _ => false,
+        }
+    }
 }

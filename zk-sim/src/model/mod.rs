@@ -11,6 +11,8 @@
 //! The codec here shares no code with the client's, so that a mistake in one cannot hide in the
 //! other.
 //!
+//! [`Version`] chooses whose answers it gives: those of a ZooKeeper release, or of ClickHouse Keeper.
+//!
 //! Not modelled: disk, the time that an election takes, read-only mode, reconfiguration, quotas,
 //! SASL and TLS.
 //! Requests for reconfiguration and SASL get the answers of a server that has them switched off.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::acl::{self, Acl, Identities};
-use super::config::ServerConfig;
+use super::config::{ServerConfig, Version};
 use super::log::{Change, Lifetime};
 use super::path;
 use super::request::{Action, Create, Mode, Write};
@@ -63,6 +63,7 @@ impl<'a> PendingTransaction<'a> {
     fn add(&mut self, write: &Write<'_>) -> Result<()> {
         let path = &*write.path;
         match &write.action {
+            _ if self.is_keeper() && path::is_keepers_own(path) => Err(Code::BadArguments),
             Action::Create(create) => self.create(write.opcode, path, create),
             Action::Delete { version } => self.delete(path, *version),
             Action::SetData { data, version } => self.set_data(path, *data, *version),
@@ -77,7 +78,7 @@ impl<'a> PendingTransaction<'a> {
     fn create(&mut self, opcode: i32, path: &str, create: &Create<'_>) -> Result<()> {
         let lifetime = self.lifetime(opcode, create)?;
         let parent_path = unchecked_parent(path)?;
-        let acl = self.identities.resolve(&create.acl)?;
+        let acl = self.resolve(&create.acl)?;
         let mut parent = self.permitted(parent_path, acl::CREATE)?;
         let path =
             if create.sequential { format!("{path}{:010}", parent.counter) } else { path.into() };
@@ -100,7 +101,7 @@ impl<'a> PendingTransaction<'a> {
             counter: 0,
             children: 0,
         };
-        let data = create.data.map(Arc::from);
+        let data = self.stored(create.data);
         self.changes.push(Change::Created { path: path.as_str().into(), data, acl, lifetime });
         parent.counter = parent.counter.wrapping_add(1);
         parent.children += 1;
@@ -123,10 +124,14 @@ impl<'a> PendingTransaction<'a> {
     }
 
     fn delete(&mut self, path: &str, version: i32) -> Result<()> {
-        if path::SYSTEM.contains(&path) {
+        if !self.is_keeper() && path::SYSTEM.contains(&path) {
             return Err(Code::BadArguments);
         }
         let parent_path = unchecked_parent(path)?;
+        // 3.5 looks for the node before it checks the permission.
+        if self.config.version == Version::V3_5 {
+            self.find(path)?;
+        }
         let mut parent = self.permitted(parent_path, acl::DELETE)?;
         let node = self.find(path)?;
         expect_version(node.version, version)?;
@@ -143,7 +148,7 @@ impl<'a> PendingTransaction<'a> {
         path::validate(path)?;
         let mut node = self.permitted(path, acl::WRITE)?;
         expect_version(node.version, version)?;
-        self.changes.push(Change::DataSet { path: path.into(), data: data.map(Arc::from) });
+        self.changes.push(Change::DataSet { path: path.into(), data: self.stored(data) });
         node.version = node.version.wrapping_add(1);
         self.pending.insert(path.into(), Some(node));
         Ok(())
@@ -152,10 +157,26 @@ impl<'a> PendingTransaction<'a> {
     /// This leaves `pending` alone: a `setACL` is never part of a multi, so no write follows it.
     fn set_acl(&mut self, path: &str, acl: &[Acl], version: i32) -> Result<()> {
         path::validate(path)?;
-        let acl = self.identities.resolve(acl)?.into();
+        let acl = self.resolve(acl)?.into();
         expect_version(self.permitted(path, acl::ADMIN)?.aversion, version)?;
         self.changes.push(Change::AclSet { path: path.into(), acl });
         Ok(())
+    }
+
+    fn is_keeper(&self) -> bool {
+        self.config.version == Version::Keeper
+    }
+
+    fn resolve(&self, requested: &[Acl]) -> Result<Vec<Acl>> {
+        match self.is_keeper() {
+            true => self.identities.resolve_on_keeper(requested),
+            false => self.identities.resolve(requested),
+        }
+    }
+
+    /// Keeper has no null data.
+    fn stored(&self, data: Option<&[u8]>) -> Option<Arc<[u8]>> {
+        data.or(self.is_keeper().then_some(&[])).map(Arc::from)
     }
 
     fn permitted(&self, path: &str, permission: i32) -> Result<NodeSummary> {
@@ -189,6 +210,6 @@ fn unchecked_parent(path: &str) -> Result<&str> {
     Ok(path::parent(path).unwrap_or(path::ROOT))
 }
 
-fn expect_version(actual: i32, expected: i32) -> Result<()> {
+pub(super) fn expect_version(actual: i32, expected: i32) -> Result<()> {
     if expected == -1 || expected == actual { Ok(()) } else { Err(Code::BadVersion) }
 }

@@ -3,6 +3,7 @@
 use super::acl::{self, Identities};
 use super::config::Version;
 use super::links::LinkId;
+use super::prepare::expect_version;
 use super::tree::{EventKind, Node, Tree};
 use super::watches::{WatchKind, Watches};
 use super::wire::{Code, Reader, Result, Writer, opcode};
@@ -15,12 +16,12 @@ pub(super) struct ReadContext<'a> {
     pub(super) link: LinkId,
     pub(super) session: i64,
     pub(super) identities: &'a Identities,
-    /// Notifications that go out before the reply.
+    /// Notifications that go out before the reply, or on Keeper after it.
     pub(super) replayed: Vec<Writer>,
 }
 
 impl<'a> ReadContext<'a> {
-    /// Writes the body of the reply. [`Code::Unimplemented`] means that the opcode is unknown.
+    /// Writes the body of the reply.
     pub(super) fn answer(
         &mut self,
         opcode: i32,
@@ -65,13 +66,20 @@ impl<'a> ReadContext<'a> {
                     (path, 1) => self.watch(&path, WatchKind::Recursive),
                     _ => return Err(Code::Marshalling),
                 }
-                out.int(0);
+                if self.version != Version::Keeper {
+                    out.int(0);
+                }
             }
             opcode::CHECK_WATCHES => self.watches.check(self.link, &body.string()?, body.int()?)?,
             opcode::REMOVE_WATCHES => {
                 self.watches.remove(self.link, &body.string()?, body.int()?)?;
             }
             opcode::SET_WATCHES | opcode::SET_WATCHES2 => self.set_watches(opcode, body)?,
+            // Only Keeper takes a check by itself as a read.
+            opcode::CHECK => {
+                let (path, version) = (body.string()?, body.int()?);
+                expect_version(self.permitted(&path, acl::READ)?.stat().version, version)?;
+            }
             _ => return Err(Code::Unimplemented),
         }
         Ok(())
@@ -99,6 +107,7 @@ impl<'a> ReadContext<'a> {
             let (path, _ignored_watch) = (body.string()?, body.bool()?);
             match self.permitted(&path, acl::READ) {
                 Ok(node) => write_node(opcode, node, out.multi_result(opcode)),
+                Err(code) if self.version == Version::Keeper => _ = out.failed_read(opcode, code),
                 Err(code) => _ = out.multi_error(Some(code)),
             }
         }
@@ -108,10 +117,11 @@ impl<'a> ReadContext<'a> {
 
     fn get_acl(&self, path: &str, out: &mut Writer) -> Result<()> {
         let node = self.permitted(path, acl::READ | acl::ADMIN)?;
-        let is_admin = self.identities.check(node.acl(), acl::ADMIN).is_ok();
+        let shows_hashes = self.version == Version::Keeper
+            || self.identities.check(node.acl(), acl::ADMIN).is_ok();
         out.count(node.acl().len());
         for entry in node.acl() {
-            let id = if is_admin { &entry.id } else { &entry.masked_id() };
+            let id = if shows_hashes { &entry.id } else { &entry.masked_id() };
             out.int(entry.permissions).string(&entry.scheme).string(id);
         }
         node.stat().write(out);

@@ -92,10 +92,17 @@ impl Replica {
         links: &mut Links,
     ) {
         self.applied = transaction.zxid;
-        let zxid = if self.version == Version::V3_8 { -1 } else { transaction.zxid };
+        let zxid = if self.version == Version::V3_9 { transaction.zxid } else { -1 };
         for event in events {
+            if self.version == Version::Keeper {
+                for (link, path) in self.watches.trigger_on_keeper(event.kind, &event.path) {
+                    links.send(link, event.kind.notification(path, zxid));
+                }
+                continue;
+            }
             for link in self.watches.trigger(event.kind, &event.path) {
-                if links.open[&link].identities.check(&event.acl, acl::READ).is_ok() {
+                let may_read = links.open[&link].identities.check(&event.acl, acl::READ).is_ok();
+                if may_read || self.version == Version::V3_5 {
                     links.send(link, event.kind.notification(&event.path, zxid));
                 }
             }

@@ -78,6 +78,9 @@ impl<'a> Write<'a> {
     pub(super) fn decode_multi(body: &mut Reader<'a>, version: Version) -> Result<Vec<Self>> {
         let mut writes = Vec::new();
         while let Some(opcode) = body.multi_header()? {
+            if version == Version::Keeper && !version.knows(opcode) {
+                return Err(Code::Unimplemented);
+            }
             let mut write = Self::decode(opcode, body)?;
             match &write.action {
                 Action::Create(create) => write.opcode = create.opcode_in_multi(opcode, version)?,
@@ -110,8 +113,8 @@ impl<'a> Create<'a> {
             (Some(Mode::Ttl), _) if sent == opcode::CREATE_TTL => Ok(sent),
             (Some(Mode::Ttl), _) | (None, Version::V3_9) => Err(Code::Marshalling),
             (Some(Mode::Container), _) => Ok(opcode::CREATE_CONTAINER),
-            (_, Version::V3_8) => Ok(opcode::CREATE),
-            (_, Version::V3_9) => Ok(sent),
+            (_, Version::V3_5 | Version::V3_8) => Ok(opcode::CREATE),
+            (_, Version::V3_9 | Version::Keeper) => Ok(sent),
         }
     }
 }

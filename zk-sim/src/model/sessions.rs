@@ -13,6 +13,8 @@ pub(super) struct Session {
     pub(super) first_timeout: Duration,
     /// The server that it last connected to, and the only one through which it may write.
     pub(super) owner: usize,
+    /// When its newest request was committed. Only Keeper keeps track of that.
+    pub(super) last_commit: Duration,
     pub(super) isolated: bool,
     pub(super) loses_next_reply: bool,
     /// Whether a leader has called it expired, without the quorum to commit that.
@@ -37,12 +39,13 @@ impl Sessions {
         Self { next_id: FIRST_ID, live: BTreeMap::new() }
     }
 
-    pub(super) fn open(&mut self, owner: usize, first_timeout: Duration) -> i64 {
+    pub(super) fn open(&mut self, owner: usize, first_timeout: Duration, now: Duration) -> i64 {
         let id = self.next_id;
         self.next_id += 1;
         let session = Session {
             first_timeout,
             owner,
+            last_commit: now,
             isolated: false,
             loses_next_reply: false,
             was_called_expired: false,

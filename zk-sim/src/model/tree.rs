@@ -5,6 +5,7 @@ use std::time::Duration;
 use siphasher::sip::SipHasher13;
 
 use super::acl::{self, Acl};
+use super::config::Version;
 use super::log::{Change, Lifetime, Transaction};
 use super::path;
 use super::wire::Writer;
@@ -15,6 +16,7 @@ pub struct Tree {
     nodes: BTreeMap<Arc<str>, Box<Node>>,
     ephemerals: BTreeMap<i64, BTreeSet<Arc<str>>>,
     epoch: Duration,
+    version: Version,
 }
 
 /// A node of a [`Tree`].
@@ -28,6 +30,8 @@ pub struct Node {
     children: BTreeSet<(u64, Arc<str>)>,
     /// How many children were ever created; the source of sequence numbers.
     pub(super) counter: i32,
+    /// How often the data of a child was set, if the server is one that counts that in `cversion`.
+    child_writes: i32,
     czxid: i64,
     mzxid: i64,
     pzxid: i64,
@@ -50,7 +54,7 @@ pub struct Stat {
     pub mtime: i64,
     /// How often its data was set.
     pub version: i32,
-    /// How often a child was created or deleted.
+    /// How often a child was created or deleted. Keeper also counts the writes to a child.
     pub cversion: i32,
     /// How often its ACL was set.
     pub aversion: i32,
@@ -60,7 +64,7 @@ pub struct Stat {
     pub data_length: i32,
     /// How many children it has.
     pub num_children: i32,
-    /// The transaction that last created or deleted a child.
+    /// The transaction that last created or deleted a child. Keeper leaves out deletions.
     pub pzxid: i64,
 }
 
@@ -75,7 +79,7 @@ pub(super) struct Effects {
 pub(super) struct Event {
     pub(super) kind: EventKind,
     pub(super) path: Arc<str>,
-    /// The node's ACL. Only links that may read the node are notified.
+    /// The node's ACL. From 3.8 on, only links that may read the node are notified.
     pub(super) acl: Arc<[Acl]>,
 }
 
@@ -112,12 +116,17 @@ impl Tree {
         self.ephemerals.get(&session).into_iter().flatten().map(|path| &**path)
     }
 
-    pub(super) fn new(epoch: Duration) -> Self {
-        let mut tree = Self { nodes: BTreeMap::new(), ephemerals: BTreeMap::new(), epoch };
-        for path in path::SYSTEM.map(Arc::<str>::from) {
-            let is_config = &*path == path::CONFIG;
-            let acl = [Acl::anyone(if is_config { acl::READ } else { acl::ALL })];
-            let mut node = Node::new(Some([].into()), acl.into(), Lifetime::Persistent, 0, 0);
+    pub(super) fn new(epoch: Duration, version: Version) -> Self {
+        let mut tree = Self { nodes: BTreeMap::new(), ephemerals: BTreeMap::new(), epoch, version };
+        let system: &[(&str, &[u8])] = match version {
+            Version::Keeper => &path::KEEPER_SYSTEM,
+            _ => &path::SYSTEM.map(|path| (path, &[][..])),
+        };
+        for &(path, data) in system {
+            let (path, is_config) = (Arc::<str>::from(path), path == path::CONFIG);
+            let acl = Acl::anyone(if is_config { acl::READ } else { acl::ALL });
+            let acl = (version != Version::Keeper).then_some(acl).into_iter().collect();
+            let mut node = Node::new(Some(data.into()), acl, Lifetime::Persistent, 0, 0);
             node.aversion = if is_config { -1 } else { 0 };
             if let Some(parent) = path::parent(&path) {
                 tree.node_mut(parent).children.insert(child_key(&path));
@@ -157,6 +166,10 @@ impl Tree {
                     node.version = node.version.wrapping_add(1);
                     (node.mzxid, node.mtime) = (zxid, time);
                     effects.add_event(EventKind::DataChanged, path.clone(), node);
+                    if let (Version::Keeper, Some(parent)) = (self.version, path::parent(path)) {
+                        let parent = self.node_mut(parent);
+                        parent.child_writes = parent.child_writes.wrapping_add(1);
+                    }
                 }
                 Change::AclSet { path, acl } => {
                     let node = self.node_mut(path);
@@ -188,9 +201,12 @@ impl Tree {
     fn delete(&mut self, path: &Arc<str>, zxid: i64, effects: &mut Effects) {
         let node = self.nodes.remove(path).expect("a checked delete names a node");
         effects.add_event(EventKind::Deleted, path.clone(), &node);
+        let moves_pzxid = self.version != Version::Keeper;
         let parent = self.change_parent_of(path, effects);
         parent.children.remove(&child_key(path));
-        parent.pzxid = zxid;
+        if moves_pzxid {
+            parent.pzxid = zxid;
+        }
         if let Lifetime::Ephemeral(session) = node.lifetime
             && let Some(owned) = self.ephemerals.get_mut(&session)
             && owned.remove(path)
@@ -243,7 +259,8 @@ impl Node {
             mtime: self.mtime,
             version: self.version,
             // Creations, plus the deletions that account for the children now missing.
-            cversion: self.counter.wrapping_mul(2).wrapping_sub(num_children),
+            cversion: (self.counter.wrapping_mul(2).wrapping_sub(num_children))
+                .wrapping_add(self.child_writes),
             aversion: self.aversion,
             ephemeral_owner: match self.lifetime {
                 Lifetime::Ephemeral(session) => session,
@@ -268,6 +285,7 @@ impl Node {
             lifetime,
             children: BTreeSet::new(),
             counter: 0,
+            child_writes: 0,
             czxid: zxid,
             mzxid: zxid,
             pzxid: zxid,

@@ -2,7 +2,8 @@
 //!
 //! Like ZooKeeper it keeps a data table and a child table, and puts a persistent watch in both. An
 //! entry of a table holds one mode in 3.8 and any set of modes in 3.9; every collision between
-//! watches in 3.8 follows from that.
+//! watches in 3.8 follows from that. Keeper's modes are independent too, but each sends a
+//! notification of its own.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::iter;
@@ -70,7 +71,7 @@ impl Watches {
             (WatchKind::Children, _) => (0, ONCE),
             (WatchKind::Persistent, _) => (PERSISTENT, PERSISTENT),
             (WatchKind::Recursive, Version::V3_8) => (RECURSIVE, RECURSIVE),
-            (WatchKind::Recursive, Version::V3_9) => (RECURSIVE, 0),
+            (WatchKind::Recursive, _) => (RECURSIVE, 0),
         };
         for (table, mode) in [(&mut self.data, data), (&mut self.child, child)] {
             if mode != 0 {
@@ -85,9 +86,10 @@ impl Watches {
         let (data, child) = self.modes_of(watcher_type)?;
         let holds = |table: &Table, wanted: Modes| match (table.by_path.get(path), self.version) {
             (None, _) => false,
-            // 3.8 does not look at whose watch it has found.
+            // These two do not look at whose watch they have found.
             (Some(_), Version::V3_8) => wanted != 0,
-            (Some(links), Version::V3_9) => links.get(&link).is_some_and(|held| held & wanted != 0),
+            (Some(links), Version::Keeper) => links.values().any(|held| held & wanted != 0),
+            (Some(links), _) => links.get(&link).is_some_and(|held| held & wanted != 0),
         };
         found(holds(&self.data, data) || holds(&self.child, child))
     }
@@ -118,6 +120,33 @@ impl Watches {
         links
     }
 
+    /// Like [`trigger`](Self::trigger), with a link and a path for each notification. Keeper sends one
+    /// for each entry of each table, so a persistent watch hears of a deletion twice. That of a
+    /// recursive watch names the watched node, and not the one that has changed.
+    pub(super) fn trigger_on_keeper<'a>(
+        &mut self,
+        kind: EventKind,
+        path: &'a str,
+    ) -> Vec<(LinkId, &'a str)> {
+        let is_for_data = kind != EventKind::ChildrenChanged;
+        let is_for_children = matches!(kind, EventKind::ChildrenChanged | EventKind::Deleted);
+        let mut notified = Vec::new();
+        for watched in iter::successors(is_for_data.then_some(path), |path| path::parent(path)) {
+            notified.extend(self.data.holders(watched, RECURSIVE).map(|link| (link, watched)));
+        }
+        for mode in [ONCE, PERSISTENT] {
+            for (table, fires) in
+                [(&mut self.data, is_for_data), (&mut self.child, is_for_children)]
+            {
+                for link in table.holders(path, mode).filter(|_| fires).collect::<Vec<_>>() {
+                    table.remove(link, path, mode & ONCE);
+                    notified.push((link, path));
+                }
+            }
+        }
+        notified
+    }
+
     /// A watch that is in both tables is listed twice.
     pub(super) fn iter(&self) -> impl Iterator<Item = (LinkId, &str, WatchKind)> {
         self.data.iter(WatchKind::Data).chain(self.child.iter(WatchKind::Children))
@@ -130,14 +159,15 @@ impl Watches {
 
     /// The modes that a watcher type names, in the data table and in the child table.
     fn modes_of(&self, watcher_type: i32) -> Result<(Modes, Modes)> {
-        match (watcher_type, self.version) {
-            (1, Version::V3_8) => Ok((0, ANY)),
-            (2, Version::V3_8) => Ok((ANY, 0)),
-            (1, Version::V3_9) => Ok((0, ONCE)),
-            (2, Version::V3_9) => Ok((ONCE, 0)),
+        let has_independent_modes = matches!(self.version, Version::V3_9 | Version::Keeper);
+        match (watcher_type, has_independent_modes) {
+            (1, false) => Ok((0, ANY)),
+            (2, false) => Ok((ANY, 0)),
+            (1, true) => Ok((0, ONCE)),
+            (2, true) => Ok((ONCE, 0)),
             (3, _) => Ok((ANY, ANY)),
-            (4, Version::V3_9) => Ok((PERSISTENT, PERSISTENT)),
-            (5, Version::V3_9) => Ok((RECURSIVE, 0)),
+            (4, true) => Ok((PERSISTENT, PERSISTENT)),
+            (5, true) => Ok((RECURSIVE, 0)),
             _ => Err(Code::Marshalling),
         }
     }

@@ -185,6 +185,11 @@ impl Writer {
         self.int(-1).bool(false).int(code).int(code)
     }
 
+    /// Keeper's result for a read that failed in a multi-read: its own opcode, and no body.
+    pub(super) fn failed_read(&mut self, opcode: i32, error: Code) -> &mut Self {
+        self.int(opcode).bool(false).int(error as i32)
+    }
+
     pub(super) fn multi_end(&mut self) -> &mut Self {
         self.int(-1).bool(true).int(-1)
     }

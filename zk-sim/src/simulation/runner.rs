@@ -79,7 +79,7 @@ impl Simulation {
         self
     }
 
-    /// Fixes the servers' release, which each seed otherwise chooses.
+    /// Fixes the servers' release. Each seed otherwise chooses between 3.8 and 3.9.
     pub fn version(mut self, version: Version) -> Self {
         self.settings.version = Some(version);
         self

@@ -91,9 +91,12 @@ fn describe(direction: Direction, past_handshake: bool, frame: &[u8]) -> zk_prot
             let ConnectRequest { session_id, last_zxid, .. } = ConnectRequest::decode(frame)?;
             format!("handshake for session {}, zxid {last_zxid}", SessionId(session_id))
         }
-        (Direction::ToClient, false) => match ConnectResponse::decode(frame)?.session_id {
-            0 => "the session has expired".into(),
-            id => format!("session {} granted", SessionId(id)),
+        (Direction::ToClient, false) => match ConnectResponse::decode(frame)? {
+            ConnectResponse { protocol_version: ConnectResponse::NOT_READY, .. } => {
+                "not ready".into()
+            }
+            ConnectResponse { session_id: 0, .. } => "the session has expired".into(),
+            granted => format!("session {} granted", SessionId(granted.session_id)),
         },
         (Direction::ToServer, true) => match Packet::decode(frame)? {
             (xid, Packet::Request(Request::Create { path, data, mode, .. })) => {

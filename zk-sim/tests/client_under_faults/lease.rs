@@ -4,8 +4,8 @@
 use std::time::Duration;
 
 use zk_client::{Client, Config};
-use zk_sim::ServerConfig;
 use zk_sim::simulation::{Fault, Simulation, World};
+use zk_sim::{ServerConfig, Version};
 use zk_test_support::LeaseCheck;
 
 #[test]
@@ -20,6 +20,15 @@ fn no_fault_between_the_servers_breaks_a_lease() {
     let report = Simulation::new().only(&faults).seeds(500).run(holders);
     report.assert_every_fault_struck();
     report.assert_reached(&["a session expired after its lease"]);
+}
+
+#[test]
+fn no_fault_breaks_a_lease_on_3_5_or_on_keeper() {
+    for version in [Version::V3_5, Version::Keeper] {
+        let simulation = Simulation::new().version(version).without(Fault::EarlyExpiry);
+        let report = simulation.seeds(100).run(holders);
+        report.assert_reached(&["a session expired after its lease"]);
+    }
 }
 
 /// A follower reports activity only when the leader pings it, but forwards writes at any time. So a

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use zk_sim::Version;
 use zk_sim::simulation::Simulation;
 use zk_test_support::scenario;
 
@@ -53,6 +54,25 @@ fn the_client_keeps_its_promises_and_every_fault_and_rare_branch_is_reached() {
     let report = Simulation::new().seeds(1000).run(scenario);
     report.assert_every_fault_struck();
     report.assert_reached(MARKS);
+}
+
+#[test]
+fn the_client_keeps_its_promises_on_3_5() {
+    let report = Simulation::new().version(Version::V3_5).seeds(150).run(scenario);
+    report.assert_every_fault_struck();
+    report.assert_reached(&[
+        "unimplemented",
+        "a one-shot watch fired across a reconnect",
+        "renewed",
+    ]);
+}
+
+#[test]
+fn the_client_keeps_its_promises_on_keeper() {
+    let report = Simulation::new().version(Version::Keeper).seeds(150).run(scenario);
+    report.assert_every_fault_struck();
+    report.assert_reached(&["unimplemented", "not resumable", "a gap after a renewal"]);
+    report.assert_reached(&["a persistent watch joined a one-shot one", "rejected"]);
 }
 
 #[test]

@@ -5,6 +5,7 @@
 //! child that the watcher may not read.
 
 use zk_client::{Acl, Client, Config, CreateMode, Credential, Perms, Result, Watch, WatchMode};
+use zk_sim::Version;
 use zk_sim::simulation::{Direction, Process, Simulation, World};
 
 const PARENT: &str = "/parent";
@@ -13,7 +14,19 @@ const LEAVES: usize = 10;
 
 #[test]
 fn no_watch_is_lost_however_its_restore_is_interrupted() {
-    let report = Simulation::new().seeds(500).run(async |world| {
+    interrupt_restores(Simulation::new().seeds(500));
+}
+
+/// Keeper restores nothing, so there each watch has to end with its connection.
+#[test]
+fn no_watch_is_lost_silently_on_3_5_or_on_keeper() {
+    for version in [Version::V3_5, Version::Keeper] {
+        interrupt_restores(Simulation::new().version(version).seeds(50));
+    }
+}
+
+fn interrupt_restores(simulation: Simulation) {
+    let report = simulation.run(async |world| {
         let client = world.process("set-up").connect(config(&world)).await.unwrap();
         for path in (0..LEAVES).map(leaf).chain([PARENT.into()]) {
             client.create(&path, "").await.unwrap();

@@ -41,7 +41,7 @@ fn an_ip_entry_may_name_a_network_from_3_5_on(t: &Fixture) {
     for (path, id, since) in [("/host", "127.0.0.1", [3, 4]), ("/network", "127.0.0.0/8", [3, 5])] {
         let acl = [Acl::new(Perms::READ, "ip", id)];
         let create = t.client.create_with(path, "", CreateMode::Persistent.with_acl(&acl));
-        if t.target.is_before(since) {
+        if t.target.is_before(since) || t.target.is_keeper() {
             assert_eq!(create.fails(), ErrorKind::InvalidAcl);
         } else {
             create.ok();

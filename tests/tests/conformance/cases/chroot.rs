@@ -14,7 +14,7 @@ cases![
     a_sibling_whose_name_starts_with_the_chroot_stays_out: RecursiveWatches + GetEphemerals,
     views_that_watch_one_node_each_get_their_own_path: Resume,
     a_view_shares_the_session_and_keeps_it_open,
-    the_config_watch_is_restored_without_the_chroot: Resume,
+    the_config_watch_is_restored_without_the_chroot,
 ];
 
 fn every_operation_acts_alike_with_and_without_a_chroot(t: &Fixture) {
@@ -83,7 +83,7 @@ fn a_view_shares_the_session_and_keeps_it_open(t: &Fixture) {
 }
 
 fn the_config_watch_is_restored_without_the_chroot(t: &Fixture) {
-    if t.target.is_before([3, 5]) {
+    if !t.has(Reconfig) {
         return assert_eq!(t.client.watch_config().fails(), ErrorKind::NoNode);
     }
     // With the chroot on its path, the restore would find no node and fire it.

@@ -25,7 +25,9 @@ fn null_and_empty_data_stay_apart_on_every_way_in_and_out(t: &Fixture) {
         let together = t.if_supported(Feature::MultiRead, together).unwrap_or_default();
         let together = together.into_iter().map(|read| read.unwrap().into_node().unwrap());
         for node in plain.into_iter().chain(together) {
-            assert_eq!((node.data.is_null(), node.stat.data_length), (name == "null", 0));
+            // Keeper stores null data as empty.
+            let is_null = name == "null" && !t.target.is_keeper();
+            assert_eq!((node.data.is_null(), node.stat.data_length), (is_null, 0));
             assert_eq!(node.data, "");
         }
     }
@@ -34,7 +36,7 @@ fn null_and_empty_data_stay_apart_on_every_way_in_and_out(t: &Fixture) {
 fn writing_back_what_was_read_keeps_null(t: &Fixture) {
     t.client.create("/a", Data::NULL).ok();
     t.client.create("/copy", t.client.get_data("/a").ok().data).ok();
-    assert!(t.other.get_data("/copy").ok().data.is_null());
+    assert_eq!(t.other.get_data("/copy").ok().data.is_null(), !t.target.is_keeper());
 }
 
 /// The sizes lie around those where the client changes between copying and sharing its buffers.

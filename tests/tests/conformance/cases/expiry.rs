@@ -31,7 +31,7 @@ fn an_expiry_is_final_and_ends_every_request_and_watch(t: &Fixture) {
     if let Some(mut persistent) = persistent {
         assert_eq!(persistent.recv().fails(), ErrorKind::SessionExpired);
     }
-    assert_eq!(t.client.get_data("/").error().cause(), Some(&Cause::ExpiredByServer));
+    assert_eq!(t.client.get_data("/").error().cause(), Some(&t.target.expiry_cause()));
     assert_eq!(t.client.connected().fails(), ErrorKind::SessionExpired);
     assert_eq!(events.seen(), ["Connected", "Disconnected", "Expired"]);
     assert_eq!(events.recv().resolves(), None);
@@ -95,7 +95,7 @@ fn a_status_stream_left_unread_still_shows_that_the_session_changed(t: &Fixture)
     (0..40).for_each(|_| t.offline(&client, || ()));
     client.close().ok();
     let all: Vec<_> = std::iter::from_fn(|| statuses.recv().resolves()).collect();
-    assert_eq!((all[0].generation, all.last().unwrap().connections), (1, 42));
+    assert_eq!((all[0].generation > 0, all.last().unwrap().connections), (true, 42));
 }
 
 fn a_detached_session_is_taken_over_with_its_ephemeral_nodes(t: &Fixture) {
@@ -118,7 +118,7 @@ fn resuming_with_a_wrong_password_or_after_a_close_reads_as_expired(t: &Fixture)
     for saved in [forged, closed.unwrap()] {
         let heir = t.start(t.config().resume(saved));
         assert_eq!(heir.connected().fails(), ErrorKind::SessionExpired);
-        assert_eq!(state_of(&heir, State::Expired).cause, Cause::ExpiredByServer);
+        assert_eq!(state_of(&heir, State::Expired).cause, t.target.expiry_cause());
     }
 }
 

@@ -22,6 +22,7 @@ mod deadlines;
 mod ensemble;
 mod expiry;
 mod hosts;
+mod keeper;
 mod limits;
 mod multi;
 mod nodes;
@@ -59,3 +60,6 @@ pub(crate) const FOR_ANY_SERVER: &[&[Case]] = &[
 /// sessions of ten minutes.
 pub(crate) const FOR_REAL_SERVERS: &[&[Case]] =
     &[server_settings::CASES, ensemble::CASES, suspension::CASES];
+
+/// What only ClickHouse Keeper does. The other cases allow for its differences where they meet them.
+pub(crate) const FOR_KEEPER: &[&[Case]] = &[keeper::CASES];

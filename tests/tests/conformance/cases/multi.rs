@@ -13,7 +13,7 @@ cases![
     a_stat_from_a_create_in_a_transaction_is_right_where_the_server_sends_one: CreateWithStat,
     a_failed_transaction_names_its_culprit_and_changes_nothing,
     each_change_of_a_transaction_fires_its_watches_in_order: RecursiveWatches,
-    empty_lists_give_empty_results: MultiRead,
+    empty_lists_give_empty_results,
     each_read_of_a_multi_read_succeeds_or_fails_alone: MultiRead,
     waiting_reads_are_merged_unless_that_is_off_and_keep_their_own_results,
 ];
@@ -102,8 +102,14 @@ fn each_change_of_a_transaction_fires_its_watches_in_order(t: &Fixture) {
 }
 
 fn empty_lists_give_empty_results(t: &Fixture) {
-    assert_eq!(t.client.multi(&[]).ok(), []);
-    assert_eq!(t.client.multi_read(&[]).ok(), []);
+    let (multi, multi_read) = (t.client.multi(&[]), t.client.multi_read(&[]));
+    if t.target.is_keeper() {
+        // Keeper would crash, and take all other cases along.
+        assert_eq!([multi.fails(), multi_read.fails()], [ErrorKind::Unimplemented; 2]);
+    } else {
+        assert_eq!(multi.ok(), []);
+        assert!(t.if_supported(Feature::MultiRead, multi_read).is_none_or(|it| it.is_empty()));
+    }
 }
 
 fn each_read_of_a_multi_read_succeeds_or_fails_alone(t: &Fixture) {

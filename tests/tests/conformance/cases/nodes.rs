@@ -185,7 +185,11 @@ fn each_refusal_has_its_kind_and_names_its_path(t: &Fixture) {
 
 fn the_servers_own_nodes_cannot_be_deleted(t: &Fixture) {
     let client = t.connect(t.config_for(t.proxy.hosts()));
-    for path in ["/", "/zookeeper", "/zookeeper/quota"] {
+    let own: &[_] = match t.target.is_keeper() {
+        true => &["/keeper", "/keeper/api_version"],
+        false => &["/", "/zookeeper", "/zookeeper/quota"],
+    };
+    for path in own {
         assert_eq!(client.delete(path).fails(), ErrorKind::BadArguments, "{path}");
     }
 }

@@ -14,7 +14,7 @@ cases![
     dropping_the_later_of_two_watches_spares_the_earlier,
     all_kinds_on_a_path_work_whichever_comes_first,
     all_kinds_on_a_parent_and_a_child_get_their_own_events_after_reconnects: PersistentWatches + RecursiveWatches + Resume,
-    a_watch_for_a_missing_node_works_beside_lasting_ones: PersistentWatches + RecursiveWatches,
+    a_watch_for_a_missing_node_works_beside_lasting_ones: PersistentWatches,
 ];
 
 fn each_kind_alone_gets_its_column_of_the_table(t: &Fixture) {
@@ -70,8 +70,10 @@ fn all_kinds_on_a_parent_and_a_child_get_their_own_events_after_reconnects(t: &F
 }
 
 fn a_watch_for_a_missing_node_works_beside_lasting_ones(t: &Fixture) {
-    let lineups =
-        [[Exists, Persistent], [Persistent, Exists], [Exists, Recursive], [Recursive, Exists]];
+    let mut lineups = vec![[Exists, Persistent], [Persistent, Exists]];
+    if t.has(Feature::RecursiveWatches) {
+        lineups.extend([[Exists, Recursive], [Recursive, Exists]]);
+    }
     for (n, lineup) in lineups.into_iter().enumerate() {
         let path = format!("/{n}");
         let watches = lineup.map(|kind| (kind, kind.set(&t.client, &path)()));
@@ -79,7 +81,7 @@ fn a_watch_for_a_missing_node_works_beside_lasting_ones(t: &Fixture) {
         t.client.set_data(&path, "").ok();
         for (kind, mut watch) in watches {
             assert_eq!(
-                watch.seen(),
+                comparable(t, kind, watch.seen()),
                 kind.expected(&[Create, Set], &path),
                 "{kind:?} of {lineup:?}"
             );
@@ -178,6 +180,14 @@ impl Write {
     }
 }
 
+/// Keeper notifies once for each of its tables that has the path, so there repeats do not count.
+fn comparable(t: &Fixture, kind: Kind, mut events: Vec<String>) -> Vec<String> {
+    if t.target.is_keeper() && kind.is_lasting() {
+        events.dedup();
+    }
+    events
+}
+
 /// The kinds that the server has.
 fn kinds(t: &Fixture) -> Vec<Kind> {
     let has = |kind: &Kind| match kind {
@@ -226,6 +236,7 @@ fn check(t: &Fixture, lineups: impl IntoIterator<Item = Vec<Kind>>, twist: Twist
         if twist == Twist::Reconnect && kinds[place].is_lasting() {
             expected.insert(0, "Gap".into());
         }
-        assert_eq!(watch.seen(), expected, "watch {place} of {kinds:?} under {script:?}");
+        let [seen, expected] = [watch.seen(), expected].map(|it| comparable(t, kinds[place], it));
+        assert_eq!(seen, expected, "watch {place} of {kinds:?} under {script:?}");
     }
 }

@@ -47,7 +47,8 @@ fn a_child_watch_may_come_with_the_stat(t: &Fixture) {
 fn an_event_has_its_zxid_from_3_9_on(t: &Fixture) {
     let (_, watch) = t.client.watch_data("/").ok();
     let zxid = t.other.set_data("/", "").ok().mzxid;
-    assert_eq!(watch.ok().zxid(), (!t.target.is_before([3, 9])).then_some(zxid));
+    let has_zxid = !t.target.is_before([3, 9]) && !t.target.is_keeper();
+    assert_eq!(watch.ok().zxid(), has_zxid.then_some(zxid));
 }
 
 fn a_failed_read_leaves_no_watch(t: &Fixture) {
@@ -70,7 +71,9 @@ fn a_persistent_watch_is_a_stream_of_every_change(t: &Fixture) {
     let items = watch.map(|item| item.map(kind).map_err(|error| error.kind()));
     let mut expected = vec![Ok(EventKind::Created)];
     expected.extend([Ok(EventKind::DataChanged); 200]);
-    expected.extend([Ok(EventKind::Deleted), Err(ErrorKind::Closed)]);
+    // Keeper reports a deletion from its table of data watches, and from that of child watches.
+    expected.extend([Ok(EventKind::Deleted)].repeat(1 + usize::from(t.target.is_keeper())));
+    expected.push(Err(ErrorKind::Closed));
     assert_eq!(items.collect::<Vec<_>>().resolves(), expected);
 }
 
@@ -94,9 +97,11 @@ fn many_watchers_of_a_path_share_one_notification(t: &Fixture) {
     let one_shots = one_shots.map(ExpectResult::ok);
     let mut lasting = lasting.map(|call| t.if_supported(PersistentWatches, call));
     t.client.set_data("/", "").ok();
+    // Keeper sends one for the one-shot watches, and one for the persistent ones.
+    let sent = 1 + usize::from(t.target.is_keeper());
     assert_eq!(one_shots.map(|(_, mut watch)| watch.seen()), [["DataChanged /"]; 50]);
-    lasting.iter_mut().for_each(|watch| assert_seen_if_set(watch, &["DataChanged /"]));
-    assert_eq!(t.proxy.frames().iter().filter(|frame| frame.is_notification()).count(), 1);
+    lasting.iter_mut().for_each(|watch| assert_seen_if_set(watch, &["DataChanged /"].repeat(sent)));
+    assert_eq!(t.proxy.frames().iter().filter(|frame| frame.is_notification()).count(), sent);
 }
 
 fn setting_an_acl_fires_nothing(t: &Fixture) {

@@ -6,9 +6,7 @@ use std::time::Duration;
 use zk_client::{
     Client, Config, ErrorKind, FirstConnect, PersistentWatch, Result, State, WatchMode,
 };
-use zk_tests::{
-    Feature, Frame, PATIENCE, Proxy, create_subtree, end_session, wait_until, watched_paths,
-};
+use zk_tests::{Feature, Frame, PATIENCE, Proxy, create_subtree, wait_until, watched_paths};
 
 use super::executor::Executor;
 use super::expect::{ExpectResult, state_of};
@@ -158,7 +156,7 @@ impl Fixture {
         let session = client.saved_session().unwrap();
         self.proxy.sever();
         state_of(client, State::Disconnected);
-        end_session(self.server, session.id.0, &session.password);
+        self.target.end_session(&session);
     }
 
     /// How many paths the server watches for `client`, not counting one-shot child watches.

@@ -29,9 +29,15 @@ fn the_model_answers_random_requests_as_a_real_server_does() {
         let interval = NEVER.as_millis().to_string();
         let setup = Setup::default().property("znode.container.checkIntervalMs", &interval);
         let real = Server::start_with(&setup.release(release));
+        let version = match release.line() {
+            [3, 5] => Version::V3_5,
+            [3, 6..=8] => Version::V3_8,
+            [3, (9..)] => Version::V3_9,
+            other => panic!("the model has no dialect for {other:?}"),
+        };
         let mut coverage = Coverage::default();
         for seed in first..first + seeds {
-            compare(&real, seed as u64, &mut coverage);
+            compare(&real, version, seed as u64, &mut coverage);
         }
         println!("{release}: {seeds} seeds of {STEPS} steps, {coverage:?}");
         if seeds >= 40 {
@@ -40,8 +46,7 @@ fn the_model_answers_random_requests_as_a_real_server_does() {
     }
 }
 
-fn compare(real: &Server, seed: u64, coverage: &mut Coverage) {
-    let version = if real.version() < [3, 9, 0] { Version::V3_8 } else { Version::V3_9 };
+fn compare(real: &Server, version: Version, seed: u64, coverage: &mut Coverage) {
     let config = ServerConfig {
         version,
         sweep_interval: NEVER,

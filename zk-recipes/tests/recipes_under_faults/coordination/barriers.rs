@@ -82,8 +82,11 @@ fn a_double_barrier_is_entered_by_all_and_left_by_all() {
             assert!(take_part(&world, &client, "/rounds/last", Duration::MAX).await.unwrap());
         })
         .await;
+        // Keeper has no containers, so there each round's empty directory stays.
+        let depth = if world.version() == zk_sim::Version::Keeper { 2 } else { 1 };
+        let is_left = |path: &str| path.matches('/').count() > depth;
         world
-            .eventually("no round is left", |it| it.tree().descendants("/rounds").count() == 0)
+            .eventually("no round is left", |it| !it.tree().descendants("/rounds").any(is_left))
             .await;
     });
     report.assert_reached(&["cancelled", "completed", "timed out"]);

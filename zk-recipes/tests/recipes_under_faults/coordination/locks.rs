@@ -157,7 +157,8 @@ async fn contend<F>(
     .await;
     let is_gone =
         |model: &Ensemble| ["/locks/a", "/permits"].iter().all(|it| model.tree().get(it).is_none());
-    if !world.model(|model| was_made_for_kazoo(model)) {
+    let has_containers = world.version() != zk_sim::Version::Keeper;
+    if has_containers && !world.model(|model| was_made_for_kazoo(model)) {
         world.eventually("the directory is swept", is_gone).await;
     }
 }

@@ -7,6 +7,7 @@ use zk_recipes::{Election, Mutex, Tenure};
 use zk_sim::simulation::{Fault, Simulation, World};
 
 use super::{holders::Holders, run_workers};
+use crate::stage::on_every_dialect;
 
 #[test]
 fn a_mutex_has_one_holder_while_the_links_between_servers_fail() {
@@ -29,7 +30,7 @@ where
     F: Future<Output = ()> + Send + 'static,
 {
     let simulation = Simulation::new().only(&[Fault::Partition, Fault::PeerStall, Fault::Mute]);
-    let report = simulation.seeds(200).run(async |world| {
+    let report = on_every_dialect(simulation, 200, async |world| {
         let holders = Holders::check(&world, 1).await;
         run_workers(&world, |world, client, _| {
             let holders = holders.clone();

@@ -7,7 +7,7 @@ use zk_recipes::{CacheEvent, CacheState, Snapshot, TreeCache};
 use zk_sim::model::Ensemble;
 use zk_sim::simulation::World;
 
-use crate::stage::{Notes, actor, despite_faults, under_all_faults};
+use crate::stage::{Notes, actor, cached_under_all_faults, despite_faults};
 
 /// Parents come before their children. The last is outside the cache.
 const PATHS: [&str; 8] = ["/t", "/t/a", "/t/a/x", "/t/a/x/1", "/t/a/y", "/t/a-b", "/t/b", "/tt"];
@@ -17,7 +17,7 @@ type Contents = BTreeMap<String, (i64, i64)>;
 
 #[test]
 fn a_cache_and_its_events_equal_the_tree_after_healing() {
-    let report = under_all_faults(200, async |world| {
+    let report = cached_under_all_faults(200, async |world| {
         let (process, writer) = actor(&world, "writer").await;
         let writing = process.spawn(churn(world.clone(), writer.clone()));
         let (process, client) = actor(&world, "cache").await;

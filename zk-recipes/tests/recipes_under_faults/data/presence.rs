@@ -7,7 +7,7 @@ use zk_recipes::{Group, Parents, Presence, Registration, Roster, RosterWatch};
 use zk_sim::model::{Change, Ensemble};
 use zk_sim::simulation::{Simulation, World};
 
-use crate::stage::{Notes, actor, despite_faults, under_all_faults};
+use crate::stage::{Notes, actor, cached_under_all_faults, despite_faults, under_all_faults};
 
 const NODE: &str = "/app/nodes/one";
 
@@ -127,7 +127,7 @@ fn a_roster_that_is_read_from_a_lagging_server_has_all_who_have_joined() {
 
 #[test]
 fn a_groups_roster_ends_up_as_its_members() {
-    let report = under_all_faults(100, async |world| {
+    let report = cached_under_all_faults(100, async |world| {
         let group = |client: &Client| Group::new(client, "/group");
         let join = move |client: &Client, id: &str| group(client).join(id, id).unwrap();
         let expected = |id: &str| zk_client::Data::copy_from(id);
@@ -146,7 +146,7 @@ fn a_services_roster_ends_up_as_its_instances() {
         instance.registration_time = 0;
         instance
     }
-    let report = under_all_faults(100, async |world| {
+    let report = cached_under_all_faults(100, async |world| {
         let discovery = |client: &Client| Discovery::new(client, "/services");
         let join =
             move |client: &Client, id: &str| discovery(client).register(&instance(id)).unwrap();

@@ -7,12 +7,13 @@ use zk_client::{Client, CreateMode, ErrorKind, Op};
 use zk_recipes::{Parents, Retry, create_with_parents, delete_tree, read_many, update, walk};
 use zk_sim::simulation::{Fault, Simulation, World};
 
-use crate::stage::{actor, insist, under_all_faults, unless_expired};
+use crate::stage::{actor, insist, on_every_dialect, under_all_faults, unless_expired};
 
 #[test]
 fn walks_and_batched_reads_give_each_node_once_and_in_order() {
     // A reader commits nothing, so it has no reply to lose.
-    let report = Simulation::new().without(Fault::LostReply).seeds(60).run(async |world| {
+    let simulation = Simulation::new().without(Fault::LostReply);
+    let report = on_every_dialect(simulation, 60, async |world| {
         let (process, client) = actor(&world, "reader").await;
         let paths = plant(&world, &client).await;
         let (within, own) = (world.clone(), client.clone());

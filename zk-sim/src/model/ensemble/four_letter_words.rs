@@ -1,4 +1,5 @@
-//! The four-letter words. Lines about what is not modelled, such as latency, are left out.
+//! The four-letter words. Lines about what is not modelled, such as latency, are left out. The
+//! answers have ZooKeeper's format, also for Keeper.
 
 use super::Ensemble;
 use crate::model::config::Version;
@@ -13,8 +14,10 @@ impl Ensemble {
         let nodes = tree.iter().len() + 1;
         let connections = || self.links.on_server(server).len();
         let version = match self.config.version {
+            Version::V3_5 => "3.5.10-zk-sim",
             Version::V3_8 => "3.8.0-zk-sim",
             Version::V3_9 => "3.9.3-zk-sim",
+            Version::Keeper => "v26.2-keeper-zk-sim",
         };
         let mode = match &replica.role {
             Role::Looking if word != b"ruok" && word != b"envi" => {

@@ -1,5 +1,6 @@
 mod control;
 mod four_letter_words;
+mod keeper;
 mod messages;
 mod roles;
 mod serve;
@@ -62,7 +63,7 @@ impl Ensemble {
         let mut ensemble = Self {
             now: Duration::ZERO,
             log: Log::default(),
-            tree: Tree::new(config.epoch),
+            tree: Tree::new(config.epoch, config.version),
             sessions: Sessions::new(),
             sweeps: Deadlines::new(config.sweep_interval),
             servers: (0..config.servers).map(|_| Replica::new(config.version)).collect(),

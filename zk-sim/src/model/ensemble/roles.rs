@@ -7,6 +7,7 @@ use std::mem;
 use std::time::Duration;
 
 use super::Ensemble;
+use crate::model::config::Version;
 use crate::model::peers::{Learner, Role};
 use crate::model::replica::ServerState;
 use crate::model::sessions::SessionTracker;
@@ -159,11 +160,17 @@ impl Ensemble {
         }
     }
 
-    /// Makes `leader` lead, and gives each session its whole timeout again.
+    /// Makes `leader` lead, and gives each session its whole timeout again. On Keeper every server
+    /// runs the clocks from the commits that it applies, so they go on where they were.
     pub(super) fn restart_session_clocks(&mut self, leader: usize) {
         let mut tracker = SessionTracker::new(self.config.tick);
         for (id, session) in &self.sessions.live {
-            tracker.track(*id, session.first_timeout, self.now);
+            let since = match self.config.version {
+                Version::Keeper => session.last_commit,
+                _ => self.now,
+            };
+            let left = (since + session.first_timeout).saturating_sub(self.now);
+            tracker.track(*id, left, self.now);
         }
         self.servers[leader].role = Role::Leader(tracker);
     }

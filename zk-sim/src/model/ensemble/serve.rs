@@ -40,6 +40,10 @@ impl Ensemble {
             let Some((frame, after)) = after.split_at_checked(length) else { break };
             rest = after;
             let handled = match session {
+                None if self.is_keeper() => self.handshake_on_keeper(server, link, frame),
+                Some(session) if self.is_keeper() => {
+                    self.request_on_keeper(server, link, session, Reader(frame))
+                }
                 None => self.handshake(server, link, Reader(frame)),
                 Some(session) => self.request(server, link, session, Reader(frame)),
             };
@@ -98,9 +102,7 @@ impl Ensemble {
             self.close(link);
             return Ok(());
         }
-        let timeout = Duration::from_millis(request.timeout_millis.try_into().unwrap_or(0))
-            .max(2 * self.config.tick)
-            .min(self.config.max_session_timeout);
+        let timeout = self.granted_timeout(&request);
         if let Some(open) = self.links.open.get_mut(&link) {
             (open.timeout, open.has_read_only_flag) = (timeout, request.has_read_only_flag);
         }
@@ -120,13 +122,19 @@ impl Ensemble {
         Ok(())
     }
 
+    pub(super) fn granted_timeout(&self, request: &Connect<'_>) -> Duration {
+        Duration::from_millis(request.timeout_millis.try_into().unwrap_or(0))
+            .max(2 * self.config.tick)
+            .min(self.config.max_session_timeout)
+    }
+
     /// Grants `session`, or tells the client that its session has expired.
     fn finish_handshake(&mut self, link: LinkId, session: Option<i64>) {
+        let password = session.filter(|_| !self.is_keeper()).map_or([0; 16], sessions::password);
         let Some(open) = self.links.open.get_mut(&link) else { return };
         let mut response = Writer::new();
         let millis = open.timeout.as_millis().try_into().unwrap_or(i32::MAX);
-        let (millis, id, password) =
-            session.map_or((0, 0, [0; 16]), |id| (millis, id, sessions::password(id)));
+        let (millis, id) = session.map_or((0, 0), |id| (millis, id));
         response.int(0).int(millis).long(id).buffer(Some(&password));
         if open.has_read_only_flag {
             response.bool(false);
@@ -171,10 +179,13 @@ impl Ensemble {
             return Ok(());
         }
         match opcode {
-            opcode::CHECK if self.config.version == Version::V3_8 => {
-                self.forward_write(origin, opcode, body);
+            // This answer overtakes the requests that wait for the leader, and they get none.
+            _ if !self.config.version.knows(opcode) => {
+                self.links.send(link, Writer::reply(xid, -1, Some(Code::Unimplemented)));
+                return Err(Code::Unimplemented);
             }
-            opcode::CREATE
+            opcode::CHECK
+            | opcode::CREATE
             | opcode::CREATE2
             | opcode::CREATE_CONTAINER
             | opcode::CREATE_TTL
@@ -183,11 +194,7 @@ impl Ensemble {
             | opcode::SET_ACL
             | opcode::MULTI
             | opcode::RECONFIG => self.forward_write(origin, opcode, body),
-            opcode::CLOSE_SESSION => {
-                // Detach the link first. Ending the session would close it before the reply.
-                self.servers[server].link_of_session.remove(&session);
-                self.ask_leader(origin, LeaderRequest::CloseSession);
-            }
+            opcode::CLOSE_SESSION => self.forward_close(origin),
             opcode::SYNC => {
                 // A server that believes that it leads asks nobody.
                 match self.servers[server].role.tracker_mut() {
@@ -209,19 +216,25 @@ impl Ensemble {
         })
     }
 
-    fn forward_write(&mut self, origin: Origin, opcode: i32, body: Reader<'_>) {
+    pub(super) fn forward_close(&mut self, origin: Origin) {
+        // Detach the link first. Ending the session would close it before the reply.
+        self.servers[origin.server].link_of_session.remove(&origin.session);
+        self.ask_leader(origin, LeaderRequest::CloseSession);
+    }
+
+    pub(super) fn forward_write(&mut self, origin: Origin, opcode: i32, body: Reader<'_>) {
         let identities = self.links.open[&origin.link].identities.clone();
         self.ask_leader(origin, LeaderRequest::Write { opcode, body: body.0.into(), identities });
     }
 
-    fn ask_leader(&mut self, origin: Origin, request: LeaderRequest) {
+    pub(super) fn ask_leader(&mut self, origin: Origin, request: LeaderRequest) {
         if let Some(open) = self.links.open.get_mut(&origin.link) {
             open.queued.push_back(Queued::ForLeader);
             self.forward(origin.server, origin, request);
         }
     }
 
-    fn read_in_turn(&mut self, origin: Origin, opcode: i32, body: Reader<'_>) {
+    pub(super) fn read_in_turn(&mut self, origin: Origin, opcode: i32, body: Reader<'_>) {
         match self.links.open.get_mut(&origin.link).filter(|open| !open.queued.is_empty()) {
             Some(open) => {
                 open.queued.push_back(Queued::Read {
@@ -259,16 +272,15 @@ impl Ensemble {
         };
         let mut reply = Writer::reply(xid, server.applied, None);
         let answered = context.answer(opcode, &mut body, &mut reply);
-        for notification in context.replayed {
-            self.links.send(link, notification);
+        let mut frames = context.replayed;
+        if let Err(code) = answered {
+            reply = Writer::reply(xid, server.applied, Some(code));
         }
-        match answered {
-            Ok(()) => self.links.send(link, reply),
-            Err(Code::Unimplemented) => {
-                self.links.send(link, Writer::reply(xid, -1, Some(Code::Unimplemented)));
-                self.close(link);
-            }
-            Err(code) => self.links.send(link, Writer::reply(xid, server.applied, Some(code))),
+        match (self.config.version, answered) {
+            (Version::Keeper, Err(Code::Marshalling)) => return self.close(link),
+            (Version::Keeper, _) => frames.insert(0, reply),
+            _ => frames.push(reply),
         }
+        frames.into_iter().for_each(|frame| self.links.send(link, frame));
     }
 }

@@ -52,19 +52,23 @@ impl Ensemble {
         match request {
             LeaderRequest::OpenSession { timeout } => self.open_session(origin.server, timeout),
             LeaderRequest::ResumeSession { .. } => unreachable!("a resume is never proposed"),
+            LeaderRequest::Write { opcode, body, identities } if self.is_keeper() => {
+                self.commit_on_keeper(origin, opcode, Reader(&body), &identities)
+            }
             LeaderRequest::Write { opcode, body, identities } => {
                 self.write(origin, opcode, Reader(&body), &identities)
             }
             LeaderRequest::Sync => Answer::NoReply,
             LeaderRequest::CloseSession => {
                 self.end_session(origin.session, Some(origin.xid));
-                Answer::ReplyAndClose(Writer::reply(origin.xid, self.log.last_zxid(), None))
+                let reply = Writer::reply(origin.xid, self.log.last_zxid(), None);
+                if self.is_keeper() { Answer::Close } else { Answer::ReplyAndClose(reply) }
             }
         }
     }
 
     fn open_session(&mut self, server: usize, timeout: Duration) -> Answer {
-        let (session, now) = (self.sessions.open(server, timeout), self.now);
+        let (session, now) = (self.sessions.open(server, timeout, self.now), self.now);
         if let Some(tracker) = self.leader_tracker() {
             tracker.track(session, timeout, now);
         }
@@ -72,7 +76,7 @@ impl Ensemble {
         Answer::SessionOpened(session)
     }
 
-    fn write(
+    pub(super) fn write(
         &mut self,
         Origin { server, link, session, xid }: Origin,
         opcode: i32,
@@ -90,8 +94,9 @@ impl Ensemble {
         };
         // Whether a malformed write takes a zxid depends on where ZooKeeper happens to decode it.
         let decoded_early = match self.config.version {
-            Version::V3_8 => opcode == opcode::RECONFIG,
+            Version::V3_5 | Version::V3_8 => opcode == opcode::RECONFIG,
             Version::V3_9 => opcode != opcode::MULTI,
+            Version::Keeper => false,
         };
         if decoded_early && matches!(writes, Err(Code::Marshalling)) {
             let reply = Writer::reply(xid, self.servers[server].applied, Some(Code::Marshalling));
@@ -113,7 +118,7 @@ impl Ensemble {
                 rolled_back(header(None), writes.len(), failed, code)
             }
             (_, Err((_, code))) => header(Some(code)),
-            // 3.8 fails to encode its reply to a lone check, and sends none.
+            // An older ZooKeeper fails to encode its reply to a lone check, and sends none.
             _ if opcode == opcode::CHECK => return Answer::NoReply,
             (Ok(writes), Ok(changes)) => {
                 let outcomes = changes.iter().zip(&stats);
