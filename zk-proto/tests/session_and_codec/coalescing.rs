@@ -8,7 +8,7 @@ use zk_proto::{
 };
 
 use crate::support::{
-    MS, Peer, Seen, T, body, config,
+    MS, Peer, Seen, Sent, T, body, config,
     request::{Watch, delete, get},
 };
 
@@ -30,38 +30,44 @@ fn a_lone_read_goes_out_at_once_as_itself() {
 }
 
 #[test]
-fn reads_wait_for_room_in_a_batch_only_where_that_is_quicker() {
-    let micros = Duration::from_micros;
-    // The round trip, the server's time for a single read, and whether waiting pays.
-    for (round_trip, each, waits) in [
-        (100, 1, true),
-        (1000, 5, false),
-        (1000, 40, true),
-        (2000, 40, false),
-        (50_000, 5000, false),
-    ] {
-        let mut peer = merging(|_| {});
-        peer.submit(get("/a"));
-        peer.sent();
-        peer.advance(micros(round_trip));
-        peer.reply_to_all();
+fn reads_wait_for_room_in_a_batch_only_while_the_server_has_enough_to_do() {
+    // Beside the 60 batched reads, as many go singly as take 8 µs each to fill the round trip.
+    for (micros, singles) in [(100, 0), (480, 0), (1000, 65), (2000, 190), (50_000, 940)] {
+        let mut peer = at_a_distance(Duration::from_micros(micros));
         submit_reads(&mut peer, 1000);
-        peer.sent();
-        peer.advance(micros(round_trip + 1000 * each));
-        while peer.session.stats().outstanding_requests > 0 {
-            peer.sent();
-            match peer.unanswered[0].op() {
-                OpCode::MultiRead => {
-                    peer.reply(&body::multi([(); 20].map(|()| (4, body::node("")))))
-                }
-                _ => peer.reply(&body::node("")),
-            }
-        }
-
-        submit_reads(&mut peer, 1000);
-        let singles = peer.sent_ops().into_iter().filter(|&op| op == OpCode::GetData).count();
-        assert_eq!(singles, if waits { 0 } else { 940 }, "{round_trip} and {each} µs");
+        let expected = [vec![OpCode::MultiRead; 3], vec![OpCode::GetData; singles]].concat();
+        assert_eq!(peer.sent_ops(), expected, "{micros} µs");
     }
+}
+
+#[test]
+fn a_near_server_that_was_slow_at_first_is_recognised_under_a_lasting_backlog() {
+    let mut peer = at_a_distance(2 * MS);
+    submit_reads(&mut peer, 20_000);
+    peer.sent();
+    peer.advance(2 * MS);
+    let mut singles = 0;
+    while peer.session.stats().outstanding_requests > 0 {
+        peer.sent();
+        peer.advance(Duration::from_micros(50));
+        singles += usize::from(answer_oldest(&mut peer) == 1);
+    }
+    assert!(singles < 4000, "{singles} reads went singly");
+}
+
+#[test]
+fn slow_listings_never_make_a_near_server_far() {
+    let mut peer = merging(|_| {});
+    for _ in 0..100 {
+        peer.submit(Request::GetChildren { path: "/a", watch: false, with_stat: false });
+    }
+    peer.sent();
+    for _ in 0..100 {
+        peer.advance(MS);
+        peer.fail(ErrorKind::NoNode);
+    }
+    submit_reads(&mut peer, 100);
+    assert_eq!(peer.sent_ops(), [OpCode::MultiRead; 3]);
 }
 
 #[test]
@@ -155,19 +161,14 @@ fn small_replies_never_raise_what_the_server_could_be_made_to_hold() {
 
 #[test]
 fn a_distant_server_is_sent_the_rest_singly_without_waiting() {
-    let mut peer = Peer::new(config(|config| config.coalesce_reads = true));
-    peer.handshake();
-    peer.advance(2 * MS);
-    peer.finish_restoring();
-    peer.sent();
-    peer.seen();
+    let mut peer = at_a_distance(2 * MS);
     assert_eq!(serve_reads(&mut peer, 100, 10), [&[20; 3][..], &[1; 40]].concat());
 }
 
 #[test]
 fn a_server_that_has_become_slow_is_no_longer_waited_for() {
     let mut peer = merging(|_| {});
-    for _ in 0..32 {
+    for _ in 0..64 {
         submit_reads(&mut peer, 2);
         peer.sent();
         peer.advance(MS);
@@ -234,6 +235,32 @@ fn merging(change: impl FnOnce(&mut Config)) -> Peer {
     Peer::connected_with(config)
 }
 
+fn at_a_distance(round_trip: Duration) -> Peer {
+    let mut peer = Peer::new(config(|config| config.coalesce_reads = true));
+    peer.handshake();
+    peer.advance(round_trip);
+    peer.finish_restoring();
+    peer.sent();
+    peer.seen();
+    peer
+}
+
+/// Answers the oldest frame with empty nodes, and tells how many reads it had.
+fn answer_oldest(peer: &mut Peer) -> usize {
+    let (reads, reply) = reply_to(&peer.unanswered[0], &body::node(""));
+    peer.reply(&reply);
+    reads
+}
+
+fn reply_to(frame: &Sent, node: &[u8]) -> (usize, Vec<u8>) {
+    match frame.packet() {
+        Packet::Request(Request::MultiRead(reads)) => {
+            (reads.len(), body::multi(vec![(4, node.to_vec()); reads.len()]))
+        }
+        _ => (1, node.to_vec()),
+    }
+}
+
 fn submit_reads(peer: &mut Peer, count: usize) -> Vec<Token> {
     (0..count).map(|_| peer.submit(get("/a"))).collect()
 }
@@ -243,12 +270,7 @@ fn serve_reads(peer: &mut Peer, count: usize, size: usize) -> Vec<usize> {
     let (tokens, node) = (submit_reads(peer, count), body::node(vec![0; size]));
     let mut batches = Vec::new();
     for frame in peer.sent() {
-        let (reads, reply) = match frame.packet() {
-            Packet::Request(Request::MultiRead(reads)) => {
-                (reads.len(), body::multi(vec![(4, node.clone()); reads.len()]))
-            }
-            _ => (1, node.clone()),
-        };
+        let (reads, reply) = reply_to(&frame, &node);
         peer.reply(&reply);
         batches.push(reads);
     }

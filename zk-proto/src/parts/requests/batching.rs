@@ -10,6 +10,7 @@
 
 use std::time::Duration;
 
+use super::{entry::InFlight, round_trip::RoundTrip};
 use crate::config::{DEFAULT_MAX_BUFFER, Limits};
 use crate::wire::{MultiHeader, REQUEST_HEADER, jute::STAT_LEN};
 
@@ -23,15 +24,6 @@ pub(crate) const MOST_READS: usize = BATCH_BYTES / DEFAULT_MAX_BUFFER;
 /// Batches are cut to about this size, going by recent replies. For large nodes the server's extra
 /// copies cost more than the requests that a batch saves.
 const USEFUL_REPLY: usize = 128 << 10;
-/// With a round trip below this, waiting for a batch to be answered is quicker than sending the
-/// next reads singly, however fast the server is.
-const SURELY_NEAR: Duration = Duration::from_micros(500);
-/// With one above this it is never quicker, however slow the server seemed.
-const SURELY_FAR: Duration = Duration::from_millis(5);
-/// The round trip is the quickest of about so many, because a near server is slow now and then.
-const ROUND_TRIP_SAMPLES: u32 = 32;
-/// The server's speed is measured afresh after so many batches, because it may have warmed up.
-const BATCHES_PER_MEASUREMENT: u32 = 8192;
 
 pub(super) struct Batching {
     /// The most data that a node may have: what the servers allow, or more if that was seen.
@@ -40,28 +32,7 @@ pub(super) struct Batching {
     typical: usize,
     /// How many batched reads await their reply.
     in_flight: usize,
-    speed: Speed,
-}
-
-/// What was measured on the current connection. `Duration::MAX` and `None` mean not yet.
-struct Speed {
-    round_trip: Duration,
-    /// The quickest of the latest `samples`, which will take that one's place.
-    next_round_trip: Duration,
-    samples: u32,
-    /// The least time that the server took for each request of a long queue.
-    per_request: Option<Duration>,
-    batches: u32,
-}
-
-impl Speed {
-    const UNKNOWN: Self = Self {
-        round_trip: Duration::MAX,
-        next_round_trip: Duration::MAX,
-        samples: 0,
-        per_request: None,
-        batches: 0,
-    };
+    round_trip: RoundTrip,
 }
 
 /// What to do with the next waiting read.
@@ -75,12 +46,18 @@ pub(crate) enum Plan {
 impl Batching {
     pub(super) fn new(limits: &Limits) -> Self {
         let largest = limits.request_frame.max(DEFAULT_MAX_BUFFER);
-        Self { largest, typical: 0, in_flight: 0, speed: Speed::UNKNOWN }
+        Self { largest, typical: 0, in_flight: 0, round_trip: RoundTrip::UNKNOWN }
     }
 
-    /// `reads` gives the body length of each plain data read at the front of the queue.
+    /// `reads` gives the body length of each plain data read at the front of the queue. `in_flight`
+    /// counts requests of every kind.
     #[inline]
-    pub(super) fn plan(&self, reads: impl Iterator<Item = usize>, frame_limit: usize) -> Plan {
+    pub(super) fn plan(
+        &self,
+        reads: impl Iterator<Item = usize>,
+        in_flight: usize,
+        frame_limit: usize,
+    ) -> Plan {
         let room = self.window().saturating_sub(self.in_flight);
         let most = (BATCH_BYTES / self.largest).min(USEFUL_REPLY / self.typical.max(1));
         let mut frame = REQUEST_HEADER + MultiHeader::LEN;
@@ -88,20 +65,18 @@ impl Batching {
             frame += MultiHeader::LEN + len;
             frame <= frame_limit
         });
-        let is_near = self.is_near();
-        match fitting.take(if is_near { most } else { most.min(room) }).count() {
+        match fitting.take(most).count() {
             0 | 1 => Plan::Single,
             count if count <= room => Plan::Batch(count),
-            _ => Plan::Wait,
+            // Waiting for room costs nothing as long as the server has enough to do.
+            _ if in_flight >= self.round_trip.requests_to_fill() => Plan::Wait,
+            _ if room > 1 => Plan::Batch(room),
+            _ => Plan::Single,
         }
     }
 
     pub(super) fn on_sent(&mut self, reads: usize) {
         self.in_flight += reads;
-        self.speed.batches += 1;
-        if self.speed.batches == BATCHES_PER_MEASUREMENT {
-            (self.speed.batches, self.speed.per_request) = (0, None);
-        }
     }
 
     #[inline]
@@ -116,37 +91,20 @@ impl Batching {
         self.typical = reply_len.max(self.typical - self.typical / 32);
     }
 
-    /// Takes the time that a request took, which had so many others in flight `ahead` of it.
+    /// Takes the time that a request took. Batches may overlap each other and still count as not
+    /// having queued, since on a busy connection there is nothing better to go by.
     #[inline]
-    pub(super) fn on_round_trip(&mut self, took: Duration, ahead: u32) {
-        let (window, speed) = (self.window() as u32, &mut self.speed);
-        if ahead >= 2 * window.max(1) {
-            let each = took / ahead;
-            speed.per_request = Some(speed.per_request.map_or(each, |least| least.min(each)));
-        } else if ahead < window {
-            speed.round_trip = speed.round_trip.min(took);
-            speed.next_round_trip = speed.next_round_trip.min(took);
-            speed.samples += 1;
-            if speed.samples == ROUND_TRIP_SAMPLES {
-                speed.round_trip = speed.next_round_trip;
-                (speed.next_round_trip, speed.samples) = (Duration::MAX, 0);
-            }
-        }
+    pub(super) fn on_reply(&mut self, request: &InFlight, took: Duration) {
+        let overlap = if request.is_batched { self.window() } else { 0 };
+        self.round_trip.on_reply(took, request.ahead as usize > overlap);
     }
 
     pub(super) fn on_link_closed(&mut self) {
-        self.speed = Speed::UNKNOWN;
+        self.round_trip = RoundTrip::UNKNOWN;
     }
 
     /// How many batched reads may be in flight.
     fn window(&self) -> usize {
         IN_FLIGHT_BYTES / self.largest
-    }
-
-    /// Whether reads should wait for room in a batch. That gives one window of them in each round
-    /// trip, which has to be clearly more than the server would answer singly in that time.
-    fn is_near(&self) -> bool {
-        let singly = self.speed.per_request.unwrap_or_default() * self.window() as u32;
-        self.speed.round_trip < (singly * 2 / 3).clamp(SURELY_NEAR, SURELY_FAR)
     }
 }

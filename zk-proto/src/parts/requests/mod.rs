@@ -7,6 +7,7 @@
 mod batching;
 mod effect;
 mod entry;
+mod round_trip;
 mod storage;
 mod withdrawal;
 
@@ -176,7 +177,8 @@ impl Requests {
         let is_plain =
             |r: &&Submitted| r.op == OpCode::GetData && r.effect.is_none() && !r.is_withdrawn;
         let reads = self.waiting.iter().take(most).take_while(is_plain);
-        batching.plan(reads.map(|read| read.span.body_len()), self.limits.request_frame)
+        let lens = reads.map(|read| read.span.body_len());
+        batching.plan(lens, self.in_flight.len(), self.limits.request_frame)
     }
 
     /// Appends the next `count` waiting reads as one multi-read.
@@ -201,7 +203,7 @@ impl Requests {
         if let (Some(batching), Some(oldest)) = (&mut self.batching, self.in_flight.front())
             && !oldest.op.is_transaction()
         {
-            batching.on_round_trip(now.saturating_duration_since(oldest.sent_at), oldest.ahead);
+            batching.on_reply(oldest, now.saturating_duration_since(oldest.sent_at));
         }
     }
 
