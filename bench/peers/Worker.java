@@ -5,20 +5,28 @@ import java.io.IOException;
 import java.io.InputStreamReader;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.concurrent.Callable;
 import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.Executors;
 import java.util.concurrent.Semaphore;
+import java.util.concurrent.atomic.AtomicBoolean;
 import org.apache.curator.framework.CuratorFramework;
 import org.apache.curator.framework.CuratorFrameworkFactory;
 import org.apache.curator.framework.recipes.cache.CuratorCache;
 import org.apache.curator.framework.recipes.cache.CuratorCacheListener;
+import org.apache.curator.framework.recipes.locks.InterProcessMutex;
 import org.apache.curator.retry.RetryOneTime;
 import org.apache.zookeeper.AddWatchMode;
 import org.apache.zookeeper.AsyncCallback.DataCallback;
 import org.apache.zookeeper.AsyncCallback.StatCallback;
+import org.apache.zookeeper.AsyncCallback.StringCallback;
+import org.apache.zookeeper.CreateMode;
 import org.apache.zookeeper.KeeperException;
 import org.apache.zookeeper.Watcher;
 import org.apache.zookeeper.Watcher.Event.EventType;
+import org.apache.zookeeper.ZooDefs.Ids;
 import org.apache.zookeeper.ZooKeeper;
 import org.apache.zookeeper.data.Stat;
 
@@ -29,6 +37,9 @@ import org.apache.zookeeper.data.Stat;
 public final class Worker {
     private static final int SESSION_TIMEOUT_MS = 40_000;
     private static final int PIPELINE_DEPTH = 1_000;
+    private static final int CREATES = 5_000;
+    private static final int CONTENDERS = 20;
+    private static final int TURNS = 5;
     private static final int TASKS = 256;
     private static final int READS_PER_TASK = 25;
     private static final int SERIAL_READS = 100;
@@ -40,6 +51,8 @@ public final class Worker {
     private static final int TREE_NODES = 50_000;
     private static final int SMALL_SIZE = 100;
     private static final String EVENTS = "/bench/events/node-00000000";
+    private static final String CREATED = "/bench/created/node-";
+    private static final String LOCK = "/bench/lock";
     private static final String PHASE = "/bench/phase";
     private static final String TREE = "/bench/tree";
     private static final Node LARGE = Node.of("/bench/large", 1_000_000);
@@ -68,7 +81,12 @@ public final class Worker {
 
     public static void main(String[] args) throws Exception {
         Arrays.setAll(NODES, index -> Node.of(nodePath(index), SMALL_SIZE));
-        Batch batch = args[0].equals("tree") ? tree(args[1]) : prepare(args[0], args[1]);
+        Batch batch = switch (args[0]) {
+            case "tree" -> tree(curator(args[1]));
+            case "lock" -> takeTurns(args[1], 1);
+            case "handover" -> takeTurns(args[1], CONTENDERS);
+            default -> prepare(args[0], args[1]);
+        };
         var input = new BufferedReader(new InputStreamReader(System.in, US_ASCII));
         for (String line; (line = input.readLine()) != null; ) {
             long duration = Long.parseLong(line.trim()) * 1_000_000;
@@ -94,6 +112,7 @@ public final class Worker {
         return switch (pattern) {
             case "pipelined" -> Worker::pipelined;
             case "writes" -> Worker::writes;
+            case "creates" -> Worker::creates;
             case "tasks" -> Worker::tasks;
             case "serial" -> Worker::serial;
             case "large" -> Worker::large;
@@ -130,6 +149,20 @@ public final class Worker {
         }
         done.await();
         return PIPELINE_DEPTH;
+    }
+
+    private static int creates() throws Exception {
+        var room = new Semaphore(PIPELINE_DEPTH);
+        StringCallback callback = (code, path, context, name) -> {
+            require(code == 0, path);
+            room.release();
+        };
+        for (int i = 0; i < CREATES; i++) {
+            room.acquire();
+            zk.create(CREATED, node(0).value, Ids.OPEN_ACL_UNSAFE, CreateMode.PERSISTENT_SEQUENTIAL, callback, null);
+        }
+        room.acquire(PIPELINE_DEPTH);
+        return CREATES;
     }
 
     /** A task is a chain of callbacks, which is cheaper than a thread. */
@@ -242,11 +275,40 @@ public final class Worker {
         return 1;
     }
 
-    private static Batch tree(String servers) throws Exception {
+    private static CuratorFramework curator(String servers) throws Exception {
         CuratorFramework curator = CuratorFrameworkFactory.newClient(
                 servers, SESSION_TIMEOUT_MS, SESSION_TIMEOUT_MS, new RetryOneTime(100));
         curator.start();
         curator.blockUntilConnected();
+        return curator;
+    }
+
+    /** Curator's lock blocks, so each session has a thread. */
+    private static Batch takeTurns(String servers, int sessions) throws Exception {
+        var held = new AtomicBoolean();
+        var contenders = new ArrayList<Callable<Void>>();
+        for (int i = 0; i < sessions; i++) {
+            var lock = new InterProcessMutex(curator(servers), LOCK);
+            contenders.add(() -> {
+                for (int turn = 0; turn < TURNS; turn++) {
+                    lock.acquire();
+                    require(!held.getAndSet(true), LOCK);
+                    held.set(false);
+                    lock.release();
+                }
+                return null;
+            });
+        }
+        var threads = Executors.newFixedThreadPool(sessions);
+        return () -> {
+            for (var contender : threads.invokeAll(contenders)) {
+                contender.get();
+            }
+            return sessions * TURNS;
+        };
+    }
+
+    private static Batch tree(CuratorFramework curator) {
         return () -> {
             var loaded = new CountDownLatch(1);
             try (CuratorCache cache = CuratorCache.build(curator, TREE)) {

@@ -36,8 +36,6 @@ impl Plan<'_> {
         let rounds = match workload.pattern {
             // The heap does not depend on timing.
             Pattern::Watches => 1,
-            // One load takes Curator several seconds.
-            Pattern::Tree => self.rounds.div_ceil(2),
             _ => self.rounds,
         };
         for round in 0..rounds {
@@ -112,7 +110,7 @@ impl Run<'_> {
 
     fn sample_time(&self) -> Duration {
         match (self.workload.pattern, self.workload.server) {
-            (Pattern::Tree | Pattern::Creates, _) => Duration::ZERO,
+            (Pattern::Tree | Pattern::Creates | Pattern::Handover, _) => Duration::ZERO,
             (_, ServerKind::Responder) => self.plan.sample_time,
             _ => self.plan.sample_time * 2,
         }

@@ -4,7 +4,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use anyhow::Result;
-use zk_bench::fixture::{self, AFTER_KILL, BEFORE_KILL, PHASE, SMALL_SIZE, TREE};
+use zk_bench::fixture::{self, AFTER_KILL, BEFORE_KILL, CREATED, LOCK, PHASE, SMALL_SIZE, TREE};
 use zk_bench::wire::{self, RawSession};
 use zk_bench::{FAILOVER_WARM_UP_READS, Pattern, Sample};
 use zk_tests::{Ensemble, Server, Setup, wait_for};
@@ -83,24 +83,29 @@ fn start_ensemble() -> Result<Ensemble> {
 }
 
 fn start_warm_server() -> Result<Server> {
-    let flags = ["-XX:TieredStopAtLevel=4", "-Xms1g", "-Xmx1g"];
+    // The JVM's own collector and compiler, and the heap that `zkServer.sh` gives it.
+    let flags = ["-XX:-UseSerialGC", "-XX:+UseG1GC", "-XX:TieredStopAtLevel=4", "-Xmx1000m"];
     let setup = flags.into_iter().fold(Setup::default(), Setup::jvm_flag);
     // ZooKeeper's own default, in place of the harness's small log files.
     let server = Server::start_with(&setup.config("preAllocSize=65536"));
     let nodes = fixture::nodes().iter();
-    let parents = ["/bench", "/bench/values", "/bench/created"].map(String::from).into_iter();
+    let parents = ["/bench", "/bench/values", "/bench/created", LOCK].map(String::from).into_iter();
     create(&server.hosts(), parents.chain(nodes.clone().map(|node| node.path.clone())))?;
     // Every kind of request that a client will send, so that none of them meets a cold server.
     let traffic = nodes.clone().flat_map(|node| {
         let group = nodes.clone().take(8).map(|node| node.path.as_str());
+        let writes = [wire::create(CREATED, &node.value), wire::delete(CREATED)];
         [
+            wire::multi(&[&writes[..]; 4].concat()),
+            writes[0].clone(),
+            writes[1].clone(),
             wire::get_data(&node.path),
             wire::set_data(&node.path, &node.value),
             wire::multi_read(group),
         ]
     });
     RawSession::connect(&server.hosts())?
-        .run(&traffic.cycle().take(100_000).collect::<Vec<_>>())?;
+        .run(&traffic.cycle().take(200_000).collect::<Vec<_>>())?;
     Ok(server)
 }
 
@@ -117,7 +122,9 @@ fn fail_over(ensemble: &Ensemble, worker: &mut Worker) -> Result<Sample> {
         // A server that has just restarted is slow to take over its first sessions.
         for _ in 0..10 {
             let session = RawSession::connect(&follower.hosts())?;
-            session.resume(&follower.hosts())?.run(&vec![wire::get_data(PHASE); 100])?;
+            let mut resumed = session.resume(&follower.hosts())?;
+            resumed.ask_version()?;
+            resumed.run(&vec![wire::get_data(PHASE); 100])?;
         }
     }
     let idle: Vec<_> = followers.iter().map(|follower| (follower, received(follower))).collect();

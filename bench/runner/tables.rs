@@ -25,9 +25,15 @@ pub(crate) fn targets(all: &[Results]) -> String {
             };
             let floor = results.summary(Contender::Floor, metric).map(|floor| floor.median);
             let standing = |client| {
-                let value = results.summary(client, metric)?.median;
+                let ours = results.summary(client, metric)?;
+                let value = ours.median;
+                let theirs = peer.and_then(|(peer, _)| results.summary(peer, metric));
+                let overlaps = matches!(goal, Goal::Ahead(_) | Goal::AheadOf(..))
+                    && theirs
+                        .is_some_and(|theirs| ours.min <= theirs.max && theirs.min <= ours.max);
+                let caveat = if overlaps { " (ranges overlap)" } else { "" };
                 let verdict = verdict(metric, goal, value, peer.map(|peer| peer.1), floor);
-                Some(metric.format(value) + &verdict.unwrap_or_default())
+                Some(metric.format(value) + &verdict.unwrap_or_default() + caveat)
             };
             let cells = [
                 Some(heading.take().unwrap_or_default()),

@@ -41,7 +41,7 @@ pub(crate) enum Goal {
     AtMost(f64),
 }
 
-pub(crate) static WORKLOADS: [Workload; 18] = {
+pub(crate) static WORKLOADS: [Workload; 20] = {
     use Goal::{Ahead, AheadOf, AtMost, NearFloor};
     use Metric::{Allocations, Cpu, Heap, Pause, Throughput, Wall};
     use Pattern::*;
@@ -92,8 +92,14 @@ pub(crate) static WORKLOADS: [Workload; 18] = {
             .aims(&[(Throughput, NO_SLOWER)]),
         Workload::new("tree", Real, Tree, "a cache loads 50,000 nodes")
             .aims(&[(Wall, Ahead(30.0))]),
+        Workload::new("lock", Real, Lock, "take and release a free lock, 5 ms away")
+            .away(5)
+            .aims(&[(Throughput, AheadOf(Contender::Curator, 1.4))]),
+        Workload::new("handover", Real, Handover, "20 sessions share a lock, 5 ms away")
+            .away(5)
+            .aims(&[(Throughput, AheadOf(Contender::Curator, 1.5))]),
         // This comes last on its server, because the nodes stay.
-        Workload::new("real-creates", Real, Creates, "creating 5,000 nodes")
+        Workload::new("real-creates", Real, Creates, "5,000 creates, ours in transactions")
             .aims(&[(Throughput, Ahead(5.0))]),
         Workload::new("failover", Ensemble, Failover, "the connected follower is killed")
             .aims(&[(Pause, FIRST), (Pause, AtMost(50e6))]),

@@ -1,6 +1,9 @@
 //! Every pattern, written once for all the async clients.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use anyhow::{Context, Result, ensure};
+use futures_util::future::try_join_all;
 use futures_util::stream::FuturesUnordered;
 use futures_util::{TryFutureExt, TryStreamExt};
 
@@ -9,13 +12,22 @@ use crate::clients::Client;
 use crate::executor::Executor;
 use crate::fixture::{
     self, AFTER_KILL, BEFORE_KILL, CHILD_NAME_SIZE, CHILDREN, CREATED, EVENT_BURST, EVENTS, LARGE,
-    LARGE_SIZE, Node, PARENT, PHASE, SMALL_SIZE, TREE, TREE_NODES, check_value,
+    LARGE_SIZE, LOCK, Node, PARENT, PHASE, SMALL_SIZE, TREE, TREE_NODES, check_value,
 };
 use crate::meter::{Batch, Meter, PauseFinder};
-use crate::pattern::{CREATES, PIPELINE_DEPTH, READS_PER_TASK, SERIAL_READS, TASKS, WATCHES};
+use crate::pattern::{
+    CONTENDERS, CREATES, PIPELINE_DEPTH, READS_PER_TASK, SERIAL_READS, TASKS, TURNS, WATCHES,
+};
 
 /// Takes samples for as long as the runner asks for them.
-pub(crate) async fn run<C: Client>(client: C, pattern: Pattern, executor: Executor) -> Result<()> {
+pub(crate) async fn run<C: Client, F: Future<Output = Result<C>>>(
+    connect: impl Fn() -> F,
+    pattern: Pattern,
+    executor: Executor,
+) -> Result<()> {
+    let count = if pattern == Pattern::Handover { CONTENDERS } else { 1 };
+    let sessions = try_join_all((0..count).map(|_| connect())).await?;
+    let client = sessions[0].clone();
     let mut events = None;
     let mut held = Vec::new();
     while let Some(duration) = smol::unblock(Meter::next_request).await? {
@@ -32,6 +44,7 @@ pub(crate) async fn run<C: Client>(client: C, pattern: Pattern, executor: Execut
                 Pattern::Events => event_burst(&client, &mut events).await?,
                 Pattern::Watches => watches(&client, &mut held).await?,
                 Pattern::Tree => tree(&client).await?,
+                Pattern::Lock | Pattern::Handover => take_turns(&sessions).await?,
                 Pattern::Failover => failover(&client).await?,
             };
             if !meter.record(batch) {
@@ -138,6 +151,24 @@ async fn tree(client: &impl Client) -> Result<Batch> {
     client.visit_cached_tree(TREE, visit).await.context("loading the tree")?;
     ensure!(nodes == TREE_NODES, "{nodes} good nodes in the cache");
     Ok(Batch::Operations(1))
+}
+
+async fn take_turns(sessions: &[impl Client]) -> Result<Batch> {
+    let is_held = AtomicBool::new(false);
+    let inside = || async {
+        ensure!(!is_held.swap(true, Ordering::SeqCst), "the lock has two holders");
+        futures_lite::future::yield_now().await;
+        is_held.store(false, Ordering::SeqCst);
+        Ok(())
+    };
+    let turns = sessions.iter().map(|session| async {
+        for _ in 0..TURNS {
+            session.with_lock(LOCK, inside()).await?;
+        }
+        anyhow::Ok(())
+    });
+    try_join_all(turns.collect::<Vec<_>>()).await?;
+    Ok(Batch::Operations(sessions.len() * TURNS))
 }
 
 async fn failover(client: &impl Client) -> Result<Batch> {

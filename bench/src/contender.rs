@@ -18,9 +18,11 @@ pub enum Contender {
     TokioZookeeper,
     /// The crate of that name.
     ZookeeperAsync,
+    /// `zookeeper-client`, with the program gathering its requests into multis.
+    ByHand,
     /// The official Java client.
     Java,
-    /// Apache Curator's `CuratorCache`.
+    /// Apache Curator.
     Curator,
     /// The official multi-threaded C client.
     C,
@@ -29,11 +31,15 @@ pub enum Contender {
 }
 
 impl Contender {
-    /// Whether the client has the feature that the pattern uses.
+    /// Whether the client has the feature that the pattern uses, and its worker runs it.
     pub fn supports(self, pattern: Pattern) -> bool {
         match pattern {
             _ if self == Self::Unbatched => {
                 matches!(pattern, Pattern::Pipelined | Pattern::Tasks | Pattern::Tree)
+            }
+            _ if self == Self::ByHand => matches!(pattern, Pattern::Pipelined | Pattern::Creates),
+            Pattern::Lock | Pattern::Handover => {
+                matches!(self, Self::Curator | Self::ZookeeperClient) || self.is_ours()
             }
             Pattern::Tree => self == Self::Curator || self.is_ours(),
             _ if self == Self::Curator => false,
@@ -42,7 +48,7 @@ impl Contender {
             }
             // It takes a single address.
             Pattern::Failover => self != Self::TokioZookeeper,
-            Pattern::Creates => !matches!(self, Self::Java | Self::C | Self::Floor),
+            Pattern::Creates => !matches!(self, Self::C | Self::Floor),
             Pattern::Watches => self != Self::Floor,
             _ => true,
         }
@@ -53,8 +59,8 @@ impl Contender {
         matches!(self, Self::ZkTokio | Self::ZkSmol | Self::Unbatched)
     }
 
-    /// Whether it is another project's client.
+    /// Whether it is another project's client, sending what each call asks for.
     pub fn is_peer(self) -> bool {
-        !self.is_ours() && self != Self::Floor
+        !self.is_ours() && !matches!(self, Self::Floor | Self::ByHand)
     }
 }

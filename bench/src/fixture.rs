@@ -22,6 +22,8 @@ pub const EVENTS: &str = "/bench/events/node-00000000";
 pub const EVENT_BURST: usize = 10_000;
 /// The start of the names of the sequential nodes that clients create.
 pub const CREATED: &str = "/bench/created/node-";
+/// The directory of the lock.
+pub const LOCK: &str = "/bench/lock";
 /// The root of the tree that caches load.
 pub const TREE: &str = "/bench/tree";
 /// How many nodes lie below [`TREE`].

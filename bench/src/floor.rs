@@ -70,7 +70,7 @@ impl Exchange {
                 exchange.replies.resize(burst_size + exchange.last_reply_size, 0);
                 Self { operations: EVENT_BURST, ..exchange }
             }
-            Pattern::Watches | Pattern::Tree | Pattern::Creates => bail!("no floor for {pattern}"),
+            _ => bail!("no floor for {pattern}"),
         })
     }
 

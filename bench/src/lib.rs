@@ -8,6 +8,7 @@
 #![forbid(unsafe_code)]
 
 mod batches;
+mod by_hand;
 mod clients;
 mod contender;
 mod executor;

@@ -10,6 +10,10 @@ pub(crate) const TASKS: usize = 256;
 pub(crate) const READS_PER_TASK: usize = 25;
 /// Round trips between two looks at the clock.
 pub(crate) const SERIAL_READS: usize = 100;
+/// Sessions that contend for one lock.
+pub(crate) const CONTENDERS: usize = 20;
+/// Enough that the first, when all join at once, is a small part.
+pub(crate) const TURNS: usize = 5;
 /// Watches held at once.
 pub(crate) const WATCHES: usize = 100_000;
 
@@ -40,6 +44,10 @@ pub enum Pattern {
     Watches,
     /// Load a tree of 50,000 nodes into a cache.
     Tree,
+    /// Take a free lock, and release it.
+    Lock,
+    /// Have 20 sessions take one lock in turn, five times each.
+    Handover,
     /// Read until the value changes, and note the longest time between two answers.
     Failover,
 }

@@ -15,10 +15,12 @@ pub(crate) const STAT_SIZE: usize = 68;
 
 pub(crate) mod opcode {
     pub(crate) const CREATE: i32 = 1;
+    pub(crate) const DELETE: i32 = 2;
     pub(crate) const GET_DATA: i32 = 4;
     pub(crate) const SET_DATA: i32 = 5;
     pub(crate) const GET_CHILDREN: i32 = 8;
     pub(crate) const PING: i32 = 11;
+    pub(crate) const MULTI: i32 = 14;
     pub(crate) const CHECK_WATCHES: i32 = 17;
     pub(crate) const REMOVE_WATCHES: i32 = 18;
     pub(crate) const MULTI_READ: i32 = 22;
@@ -89,6 +91,20 @@ pub fn create(path: &str, value: &[u8]) -> Vec<u8> {
     frame.int(1).int(31).buffer("world").buffer("anyone").int(0).finish()
 }
 
+/// A request to apply several requests as one transaction.
+pub fn multi(requests: &[Vec<u8>]) -> Vec<u8> {
+    let ops = requests.iter().fold(Frame::new().int(1).int(opcode::MULTI), |frame, request| {
+        let (opcode, body) = request[8..].split_at(4);
+        frame.raw(opcode).raw(&[0]).int(-1).raw(body)
+    });
+    ops.int(-1).raw(&[1]).int(-1).finish()
+}
+
+/// A request to delete a node of any version.
+pub fn delete(path: &str) -> Vec<u8> {
+    request(opcode::DELETE, path).int(-1).finish()
+}
+
 /// Replaces `body` with the next frame, less its length prefix.
 pub(crate) fn read_frame(from: &mut impl Read, body: &mut Vec<u8>) -> std::io::Result<()> {
     let mut length = [0; 4];
@@ -129,6 +145,16 @@ impl RawSession {
             }
         }
         Ok(())
+    }
+
+    /// Sends the requests by which this project's client finds out what a server supports.
+    pub fn ask_version(&mut self) -> Result<()> {
+        let check_watches = request(opcode::CHECK_WATCHES, "/").int(3).finish();
+        self.socket.write_all(&check_watches)?;
+        // Its answer is an error, as there is no such watch.
+        read_frame(&mut self.socket, &mut Vec::new())?;
+        let who_am_i = Frame::new().int(1).int(opcode::WHO_AM_I).finish();
+        self.run(&[multi_read(std::iter::empty()), who_am_i])
     }
 
     fn handshake(server: &str, identity: &[u8]) -> Result<Self> {

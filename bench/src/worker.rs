@@ -5,7 +5,7 @@ use clap::Parser;
 
 use crate::clients::{self, Client};
 use crate::executor::Executor;
-use crate::{Contender, Pattern, batches, floor};
+use crate::{Contender, Pattern, batches, by_hand, floor};
 
 /// Repeats a pattern for as many milliseconds as each line of standard input says.
 #[derive(Parser)]
@@ -27,11 +27,15 @@ pub fn main() -> Result<()> {
     let servers = args.servers.clone();
     match client {
         Contender::ZkTokio | Contender::ZkSmol | Contender::Unbatched => {
-            args.run(clients::ours(servers, args.executor(), client == Contender::Unbatched))
+            let executor = args.executor();
+            args.run(move |servers| {
+                clients::ours(servers, executor, client == Contender::Unbatched)
+            })
         }
-        Contender::ZookeeperClient => args.run(clients::zookeeper_client(servers)),
-        Contender::TokioZookeeper => args.run(clients::tokio_zookeeper(servers)),
-        Contender::ZookeeperAsync => args.run(clients::zookeeper_async(servers)),
+        Contender::ZookeeperClient => args.run(clients::zookeeper_client),
+        Contender::TokioZookeeper => args.run(clients::tokio_zookeeper),
+        Contender::ZookeeperAsync => args.run(clients::zookeeper_async),
+        Contender::ByHand => args.executor().run(args.threads, by_hand::run(pattern, servers)),
         Contender::Floor => floor::run(pattern, &servers),
         _ => bail!("{client} has a worker of its own"),
     }
@@ -42,13 +46,12 @@ impl Args {
         if self.client == Contender::ZkSmol { Executor::Smol } else { Executor::Tokio }
     }
 
-    fn run(
+    fn run<C: Client, F: Future<Output = Result<C>> + Send + 'static>(
         &self,
-        connect: impl Future<Output = Result<impl Client>> + Send + 'static,
+        connect: impl Fn(String) -> F + Send + Sync + 'static,
     ) -> Result<()> {
-        let executor = self.executor();
-        let pattern = self.pattern;
-        let work = async move { batches::run(connect.await?, pattern, executor).await };
+        let (executor, servers) = (self.executor(), self.servers.clone());
+        let work = batches::run(move || connect(servers.clone()), self.pattern, executor);
         executor.run(self.threads, work)
     }
 }

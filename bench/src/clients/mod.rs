@@ -61,6 +61,15 @@ pub(crate) trait Client: Clone + Send + Sync + 'static {
         async { false }
     }
 
+    /// Takes a lock in Curator's layout, runs `inside`, and waits until the lock is released.
+    fn with_lock(
+        &self,
+        _directory: &str,
+        _inside: impl Future<Output = Result<()>> + Send,
+    ) -> impl Future<Output = Result<()>> + Send {
+        async { Err(anyhow!("this client has no lock")) }
+    }
+
     /// Starts a cache, waits until it has loaded, and visits each node's path and value.
     fn visit_cached_tree(
         &self,

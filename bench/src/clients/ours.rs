@@ -5,7 +5,7 @@ use futures_util::FutureExt;
 use zk_client::{
     Client, Config, CreateMode, Data, EventKind, Op, PersistentWatch, Watch, WatchMode, WatchUpdate,
 };
-use zk_recipes::{TreeCache, write_many};
+use zk_recipes::{Mutex, TreeCache, write_many};
 
 use crate::executor::Executor;
 use crate::wire::SESSION_TIMEOUT;
@@ -63,6 +63,16 @@ impl super::Client for Client {
     async fn next_is_change_of(events: &mut PersistentWatch, path: &str) -> bool {
         let Ok(WatchUpdate::Event(event)) = events.recv().await else { return false };
         event.kind() == EventKind::DataChanged && event.path() == path
+    }
+
+    async fn with_lock(
+        &self,
+        directory: &str,
+        inside: impl Future<Output = Result<()>> + Send,
+    ) -> Result<()> {
+        let guard = Mutex::new(self, directory).lock().await?;
+        inside.await?;
+        Ok(guard.release().await?)
     }
 
     async fn visit_cached_tree(

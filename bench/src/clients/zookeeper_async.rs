@@ -1,11 +1,14 @@
 use std::convert::Infallible;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use anyhow::Result;
-use futures_channel::oneshot::{self, Receiver};
+use smol::channel::{Receiver, Sender, unbounded};
 use zookeeper_async::{Acl, CreateMode, WatchedEvent, ZooKeeper};
 
 use crate::wire::SESSION_TIMEOUT;
+
+/// Its watches are callbacks. All of them report here, so that none needs memory of its own.
+static FIRED: LazyLock<(Sender<WatchedEvent>, Receiver<WatchedEvent>)> = LazyLock::new(unbounded);
 
 pub(crate) async fn connect(servers: String) -> Result<Arc<ZooKeeper>> {
     Ok(Arc::new(ZooKeeper::connect(&servers, SESSION_TIMEOUT, |_: WatchedEvent| ()).await?))
@@ -15,7 +18,7 @@ impl super::Client for Arc<ZooKeeper> {
     const QUEUES_ON_CALL: bool = false;
 
     type Value = Vec<u8>;
-    type Watch = Receiver<WatchedEvent>;
+    type Watch = ();
     type Events = Infallible;
 
     async fn read(&self, path: &str) -> Result<Vec<u8>> {
@@ -40,14 +43,12 @@ impl super::Client for Arc<ZooKeeper> {
         Ok(())
     }
 
-    /// Its watches are callbacks; the channel makes one awaitable, as the other crates' are.
-    async fn watch(&self, path: &str) -> Result<Self::Watch> {
-        let (sender, receiver) = oneshot::channel();
-        self.get_data_w(path, move |event| drop(sender.send(event))).await?;
-        Ok(receiver)
+    async fn watch(&self, path: &str) -> Result<()> {
+        self.get_data_w(path, |event| drop(FIRED.0.try_send(event))).await?;
+        Ok(())
     }
 
-    async fn fires_for(watch: Self::Watch, path: &str) -> bool {
-        watch.await.is_ok_and(|event| event.path.as_deref() == Some(path))
+    async fn fires_for((): (), path: &str) -> bool {
+        FIRED.1.recv().await.is_ok_and(|event| event.path.as_deref() == Some(path))
     }
 }

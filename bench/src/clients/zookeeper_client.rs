@@ -1,7 +1,8 @@
 use anyhow::Result;
 use futures_util::FutureExt;
 use zookeeper_client::{
-    Acls, AddWatchMode, Client, CreateMode, EventType, OneshotWatcher, PersistentWatcher,
+    Acls, AddWatchMode, Client, CreateMode, EventType, LockPrefix, OneshotWatcher,
+    PersistentWatcher,
 };
 
 use crate::wire::SESSION_TIMEOUT;
@@ -42,6 +43,19 @@ impl super::Client for Client {
 
     async fn fires_for(watch: OneshotWatcher, path: &str) -> bool {
         watch.changed().await.path == path
+    }
+
+    /// Its guard has no release to wait for, so the node is deleted first. The guard's own delete
+    /// follows in the background, and holds nothing up.
+    async fn with_lock(
+        &self,
+        directory: &str,
+        inside: impl Future<Output = Result<()>> + Send,
+    ) -> Result<()> {
+        let prefix = LockPrefix::new_curator(directory, "lock-")?;
+        let guard = self.lock(prefix, &[], Acls::anyone_all()).await?;
+        inside.await?;
+        Ok(self.delete(guard.lock_path(), None).await?)
     }
 
     async fn subscribe(&self, path: &str) -> Result<PersistentWatcher> {
