@@ -127,6 +127,20 @@ public class Contender {
                         });
                     }
                 });
+            case "rounds":
+                return inBackground(path, () -> {
+                    for (int round = 0; round < Integer.parseInt(argument); round++) {
+                        var barrier = new DistributedDoubleBarrier(client, path + "/" + round, 3);
+                        barrier.enter();
+                        barrier.leave();
+                    }
+                });
+            case "fields":
+                try (var discovery = discovery(path)) {
+                    var it = discovery.queryForInstances(argument).iterator().next();
+                    return "%s|%s|%s|%s|%s|%s|%s".formatted(it.getId(), it.getAddress(), it.getPort(),
+                            it.getRegistrationTimeUTC(), it.getServiceType(), it.isEnabled(), it.buildUriSpec());
+                }
             case "stage":
                 return stages.get(path);
             case "leader":

@@ -86,6 +86,13 @@ def churn(kind: str, path: str, turns: int) -> None:
         holding(kind, path, lambda: client.delete(client.create(f"{path}-inside")))
 
 
+def rounds(path: str, count: int) -> None:
+    for number in range(count):
+        barrier = client.DoubleBarrier(f"{path}/{number}", 3)
+        barrier.enter()
+        barrier.leave()
+
+
 def add(kind: str, path: str, amount: str) -> object:
     number = float if kind == "float" else int
     counter = client.Counter(path, number(0), support_curator=kind == "int")
@@ -111,6 +118,8 @@ def answer(verb: str, kind: str, path: str, argument: str = "") -> object:
             releases[path].set()
         case "churn":
             in_background(path, lambda: churn(kind, path, int(argument)))
+        case "rounds":
+            in_background(path, lambda: rounds(path, int(argument)))
         case "put":
             client.LockingQueue(path).put(argument.encode(), priority=int(kind))
         case _:

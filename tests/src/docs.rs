@@ -19,6 +19,9 @@ struct Guarantees;
 #[doc = include_str!("../../docs/observability.md")]
 struct Observability;
 
+#[doc = include_str!("../../docs/own-recipes.md")]
+struct OwnRecipes;
+
 #[doc = include_str!("../../docs/recipes.md")]
 struct Recipes;
 

@@ -4,6 +4,7 @@
 //! dropping of a waker, since any of those could run for long or come back for the lock.
 
 use std::{
+    any::Any,
     collections::BTreeMap,
     future::poll_fn,
     mem,
@@ -26,6 +27,8 @@ use crate::{
 pub(crate) struct Shared {
     pub(crate) runtime: Arc<dyn Runtime>,
     pub(crate) max_queued_events: usize,
+    /// One value for each type that was given to [`Client::extension`](crate::Client::extension).
+    pub(crate) extensions: Mutex<Vec<Arc<dyn Any + Send + Sync>>>,
     inner: Mutex<Inner>,
 }
 
@@ -119,7 +122,7 @@ impl Shared {
             unanswered_since: None,
             driver: None,
         };
-        Self { runtime, max_queued_events, inner: Mutex::new(inner) }
+        Self { runtime, max_queued_events, extensions: Mutex::default(), inner: Mutex::new(inner) }
     }
 
     /// Ignores poison, so that waiting calls still complete after a panic elsewhere.

@@ -8,8 +8,7 @@ use crate::{
     deadline::{at_once, like_a_write, within},
     error::{Result, found, unless},
     path::parent,
-    sessions::unless_renewed,
-    steady::Steady,
+    retrying::RetryingClient,
     tree::{Parents, ensure_path},
 };
 
@@ -57,13 +56,16 @@ impl Barrier {
     /// Waits until it is down, or has been: a barrier that was lifted and raised again is passed,
     /// also if that happened during a disconnect.
     pub async fn wait(&self) -> Result<()> {
-        let mut raised_at = None;
-        loop {
-            let passed = self.has_been_lifted(&mut raised_at).await;
-            if unless_renewed(&self.client, passed).await? == Some(true) {
-                return Ok(());
-            }
-        }
+        let (retrying, mut raised_at) = (RetryingClient::new(&self.client), None);
+        while let (Some(stat), watch) =
+            retrying.read_settled(|it| it.watch_exists(&self.path)).await?
+            && *raised_at.get_or_insert(stat.czxid) == stat.czxid
+            && retrying
+                .wait_for(watch)
+                .await?
+                .is_none_or(|event| event.kind() != EventKind::Deleted)
+        {}
+        Ok(())
     }
 
     /// Like [`wait`](Self::wait), for `timeout` at most, and says whether it was passed. Zero looks
@@ -77,9 +79,10 @@ impl Barrier {
     }
 
     async fn create(&self) -> Result<()> {
-        let steady = Steady::new(&self.client);
+        let retrying = RetryingClient::new(&self.client);
         loop {
-            let create = steady.once(|it| it.create_with(&self.path, "", CreateMode::Persistent));
+            let create =
+                retrying.at_most_once(|it| it.create_with(&self.path, "", CreateMode::Persistent));
             let Err(error) = create.await else { return Ok(()) };
             match error.kind() {
                 ErrorKind::NodeExists => return Ok(()),
@@ -96,9 +99,9 @@ impl Barrier {
 
     async fn delete(&self) -> Result<()> {
         let Some(raised) = self.look().await? else { return Ok(()) };
-        let steady = Steady::new(&self.client);
+        let retrying = RetryingClient::new(&self.client);
         loop {
-            let deleted = found(steady.once(|client| client.delete(&self.path)).await);
+            let deleted = found(retrying.at_most_once(|client| client.delete(&self.path)).await);
             // Repeating it blindly could lift a barrier that was raised afterwards.
             if unless(ErrorKind::OutcomeUnknown, deleted)?.is_some()
                 || self.look().await?.is_none_or(|stat| stat.czxid != raised.czxid)
@@ -108,18 +111,9 @@ impl Barrier {
         }
     }
 
-    /// Looks, and if the same barrier is still up, waits for the next event.
-    async fn has_been_lifted(&self, raised_at: &mut Option<i64>) -> Result<bool> {
-        let read = Steady::new(&self.client).read_settled(|it| it.watch_exists(&self.path)).await;
-        let (Some(stat), watch) = read? else { return Ok(true) };
-        if *raised_at.get_or_insert(stat.czxid) != stat.czxid {
-            return Ok(true);
-        }
-        let event = unless(ErrorKind::WatchRemoved, watch.await)?;
-        Ok(event.is_some_and(|event| event.kind() == EventKind::Deleted))
-    }
-
     async fn look(&self) -> Result<Option<Stat>> {
-        Ok(Steady::new(&self.client).read_settled(|client| client.exists(&self.path)).await?)
+        Ok(RetryingClient::new(&self.client)
+            .read_settled(|client| client.exists(&self.path))
+            .await?)
     }
 }

@@ -7,12 +7,11 @@ use zk_client::Client;
 use crate::{
     deadline::like_a_write,
     error::{Error, Result, found},
-    steady::{Steady, settle_writes},
+    retrying::RetryingClient,
     tree::update_or_create,
 };
 
-/// A shared number. A missing or empty node counts as zero. The first write creates it, which
-/// needs a 3.5 server.
+/// A shared number. A missing or empty node counts as zero. The first write creates it.
 ///
 /// A node does not say how it is encoded, and a wrong guess can read as another number, so the
 /// constructor names the encoding.
@@ -84,10 +83,9 @@ impl Counter<f64> {
 impl<T: Copy + Debug + Default + PartialEq> Counter<T> {
     /// The value. Reading creates nothing.
     pub async fn get(&self) -> Result<T> {
-        let steady = Steady::new(&self.client);
-        let read = async { Ok(found(steady.read_synced(|it| it.get_data(&self.path)).await)?) };
-        like_a_write(&self.client, &self.path, read)
-            .await?
+        let retrying = RetryingClient::new(&self.client);
+        let read = retrying.read_synced(|it| it.get_data(&self.path));
+        found(like_a_write(&self.client, &self.path, read).await)?
             .map_or(Ok(T::default()), |node| self.decode(&node.data))
     }
 
@@ -105,7 +103,7 @@ impl<T: Copy + Debug + Default + PartialEq> Counter<T> {
     /// Replaces whatever the node holds.
     pub async fn set(&self, value: T) -> Result<()> {
         let data = (self.encoding.write)(value);
-        let written = update_or_create(&self.client, &self.path, |_| Ok(&data));
+        let written = update_or_create(&self.client, &self.path, |_| Result::Ok(&data));
         like_a_write(&self.client, &self.path, written).await.map(drop)
     }
 
@@ -128,7 +126,7 @@ impl<T: Copy + Debug + Default + PartialEq> Counter<T> {
 
     async fn set_if(&self, expected: T, value: T) -> Result<bool> {
         // Otherwise a lagging server could make the comparison fail.
-        Steady::new(&self.client).repeat(settle_writes).await?;
+        RetryingClient::new(&self.client).settle().await?;
         let mut matched = true;
         let written = update_or_create(&self.client, &self.path, |node| {
             matched = self.decode(node.map_or(&[], |node| &node.data))? == expected;

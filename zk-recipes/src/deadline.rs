@@ -3,6 +3,9 @@
 //! - A wait, such as for a lock, goes on through any outage, or for the time given to [`within`].
 //! - A single operation ends as one request would: see [`like_a_request`].
 //! - A call that must not wait, and any removal, gives a silent server [`ANSWER_TIMEOUT`].
+//!
+//! The work is boxed, because an `async` wrapper holds its future several times over, and nested
+//! ones would grow to tens of kilobytes.
 
 use std::{
     future::pending,
@@ -21,81 +24,97 @@ const ANSWER_TIMEOUT: Duration = Duration::from_secs(5);
 /// After a pause of this process, the answers may only be waiting to be read.
 const SHORTEST_WAIT: Duration = Duration::from_millis(50);
 
-/// Drops `work` and gives `None` once `timeout` has passed, connected or not.
-pub(crate) async fn within<T>(
+/// Drops `work` and gives `None` once `timeout` has passed on the client's runtime, connected or
+/// not. The recipes' methods that end in `_within` are made of this.
+pub fn within<T>(
     client: &Client,
     timeout: Duration,
     work: impl Future<Output = Result<T>>,
-) -> Result<Option<T>> {
-    or(async { work.await.map(Some) }, async { sleep(client, timeout).await.map(|()| None) }).await
+) -> impl Future<Output = Result<Option<T>>> {
+    let work = Box::pin(work);
+    async move {
+        or(async { work.await.map(Some) }, async {
+            Ok(sleep(client, timeout).await.map(|()| None)?)
+        })
+        .await
+    }
 }
 
 /// For a timeout of zero. It gives `work` the round trips that it needs, but gives `None` rather
 /// than wait for a connection.
-pub(crate) async fn at_once<T>(
+pub(crate) fn at_once<T>(
     client: &Client,
     work: impl Future<Output = Result<Option<T>>>,
-) -> Result<Option<T>> {
-    let mut statuses = client.watch_status();
-    let disconnected = async {
-        while statuses.recv().await.is_some_and(|status| status.state == State::Connected) {}
-        // A caller that tries in a loop must not keep the driver from reconnecting.
-        yield_now().await;
-        match client.status() {
-            status if status.is_final => Err(Error::from(status.cause).into()),
-            _ => Ok(None),
+) -> impl Future<Output = Result<Option<T>>> {
+    let work = Box::pin(work);
+    async move {
+        let mut statuses = client.watch_status();
+        let disconnected = async {
+            while statuses.recv().await.is_some_and(|status| status.state == State::Connected) {}
+            // A caller that tries in a loop must not keep the driver from reconnecting.
+            yield_now().await;
+            match client.status() {
+                status if status.is_final => Err(Error::from(status.cause).into()),
+                _ => Ok(None),
+            }
+        };
+        if client.state() != State::Connected {
+            return disconnected.await;
         }
-    };
-    if client.state() != State::Connected {
-        return disconnected.await;
+        Ok(within(client, time_for_an_answer(client), or(work, disconnected)).await?.flatten())
     }
-    Ok(within(client, time_for_an_answer(client), or(work, disconnected)).await?.flatten())
 }
 
 /// Ends `work` when the client's request timeout has passed or, if it has none, when no server has
 /// answered for as long as a request waits for one.
 ///
 /// The work starts only once there is a connection, so until then it fails as not sent.
-pub(crate) async fn like_a_request<T>(
+pub(crate) fn like_a_request<T, E: From<Error>>(
     client: &Client,
     path: &str,
-    work: impl Future<Output = Result<T>>,
-) -> Result<T> {
-    let has_started = AtomicBool::new(false);
-    let work = async {
-        if !client.state().is_connected() {
-            client.connected().await.map_err(|error| error.with_path(path))?;
-        }
-        has_started.store(true, Ordering::Relaxed);
-        work.await
-    };
-    let overdue = async {
-        let timeout = || Error::timeout(has_started.load(Ordering::Relaxed)).with_path(path);
-        if let Some(limit) = client.request_timeout() {
-            sleep(client, limit).await?;
-            return Err(timeout().into());
-        }
-        let limit = client.status().timeout * 4 / 3;
-        outage(client, limit, limit).await?;
-        Err(timeout().with_detail("no server has answered").into())
-    };
-    or(work, overdue).await
+    work: impl Future<Output = Result<T, E>>,
+) -> impl Future<Output = Result<T, E>> {
+    let work = Box::pin(work);
+    async move {
+        let has_started = AtomicBool::new(false);
+        let work = async {
+            if !client.state().is_connected() {
+                client.connected().await.map_err(|error| error.with_path(path))?;
+            }
+            has_started.store(true, Ordering::Relaxed);
+            work.await
+        };
+        let overdue = async {
+            let timeout = || Error::timeout(has_started.load(Ordering::Relaxed)).with_path(path);
+            if let Some(limit) = client.request_timeout() {
+                sleep(client, limit).await?;
+                return Err(timeout().into());
+            }
+            let limit = client.status().timeout * 4 / 3;
+            outage(client, limit, limit).await?;
+            Err(timeout().with_detail("no server has answered").into())
+        };
+        or(work, overdue).await
+    }
 }
 
 /// Like [`like_a_request`], for a write or a read that must be current. A read-only server cannot
 /// serve either, so there it fails at once.
-pub(crate) async fn like_a_write<T>(
+pub(crate) fn like_a_write<T, E: From<Error>>(
     client: &Client,
     path: &str,
-    work: impl Future<Output = Result<T>>,
-) -> Result<T> {
-    like_a_request(client, path, async {
-        match client.state() {
-            State::ReadOnly => Err(Error::new(ErrorKind::ReadOnly).with_path(path).into()),
-            _ => work.await,
-        }
-    })
-    .await
+    work: impl Future<Output = Result<T, E>>,
+) -> impl Future<Output = Result<T, E>> {
+    let work = Box::pin(work);
+    async move {
+        like_a_request(client, path, async {
+            match client.state() {
+                State::ReadOnly => Err(Error::new(ErrorKind::ReadOnly).with_path(path).into()),
+                _ => work.await,
+            }
+        })
+        .await
+    }
 }
 
 /// Waits for the removal of the node at `path`, and fails if no server confirms it in time.
@@ -132,7 +151,7 @@ fn time_for_an_answer(client: &Client) -> Duration {
 }
 
 /// Waits for `at_least` so long, and until no server has answered for `length`.
-async fn outage(client: &Client, length: Duration, at_least: Duration) -> Result<()> {
+async fn outage(client: &Client, length: Duration, at_least: Duration) -> Result<(), Error> {
     let mut remaining = at_least;
     while !remaining.is_zero() {
         sleep(client, remaining).await?;
@@ -142,12 +161,12 @@ async fn outage(client: &Client, length: Duration, at_least: Duration) -> Result
 }
 
 /// Fails if the runtime has shut down, which ends a sleep early.
-async fn sleep(client: &Client, length: Duration) -> Result<()> {
+pub(crate) async fn sleep(client: &Client, length: Duration) -> Result<(), Error> {
     let runtime = client.runtime();
     let Some(deadline) = runtime.now().checked_add(length) else { return pending().await };
     runtime.sleep_until(deadline).await;
     match runtime.now() < deadline {
-        true => Err(Error::from(Cause::DriverStopped).into()),
+        true => Err(Cause::DriverStopped.into()),
         false => Ok(()),
     }
 }

@@ -41,12 +41,12 @@ pub enum Error {
         /// The directory.
         path: String,
     },
-    /// Someone else's node has the name that a registration wants.
+    /// Someone else's node has the name that a registration or an ephemeral node wants.
     #[error("{path:?}: the name is taken by {}", describe_owner(*.owner))]
     NameTaken {
         /// The node.
         path: String,
-        /// Its session, or `None` if it is persistent.
+        /// Its session, or `None` if it is persistent or has gone since.
         owner: Option<SessionId>,
     },
     /// A feed is stored in a format that this release does not know. It was left untouched.
@@ -94,6 +94,25 @@ impl Error {
             Self::Client(error) => error.is_interruption(),
             other => matches!(other, Self::Lost { .. }),
         }
+    }
+}
+
+/// An error that may come from a request. Implement it for your own error type to use that with
+/// [`Retry`](crate::Retry).
+pub trait RequestError {
+    /// The kind of the client's error, if this is one.
+    fn client_kind(&self) -> Option<ErrorKind>;
+}
+
+impl RequestError for zk_client::Error {
+    fn client_kind(&self) -> Option<ErrorKind> {
+        Some(self.kind())
+    }
+}
+
+impl RequestError for Error {
+    fn client_kind(&self) -> Option<ErrorKind> {
+        self.client_kind()
     }
 }
 

@@ -3,10 +3,10 @@
 use zk_client::{Client, Node, Stat, Watch};
 
 use crate::{
-    endless::{Endless, Source, endless_stream},
     error::{Result, found},
     freshness::Freshness,
-    sessions::Sessions,
+    retrying::RetryingClient,
+    stream::{Source, SourceStream, source_stream},
 };
 
 /// Follows a node: first its present value, and then a newer one after each change.
@@ -31,19 +31,19 @@ use crate::{
 /// # }
 /// ```
 pub fn follow(client: &Client, path: &str) -> Follow {
-    let (sessions, path, freshness) =
-        (Sessions::new(client), path.to_owned(), Freshness::new(client));
+    let (retrying, path, freshness) =
+        (RetryingClient::new(client), path.to_owned(), Freshness::new(client));
     let follower =
-        Follower { sessions, path, freshness: freshness.clone(), watch: None, last: None };
-    Follow(Endless::new(follower), freshness)
+        Follower { retrying, path, freshness: freshness.clone(), watch: None, last: None };
+    Follow(SourceStream::new(follower), freshness)
 }
 
 /// The stream that [`follow`] gives.
 #[derive(Debug)]
 #[must_use = "it reads nothing until it is polled"]
-pub struct Follow(Endless<Latest>, Freshness);
+pub struct Follow(SourceStream<Latest>, Freshness);
 
-endless_stream!(Follow, Latest);
+source_stream!(Follow, Latest);
 
 impl Follow {
     /// Whether the last item may be out of date without the stream having a newer one to give. That
@@ -68,7 +68,7 @@ pub struct Latest {
 }
 
 struct Follower {
-    sessions: Sessions,
+    retrying: RetryingClient,
     path: String,
     freshness: Freshness,
     watch: Option<Watch>,
@@ -82,10 +82,10 @@ impl Source for Follower {
     async fn next(&mut self) -> Result<Latest> {
         loop {
             if let Some(watch) = self.watch.take() {
-                self.sessions.outlast(watch).await?;
+                self.retrying.wait_for(watch).await?;
             }
             let node = self.read().await?;
-            self.freshness.note_read(&self.sessions);
+            self.freshness.note_read(&self.retrying);
             let stat = node.as_ref().map(|node| node.stat);
             let (skipped, recreated) = match (self.last.replace(stat), stat) {
                 (Some(None), None) => continue,
@@ -106,15 +106,15 @@ impl Source for Follower {
 impl Follower {
     /// Reads the node, and leaves a watch for whatever happens to it next.
     async fn read(&mut self) -> Result<Option<Node>> {
-        let Self { sessions, path, .. } = self;
+        let Self { retrying, path, .. } = self;
         loop {
             if let Some((node, watch)) =
-                found(sessions.repeat(|client| client.watch_data(path)).await)?
+                found(retrying.idempotent(|client| client.watch_data(path)).await)?
             {
                 self.watch = Some(watch);
                 return Ok(Some(node));
             }
-            if let (None, watch) = sessions.repeat(|client| client.watch_exists(path)).await? {
+            if let (None, watch) = retrying.idempotent(|client| client.watch_exists(path)).await? {
                 self.watch = Some(watch);
                 return Ok(None);
             }

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use zk_client::{Client, State};
 
-use crate::sessions::Sessions;
+use crate::retrying::RetryingClient;
 
 /// Shared by a stream's handle, which asks, and its source, which reads.
 #[derive(Clone, Debug)]
@@ -19,8 +19,8 @@ impl Freshness {
         Self { client: client.clone(), read_in: Arc::default() }
     }
 
-    pub(crate) fn note_read(&self, sessions: &Sessions) {
-        *self.read_in.lock().unwrap_or_else(PoisonError::into_inner) = Some(sessions.generation());
+    pub(crate) fn note_read(&self, retrying: &RetryingClient) {
+        *self.read_in.lock().unwrap_or_else(PoisonError::into_inner) = Some(retrying.generation());
     }
 
     pub(crate) fn is_stale(&self) -> bool {

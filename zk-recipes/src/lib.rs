@@ -11,6 +11,7 @@
 //! | Who is there | [`Registration`], [`Group`], and with the `discovery` feature `Discovery` |
 //! | Working together | [`Barrier`], [`DoubleBarrier`], [`Counter`], [`Queue`] |
 //! | Many nodes, or several steps | [`create_with_parents`], [`read_many`], [`write_many`], [`walk`], [`delete_tree`], [`update`], [`Retry`] |
+//! | A recipe of your own | [`RetryingClient`], [`EphemeralNode`], [`Tenure`], [`within`], [`path`] |
 
 #![forbid(unsafe_code)]
 #![deny(missing_docs)]
@@ -18,43 +19,52 @@
 
 mod barrier;
 mod cache;
-mod contest;
+mod contention;
 mod counter;
 mod deadline;
+#[cfg(feature = "discovery")]
+mod discovery;
 mod double_barrier;
 mod election;
-mod endless;
+mod ephemeral;
 mod error;
 mod feed;
 mod follow;
 mod freshness;
-mod hold;
+mod group;
 mod lock;
-mod path;
-mod presence;
+pub mod path;
 mod queue;
+mod registration;
 mod retry;
-mod sessions;
-mod steady;
+mod retrying;
+mod roster;
+mod stream;
+mod task;
 mod tree;
 mod uuid;
 mod watched;
 
 pub use barrier::Barrier;
 pub use cache::{CacheBuilder, CacheEvent, CacheEvents, CacheState, Snapshot, TreeCache};
+pub use contention::Contender;
 pub use counter::Counter;
+pub use deadline::within;
+#[cfg(feature = "discovery")]
+pub use discovery::{Discovery, Instance, RawJson, ServiceRegistration, ServiceType, UriSpec};
 pub use double_barrier::{DoubleBarrier, Entrant};
 pub use election::{Candidate, Election, LeaderWatch, Participant, Role};
-pub use error::{Error, Result};
+pub use ephemeral::{EphemeralNode, Guard, Hold, NodeName, Tenure};
+pub use error::{Error, RequestError, Result};
 pub use feed::{Feed, FeedItem, InvalidPosition, Position, Subscription};
 pub use follow::{Follow, Latest, follow};
-pub use hold::{Guard, Hold, Tenure};
+pub use group::Group;
 pub use lock::{Mutex, RwLock, Semaphore, WriteGuard};
-#[cfg(feature = "discovery")]
-pub use presence::{Discovery, Instance, RawJson, ServiceRegistration, ServiceType, UriSpec};
-pub use presence::{Group, Presence, Registration, Roster, RosterWatch};
 pub use queue::{Delivery, Queue};
+pub use registration::{Presence, Registration};
 pub use retry::Retry;
+pub use retrying::RetryingClient;
+pub use roster::{Member, MemberChange, Members, Roster, RosterWatch};
 pub use tree::{
     Parents, PartialWrite, Walk, WalkEntry, create_with_parents, delete_tree,
     delete_tree_with_progress, ensure_path, read_many, try_update, update, update_or_create, walk,

@@ -1,16 +1,23 @@
 //! Taking paths apart and putting them together.
+//!
+//! ```
+//! use zk_recipes::path;
+//!
+//! let node = path::join("/locks", "lock-0000000007");
+//! assert_eq!((path::parent(&node), path::name(&node)), ("/locks", "lock-0000000007"));
+//! assert!(path::child("/workers", "../admin").is_err());
+//! ```
 
-use std::sync::Arc;
+use zk_client::{Error, ErrorKind, Result, validate_path};
 
-use zk_client::{Client, Error, ErrorKind, Result, validate_path};
-
-/// The path of a child.
-pub(crate) fn join(parent: &str, name: &str) -> String {
+/// The path of a child, for a name that came from the server.
+pub fn join(parent: &str, name: &str) -> String {
     [parent.trim_end_matches('/'), "/", name].concat()
 }
 
-/// The path of a child whose name comes from the application.
-pub(crate) fn child(parent: &str, name: &str) -> Result<String> {
+/// The path of a child, for a name that came from anywhere else. It fails unless `name` is one
+/// valid segment.
+pub fn child(parent: &str, name: &str) -> Result<String> {
     validate_path(parent)?;
     let path = join(parent, name);
     if name.is_empty() || name.contains('/') {
@@ -20,24 +27,8 @@ pub(crate) fn child(parent: &str, name: &str) -> Result<String> {
     validate_path(&path).map(|()| path)
 }
 
-/// Like [`join`], for a path that a user gave. A bad one stays as it is, so that it fails under its
-/// own name when it is used, and `""` does not pass for the root.
-pub(crate) fn subdirectory(path: &str, name: &str) -> String {
-    zk_client::validate_path(path).map_or_else(|_| path.into(), |()| join(path, name))
-}
-
-/// Tells one client's use of a node from any other in this process, for as long as the client lives:
-/// the address of its runtime, and the path on the server.
-pub(crate) fn local_name(client: &Client, path: &str) -> (usize, String) {
-    let on_server = match path {
-        "/" => client.root().to_owned(),
-        _ => join(client.root(), path.trim_start_matches('/')),
-    };
-    (Arc::as_ptr(client.runtime()).addr(), on_server)
-}
-
 /// The parent's path. The root is its own parent.
-pub(crate) fn parent(path: &str) -> &str {
+pub fn parent(path: &str) -> &str {
     match path.rfind('/') {
         None | Some(0) => "/",
         Some(slash) => &path[..slash],
@@ -45,6 +36,12 @@ pub(crate) fn parent(path: &str) -> &str {
 }
 
 /// The last segment.
-pub(crate) fn name_of(path: &str) -> &str {
+pub fn name(path: &str) -> &str {
     path.rsplit_once('/').map_or(path, |(_, name)| name)
+}
+
+/// Like [`join`], for a path that a user gave. A bad one stays as it is, so that it fails under its
+/// own name when it is used, and `""` does not pass for the root.
+pub(crate) fn subdirectory(path: &str, name: &str) -> String {
+    validate_path(path).map_or_else(|_| path.into(), |()| join(path, name))
 }

@@ -4,10 +4,14 @@ use std::time::Duration;
 
 use zk_client::{BoxFuture, Client, Error, ErrorKind, Result, Runtime};
 
+use crate::error::RequestError;
+
 /// Repeats a request with a growing, jittered pause. The client never does so by itself, as only
 /// the caller knows whether a request may run twice.
 ///
-/// An expired session is never retried: what the request rested on may be gone.
+/// It takes the errors of the client and of the recipes. An expired session or a lost lock is never
+/// retried, since what the request rested on may be gone. To go on for as long as the client lasts,
+/// use a [`RetryingClient`](crate::RetryingClient).
 ///
 /// ```
 /// # async fn example(client: zk_client::Client) -> zk_client::Result<()> {
@@ -38,13 +42,6 @@ impl Default for Retry {
 }
 
 impl Retry {
-    /// What the recipes themselves use. Its pauses stay well below any session timeout.
-    pub(crate) const ENDLESS: Self = Self {
-        attempts: u32::MAX,
-        first_pause: Duration::from_millis(2),
-        longest_pause: Duration::from_millis(500),
-    };
-
     /// How often to try in all. There is always one attempt.
     pub fn attempts(self, attempts: u32) -> Self {
         Self { attempts, ..self }
@@ -57,19 +54,29 @@ impl Retry {
 
     /// For a request that does no harm when it runs twice, such as a read. It is repeated even if
     /// its [outcome is unknown](ErrorKind::OutcomeUnknown).
-    pub async fn idempotent<T, F>(self, client: &Client, request: impl FnMut() -> F) -> Result<T>
+    pub async fn idempotent<T, E, F>(
+        self,
+        client: &Client,
+        request: impl FnMut() -> F,
+    ) -> Result<T, E>
     where
-        F: Future<Output = Result<T>>,
+        E: RequestError,
+        F: Future<Output = Result<T, E>>,
     {
-        self.run(&**client.runtime(), |error| is_transient(error.kind()), request).await
+        self.run(client, is_transient, request).await
     }
 
     /// For any single request. It is repeated only if it surely was not applied.
-    pub async fn at_most_once<T, F>(self, client: &Client, request: impl FnMut() -> F) -> Result<T>
+    pub async fn at_most_once<T, E, F>(
+        self,
+        client: &Client,
+        request: impl FnMut() -> F,
+    ) -> Result<T, E>
     where
-        F: Future<Output = Result<T>>,
+        E: RequestError,
+        F: Future<Output = Result<T, E>>,
     {
-        self.run(&**client.runtime(), |error| was_not_run(error.kind()), request).await
+        self.run(client, was_not_run, request).await
     }
 
     /// The pause after this many failures in a row.
@@ -80,39 +87,27 @@ impl Retry {
         runtime.sleep_until(runtime.now() + half + jitter)
     }
 
-    pub(crate) async fn run<T, F>(
+    async fn run<T, E: RequestError, F: Future<Output = Result<T, E>>>(
         self,
-        runtime: &dyn Runtime,
-        may_repeat: fn(&Error) -> bool,
+        client: &Client,
+        may_repeat: fn(ErrorKind) -> bool,
         mut request: impl FnMut() -> F,
-    ) -> Result<T>
-    where
-        F: Future<Output = Result<T>>,
-    {
+    ) -> Result<T, E> {
         let mut failures = 0;
         loop {
             failures += 1;
             match request().await {
-                Err(error) if may_repeat(&error) && failures < self.attempts => {}
+                Err(error)
+                    if error.client_kind().is_some_and(may_repeat) && failures < self.attempts => {}
                 result => return result,
             }
-            self.pause(runtime, failures).await;
+            self.pause(&**client.runtime(), failures).await;
         }
     }
 }
 
 /// Keeps `Duration::MAX`, as a way to say "no cap", from overflowing the clock.
 const LONGEST_PAUSE: Duration = Duration::from_secs(365 * 24 * 3600);
-
-/// Repeats an idempotent request until it is answered, the session ends, or the client gives up
-/// waiting for it.
-pub(crate) async fn persist<T, F>(client: &Client, request: impl FnMut() -> F) -> Result<T>
-where
-    F: Future<Output = Result<T>>,
-{
-    let may_repeat = |error: &Error| is_transient(error.kind()) && !has_waited_enough(error);
-    Retry::ENDLESS.run(&**client.runtime(), may_repeat, request).await
-}
 
 /// Whether a request met its deadline, or the limit on waiting for a new session. A request that
 /// is not sent because of a lost connection names that as its cause.
@@ -123,15 +118,15 @@ pub(crate) fn has_waited_enough(error: &Error) -> bool {
 /// Counts the lost connections in a row that one write has met. A server hangs up on a request over
 /// its limit, so sending that for ever would break the connection for all who share it.
 #[derive(Debug, Default)]
-pub(crate) struct Losses(u32);
+pub(crate) struct ConnectionLosses(u32);
 
-impl Losses {
+impl ConnectionLosses {
     const TOLERATED: u32 = 4;
     /// No usable server has a lower limit, so a smaller write is always sent again.
     const SUSPECT_BYTES: usize = 1 << 10;
 
-    pub(crate) fn add(&mut self) {
-        self.0 = self.0.saturating_add(1);
+    pub(crate) fn note(&mut self, error: &Error) {
+        self.0 = self.0.saturating_add((error.kind() == ErrorKind::OutcomeUnknown).into());
     }
 
     /// Fails if a write of so many bytes should not be sent again.

@@ -6,7 +6,7 @@ use futures_lite::future::or;
 use smol::Timer;
 use zk_recipes::{Parents, Roster, RosterWatch, ensure_path};
 use zk_smol::{Acl, Client, Config, CreateMode, CreateOptions, Data, ErrorKind, Op, Perms, Wait};
-use zk_tests::{Fault, PATIENCE, Proxy, Server, Trigger, wait_until};
+use zk_tests::{Fault, Frame, PATIENCE, Proxy, Server, Trigger, opcode, wait_until};
 
 /// Short enough to wait out, and long enough to survive on a busy machine.
 pub(crate) const SHORT_SESSION: Duration = Duration::from_secs(4);
@@ -121,6 +121,12 @@ pub(crate) fn proxied_with(adjust: impl FnOnce(Config) -> Config) -> (Proxy, Cli
 /// Has the server apply the next request of this kind, and the client never hear of it.
 pub(crate) fn lose_reply(proxy: &Proxy, opcode: i32) -> Trigger {
     proxy.on(move |frame| frame.is_request(opcode), Fault::LoseReply)
+}
+
+/// The same for a recipe's ephemeral node, which old servers get in a multi.
+pub(crate) fn lose_create_reply(proxy: &Proxy) -> Trigger {
+    let is_create = |it: &Frame| it.is_request(opcode::CREATE2) || it.is_request(opcode::MULTI);
+    proxy.on(is_create, Fault::LoseReply)
 }
 
 /// Ends the client's session on the server.

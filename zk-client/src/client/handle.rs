@@ -2,7 +2,7 @@
 
 use std::{
     fmt,
-    sync::{Arc, Weak},
+    sync::{Arc, PoisonError, Weak},
     time::Duration,
 };
 
@@ -126,10 +126,20 @@ impl Client {
     }
 
     /// The runtime that the client runs on, for libraries that need time or tasks.
-    ///
-    /// All handles and views of one client give the same `Arc`, and no other client does.
     pub fn runtime(&self) -> &Arc<dyn Runtime> {
         &self.shared().runtime
+    }
+
+    /// The one value of this type that all handles and views of the client share, for a library that
+    /// keeps state for each client. The first call makes it. If it held a `Client`, the session
+    /// would never close.
+    pub fn extension<T: Default + Send + Sync + 'static>(&self) -> Arc<T> {
+        let mut all = self.shared().extensions.lock().unwrap_or_else(PoisonError::into_inner);
+        all.iter().find_map(|any| any.clone().downcast().ok()).unwrap_or_else(|| {
+            let new = Arc::<T>::default();
+            all.push(new.clone());
+            new
+        })
     }
 
     #[inline]

@@ -1,6 +1,9 @@
 //! Starting a cache, and reading from it.
 
-use std::sync::{Arc, MutexGuard};
+use std::{
+    convert::Infallible,
+    sync::{Arc, MutexGuard},
+};
 
 use zk_client::{Client, Node};
 
@@ -8,14 +11,14 @@ use super::{
     event::{CacheEvent, CacheState},
     snapshot::Snapshot,
     store::{QueueLimits, Store},
-    task::{Requests, Task},
+    updater::{Requests, Updater},
 };
 use crate::{
     deadline::like_a_write,
-    endless::{Endless, Source, endless_stream},
     error::Result,
-    sessions::Sessions,
-    steady::settle_writes,
+    retrying::RetryingClient,
+    stream::{Source, SourceStream, source_stream},
+    task::{Task, reporting},
     watched::Watched,
 };
 
@@ -54,6 +57,7 @@ struct Owner {
     client: Client,
     store: Arc<Watched<Store>>,
     requests: Arc<Watched<Requests>>,
+    _task: Task,
 }
 
 impl TreeCache {
@@ -109,7 +113,7 @@ impl TreeCache {
     pub(crate) fn subscribe_with_state(&self) -> (Snapshot, CacheState, CacheEvents) {
         let mut store = self.checked_store();
         let subscriber = Subscriber { cache: self.clone(), key: store.subscribers.add() };
-        (store.tree.clone(), store.state, CacheEvents(Endless::new(subscriber)))
+        (store.tree.clone(), store.state, CacheEvents(SourceStream::new(subscriber)))
     }
 
     /// The store, with a state that is true now. After a pause of the process, the task may not have
@@ -124,7 +128,7 @@ impl TreeCache {
     /// This waits for as long as the cache lasts.
     pub(crate) async fn catch_up(&self, compare_all: bool) -> Result<()> {
         // The reply comes after the notifications of all earlier writes.
-        Sessions::new(&self.0.client).repeat(settle_writes).await?;
+        RetryingClient::new(&self.0.client).settle().await?;
         let request = self.0.requests.change(|requests| {
             requests.compare_all |= compare_all;
             requests.latest += 1;
@@ -138,12 +142,6 @@ impl TreeCache {
             done(store).then_some(Ok(())).or_else(|| store.end.clone().map(Err))
         };
         Ok(self.0.store.wait(look).await?)
-    }
-}
-
-impl Drop for Owner {
-    fn drop(&mut self) {
-        self.requests.change(|requests| requests.stop = true);
     }
 }
 
@@ -179,18 +177,22 @@ impl CacheBuilder {
     pub fn start(self, client: &Client) -> TreeCache {
         let store = Arc::new(Watched::new(Store::new(&self.root, self.limits)));
         let requests = Arc::new(Watched::new(Requests::default()));
-        let task = Task::new(client, self.root, self.max_depth, store.clone(), requests.clone());
-        client.runtime().spawn(Box::pin(task.run()));
-        TreeCache(Arc::new(Owner { client: client.clone(), store, requests }))
+        let updater =
+            Updater::new(client, self.root, self.max_depth, store.clone(), requests.clone());
+        let finished = store.clone();
+        let report =
+            move |Err(end): Result<Infallible, _>| finished.change(|store| store.finish(end));
+        let _task = Task::spawn(client, reporting(updater.run(), report));
+        TreeCache(Arc::new(Owner { client: client.clone(), store, requests, _task }))
     }
 }
 
 /// The changes of a [`TreeCache`], in order. The cache never waits for it.
 #[derive(Debug)]
 #[must_use]
-pub struct CacheEvents(Endless<CacheEvent>);
+pub struct CacheEvents(SourceStream<CacheEvent>);
 
-endless_stream!(CacheEvents, CacheEvent);
+source_stream!(CacheEvents, CacheEvent);
 
 struct Subscriber {
     cache: TreeCache,

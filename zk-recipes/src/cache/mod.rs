@@ -4,7 +4,7 @@ mod event;
 mod handle;
 mod snapshot;
 mod store;
-mod task;
+mod updater;
 
 pub use event::{CacheEvent, CacheState};
 pub use handle::{CacheBuilder, CacheEvents, TreeCache};

@@ -1,14 +1,14 @@
 //! Standing for election. One task joins, leads, deletes and joins again.
 
-use std::{future::pending, sync::Arc};
+use std::{convert::Infallible, future::pending, sync::Arc};
 
 use futures_lite::future::or;
-use zk_client::Cause;
 
 use crate::{
-    contest::{Acquire, Contest},
-    error::Result,
-    hold::{Hold, Tenure},
+    contention::{Acquire, LockDirectory},
+    ephemeral::{Hold, Removal, Tenure},
+    error::{Error, Result},
+    task::{Task, reporting},
     watched::Watched,
 };
 
@@ -34,7 +34,8 @@ pub enum Role {
 #[derive(Debug)]
 #[must_use = "dropping a candidate leaves the election"]
 pub struct Candidate {
-    seat: Arc<Watched<Seat>>,
+    state: Arc<Watched<State>>,
+    task: Task,
     reported: Role,
 }
 
@@ -46,7 +47,7 @@ impl Candidate {
 
     /// The current term, if there is one, even in doubt.
     pub fn tenure(&self) -> Option<Tenure> {
-        self.seat.lock().term.clone().filter(|term| term.state() != Hold::Lost)
+        self.state.lock().term.clone().filter(|term| term.state() != Hold::Lost)
     }
 
     /// Waits for a role other than the one that this method gave last, which at first is
@@ -84,21 +85,27 @@ impl Candidate {
     ///
     /// [`Guard::release`]: crate::Guard::release
     pub async fn leave(self) -> Result<()> {
-        let seat = self.seat.clone();
-        drop(self);
-        seat.wait(|seat| seat.ending.clone()).await
+        let failure = self.state.lock().failure.clone();
+        let Self { state, task, .. } = self;
+        drop(task);
+        let removal = state.lock().removal.take();
+        let removed = if let Some(removal) = removal { removal.confirmed().await } else { Ok(()) };
+        failure.map_or(removed, Err)
     }
 
-    pub(super) fn stand(contest: Contest) -> Self {
-        let seat = Arc::<Watched<Seat>>::default();
-        let runtime = contest.client.runtime().clone();
-        runtime.spawn(Box::pin(Campaign { contest, seat: seat.clone() }.run()));
-        Self { seat, reported: Role::Follower }
+    pub(super) fn start(election: LockDirectory) -> Self {
+        let (state, client) = (Arc::<Watched<State>>::default(), election.client.clone());
+        let reported = state.clone();
+        let report = move |ending: Result<Infallible>| {
+            reported.change(|state| state.failure = ending.err());
+        };
+        let task = Task::spawn(&client, reporting(stand(election, state.clone()), report));
+        Self { state, task, reported: Role::Follower }
     }
 
     async fn role_other_than(&self, seen: Role) -> Result<Role> {
         loop {
-            let seat_changed = self.seat.listen();
+            let state_changed = self.state.listen();
             let term = self.tenure().map(|term| (term.state(), term));
             let now = term.as_ref().map_or(Role::Follower, |(state, term)| role(term, *state));
             if now != seen {
@@ -110,24 +117,17 @@ impl Candidate {
                     Some((state, term)) => Some(role(term, term.changed_from(*state).await)),
                 }
             };
-            if let Some(Err(error)) = &self.seat.lock().ending {
+            if let Some(error) = &self.state.lock().failure {
                 return Err(error.clone());
             }
-            let seat_changed = async {
-                seat_changed.await;
+            let state_changed = async {
+                state_changed.await;
                 None
             };
-            if let Some(role) = or(term_changed, seat_changed).await {
+            if let Some(role) = or(term_changed, state_changed).await {
                 return Ok(role);
             }
         }
-    }
-}
-
-impl Drop for Candidate {
-    fn drop(&mut self) {
-        self.seat.change(|seat| seat.is_leaving = true);
-        self.resign();
     }
 }
 
@@ -141,42 +141,22 @@ fn role(term: &Tenure, state: Hold) -> Role {
 
 /// What a candidate and its task share.
 #[derive(Debug, Default)]
-struct Seat {
+struct State {
     /// The latest term, which may be over.
     term: Option<Tenure>,
-    is_leaving: bool,
-    ending: Option<Result<()>>,
+    /// Of the latest node. Those before it are gone.
+    removal: Option<Removal>,
+    failure: Option<Error>,
 }
 
-struct Campaign {
-    contest: Contest,
-    seat: Arc<Watched<Seat>>,
-}
-
-impl Campaign {
-    async fn run(self) {
-        let (seat, mut entry) = (&self.seat, None);
-        let left = seat.wait(|seat| seat.is_leaving.then_some(Ok(())));
-        let failed = async {
-            loop {
-                if let Some(term) = self.contest.win(&mut entry, true).await? {
-                    seat.change(|seat| seat.term = Some(term.clone()));
-                    term.lost().await;
-                }
-            }
-        };
-        let mut ending: Result<()> = or(left, failed).await;
-        if let Some(footprint) = entry {
-            ending = ending.and(footprint.release(&self.contest.directory).await);
+async fn stand(election: LockDirectory, state: Arc<Watched<State>>) -> Result<Infallible> {
+    loop {
+        let won = election.contend(true, |node| state.lock().removal = Some(node.removal()));
+        let Some(guard) = won.await? else { continue };
+        state.change(|state| state.term = Some(guard.tenure()));
+        match guard.failure().await {
+            Error::Lost { .. } => guard.into_node().remove().wait().await?,
+            error => return Err(error),
         }
-        seat.change(|seat| seat.ending = Some(ending));
-    }
-}
-
-/// A runtime that shuts down drops the task, and nobody may be left waiting for it.
-impl Drop for Campaign {
-    fn drop(&mut self) {
-        let stopped = || Err(zk_client::Error::from(Cause::DriverStopped).into());
-        self.seat.change(|seat| _ = seat.ending.get_or_insert_with(stopped));
     }
 }

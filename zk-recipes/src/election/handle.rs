@@ -4,10 +4,10 @@ use zk_client::Client;
 
 use super::{
     candidate::Candidate,
-    leader::{self, LeaderWatch, Participant},
+    leader::{LeaderWatch, Participant},
 };
 use crate::{
-    contest::{Contest, Marker},
+    contention::{LockDirectory, Marker},
     error::Result,
 };
 
@@ -31,45 +31,45 @@ use crate::{
 /// }
 /// ```
 #[derive(Clone, Debug)]
-pub struct Election(Contest);
+pub struct Election(LockDirectory);
 
 impl Election {
     /// The election at `path`, in the layout of Curator's `LeaderLatch`.
     pub fn latch(client: &Client, path: &str) -> Self {
-        Self(Contest::new(client, path.into(), Marker::Latch))
+        Self(LockDirectory::new(client, path.into(), Marker::Latch))
     }
 
     /// The election at `path`, in the layout of Curator's `LeaderSelector`.
     pub fn selector(client: &Client, path: &str) -> Self {
-        Self(Contest::new(client, path.into(), Marker::Lock))
+        Self(LockDirectory::new(client, path.into(), Marker::Lock))
     }
 
     /// The name under which we stand, such as an address at which the leader can be reached.
     #[must_use]
     pub fn with_id(self, id: &str) -> Self {
-        Self(Contest { id: id.into(), ..self.0 })
+        Self(LockDirectory { id: id.into(), ..self.0 })
     }
 
     /// Makes an unmodified kazoo `Election` wait for us, by means of a second node. We wait for
     /// kazoo in any case.
     #[must_use]
     pub fn visible_to_kazoo(self) -> Self {
-        Self(Contest { paired: true, ..self.0 })
+        Self(LockDirectory { is_visible_to_kazoo: true, ..self.0 })
     }
 
     /// Stands for election, in the background, until the candidate is dropped.
     pub fn join(&self) -> Candidate {
-        Candidate::stand(self.0.clone())
+        Candidate::start(self.0.clone())
     }
 
     /// Who leads now, if anyone stands.
     pub async fn leader(&self) -> Result<Option<Participant>> {
-        Ok(leader::participants(&self.0, 1).await?.pop())
+        Ok(self.0.contenders(1).await?.pop().map(Participant::of))
     }
 
     /// Everyone who stands, in the order in which they would lead.
     pub async fn participants(&self) -> Result<Vec<Participant>> {
-        leader::participants(&self.0, usize::MAX).await
+        Ok(self.0.contenders(usize::MAX).await?.into_iter().map(Participant::of).collect())
     }
 
     /// Follows who leads, without standing.

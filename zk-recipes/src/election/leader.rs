@@ -3,14 +3,12 @@
 use zk_client::{Node, Watch};
 
 use crate::{
-    contest::{Contender, Contest},
-    deadline::like_a_write,
-    endless::{Endless, Source, endless_stream},
+    contention::{Contender, ContenderName, LockDirectory},
     error::{Result, found},
     freshness::Freshness,
     path::join,
-    sessions::Sessions,
-    steady::Steady,
+    retrying::RetryingClient,
+    stream::{Source, SourceStream, source_stream},
 };
 
 /// Someone who stands in an election, from whichever library.
@@ -26,6 +24,10 @@ pub struct Participant {
 }
 
 impl Participant {
+    pub(super) fn of(Contender { path, data, stat, .. }: Contender) -> Self {
+        Self::new(path, &Node { data, stat })
+    }
+
     fn new(path: String, node: &Node) -> Self {
         Self { id: String::from_utf8_lossy(&node.data).into(), token: node.stat.czxid, path }
     }
@@ -37,9 +39,9 @@ impl Participant {
 /// [`is_stale`](Self::is_stale) tells. It ends with an error when the client does.
 #[derive(Debug)]
 #[must_use = "it reads nothing until it is polled"]
-pub struct LeaderWatch(Endless<Option<Participant>>, Freshness);
+pub struct LeaderWatch(SourceStream<Option<Participant>>, Freshness);
 
-endless_stream!(LeaderWatch, Option<Participant>);
+source_stream!(LeaderWatch, Option<Participant>);
 
 impl LeaderWatch {
     /// Whether the leader may have changed unseen; see [`Follow::is_stale`](crate::Follow::is_stale).
@@ -47,61 +49,40 @@ impl LeaderWatch {
         self.1.is_stale()
     }
 
-    pub(super) fn new(contest: &Contest) -> Self {
-        let (sessions, directory) = (Sessions::new(&contest.client), contest.directory.clone());
-        let freshness = Freshness::new(&contest.client);
-        let lookout = Lookout {
-            sessions,
+    pub(super) fn new(election: &LockDirectory) -> Self {
+        let (retrying, directory) = (RetryingClient::new(&election.client), election.path.clone());
+        let freshness = Freshness::new(&election.client);
+        let source = LeaderSource {
+            retrying,
             directory,
             freshness: freshness.clone(),
             reported: None,
             watch: None,
         };
-        Self(Endless::new(lookout), freshness)
+        Self(SourceStream::new(source), freshness)
     }
 }
 
-/// The first `limit` participants. One that goes between the listing and its read is passed over.
-pub(super) async fn participants(contest: &Contest, limit: usize) -> Result<Vec<Participant>> {
-    like_a_write(&contest.client, &contest.directory, read_participants(contest, limit)).await
-}
-
-async fn read_participants(contest: &Contest, limit: usize) -> Result<Vec<Participant>> {
-    let steady = Steady::new(&contest.client);
-    let listing = steady.read_synced(|client| client.get_children(&contest.directory)).await;
-    let Some(children) = found(listing)? else { return Ok(Vec::new()) };
-    let mut standing = Vec::new();
-    for contender in Contender::queue(&children) {
-        let path = join(&contest.directory, contender.name);
-        let read = steady.repeat(|client| client.get_data(&path)).await;
-        standing.extend(found(read)?.map(|node| Participant::new(path, &node)));
-        if standing.len() == limit {
-            break;
-        }
-    }
-    Ok(standing)
-}
-
-struct Lookout {
-    sessions: Sessions,
+struct LeaderSource {
+    retrying: RetryingClient,
     directory: String,
     freshness: Freshness,
     reported: Option<Option<Participant>>,
     watch: Option<Watch>,
 }
 
-impl Source for Lookout {
+impl Source for LeaderSource {
     type Item = Option<Participant>;
 
     async fn next(&mut self) -> Result<Option<Participant>> {
         loop {
             match self.watch.take() {
-                Some(watch) => self.sessions.outlast(watch).await?,
-                None => _ = self.sessions.catch_up().await?,
+                Some(watch) => _ = self.retrying.wait_for(watch).await?,
+                None => _ = self.retrying.sync_if_possible().await?,
             }
             let (leader, watch) = self.look().await?;
             self.watch = Some(watch);
-            self.freshness.note_read(&self.sessions);
+            self.freshness.note_read(&self.retrying);
             if self.reported.as_ref().map(term) != Some(term(&leader)) {
                 return Ok(self.reported.insert(leader).clone());
             }
@@ -114,21 +95,21 @@ fn term(leader: &Option<Participant>) -> Option<(i64, &str)> {
     leader.as_ref().map(|leader| (leader.token, &*leader.id))
 }
 
-impl Lookout {
+impl LeaderSource {
     /// Watches the leader's node, or if there is none, the place where one would appear.
     async fn look(&mut self) -> Result<(Option<Participant>, Watch)> {
-        let Self { sessions, directory, .. } = self;
+        let Self { retrying, directory, .. } = self;
         loop {
-            let listing = sessions.repeat(|client| client.watch_children(directory)).await;
+            let listing = retrying.idempotent(|client| client.watch_children(directory)).await;
             let Some((children, joined)) = found(listing)? else {
-                match sessions.repeat(|client| client.watch_exists(directory)).await? {
+                match retrying.idempotent(|client| client.watch_exists(directory)).await? {
                     (None, created) => return Ok((None, created)),
                     (Some(_), _) => continue,
                 }
             };
-            let first = Contender::queue(&children).first().map(|it| join(directory, it.name));
+            let first = ContenderName::queue(&children).first().map(|it| join(directory, it.name));
             let Some(path) = first else { return Ok((None, joined)) };
-            let read = sessions.repeat(|client| client.watch_data(&path)).await;
+            let read = retrying.idempotent(|client| client.watch_data(&path)).await;
             if let Some((node, changed)) = found(read)? {
                 return Ok((Some(Participant::new(path, &node)), changed));
             }

@@ -14,12 +14,12 @@ use super::{
 use crate::{
     deadline::{like_a_request, like_a_write},
     error::{Result, found, require},
-    sessions::Sessions,
+    retrying::RetryingClient,
     tree::{Parents, ensure_path, try_update},
 };
 
 /// A log of values that every subscriber gets once and in order, across lost connections and new
-/// sessions. Any number of clients may publish. The newest values are retained, up to a count.
+/// retrying. Any number of clients may publish. The newest values are retained, up to a count.
 ///
 /// Clones are cheap, and take turns to publish.
 ///
@@ -53,8 +53,8 @@ impl Feed {
     pub async fn open(client: &Client, path: &str) -> Result<Self> {
         validate_path(path)?;
         let read = async {
-            let (mut sessions, meta_path) = (Sessions::caught_up(client).await?, Meta::path(path));
-            Ok(found(sessions.repeat(|client| client.get_data(&meta_path)).await)?)
+            let (retrying, meta_path) = (synced(client).await?, Meta::path(path));
+            found(retrying.idempotent(|client| client.get_data(&meta_path)).await)
         };
         let node = like_a_request(client, path, read).await?.ok_or_else(|| {
             zk_client::Error::new(ErrorKind::NoNode).with_path(path).with_detail("no feed is here")
@@ -74,11 +74,11 @@ impl Feed {
                 Err(error) if error.client_kind() == Some(ErrorKind::NoNode) => {}
                 opened => return opened,
             }
-            let mut sessions = Sessions::new(client);
+            let retrying = RetryingClient::new(client);
             let attempt = async {
-                match create(sessions.current(), path, retain).await {
+                match create(&retrying.session().await?, path, retain).await {
                     Err(error) if error.kind() != ErrorKind::NodeExists => {
-                        Ok(sessions.recover(error).await?)
+                        retrying.recover(error).await
                     }
                     _ => Ok(()),
                 }
@@ -128,8 +128,7 @@ impl Feed {
 
     /// How many values the feed retains.
     pub async fn retention(&self) -> Result<u64> {
-        let read =
-            async { self.layout.read_meta(&mut Sessions::caught_up(&self.client).await?).await };
+        let read = async { self.layout.read_meta(&synced(&self.client).await?).await };
         Ok(like_a_request(&self.client, &self.layout.path, read).await?.retain)
     }
 
@@ -144,14 +143,18 @@ impl Feed {
     }
 
     async fn bounds(&self) -> Result<Range<u64>> {
-        let read =
-            async { self.layout.read_bounds(&mut Sessions::caught_up(&self.client).await?).await };
+        let read = async { self.layout.read_bounds(&synced(&self.client).await?).await };
         like_a_request(&self.client, &self.layout.path, read).await
     }
 
     fn position(&self, index: u64) -> Position {
         Position { feed: self.layout.id, index }
     }
+}
+
+async fn synced(client: &Client) -> zk_client::Result<RetryingClient> {
+    let retrying = RetryingClient::new(client);
+    retrying.sync_if_possible().await.map(|_| retrying)
 }
 
 async fn create(client: &Client, path: &str, retain: u64) -> zk_client::Result<()> {

@@ -16,7 +16,7 @@ use super::position::FeedId;
 use crate::{
     error::{Error, Result, found},
     path::join,
-    sessions::Sessions,
+    retrying::RetryingClient,
 };
 
 const MAGIC: &str = "zk-feed";
@@ -87,16 +87,18 @@ impl Layout {
         meta.filter(|meta| meta.id == self.id).ok_or_else(|| self.gone())
     }
 
-    pub(super) async fn read_meta(&self, sessions: &mut Sessions) -> Result<Meta> {
+    pub(super) async fn read_meta(&self, retrying: &RetryingClient) -> Result<Meta> {
         let path = Meta::path(&self.path);
-        self.decode_meta(found(sessions.repeat(|client| client.get_data(&path)).await)?.as_ref())
+        self.decode_meta(
+            found(retrying.idempotent(|client| client.get_data(&path)).await)?.as_ref(),
+        )
     }
 
     /// The indexes of the values that are retained.
-    pub(super) async fn read_bounds(&self, sessions: &mut Sessions) -> Result<Range<u64>> {
-        match sessions.repeat(|client| client.get_data(&self.log)).await {
+    pub(super) async fn read_bounds(&self, retrying: &RetryingClient) -> Result<Range<u64>> {
+        match retrying.idempotent(|client| client.get_data(&self.log)).await {
             Ok(node) => self.decode_bounds(&node),
-            Err(error) => Err(self.explain(sessions, error).await),
+            Err(error) => Err(self.explain(retrying, error).await),
         }
     }
 
@@ -107,11 +109,15 @@ impl Layout {
     }
 
     /// A missing log means that the feed was deleted, or has moved on to a later format.
-    pub(super) async fn explain(&self, sessions: &mut Sessions, error: zk_client::Error) -> Error {
+    pub(super) async fn explain(
+        &self,
+        retrying: &RetryingClient,
+        error: zk_client::Error,
+    ) -> Error {
         if error.kind() != ErrorKind::NoNode {
             return error.into();
         }
-        self.read_meta(sessions).await.err().unwrap_or_else(|| self.gone())
+        self.read_meta(retrying).await.err().unwrap_or_else(|| self.gone())
     }
 
     pub(super) fn gone(&self) -> Error {

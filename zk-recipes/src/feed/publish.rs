@@ -11,9 +11,8 @@ use zk_client::{Client, Data, ErrorKind, Op};
 use super::layout::{Layout, Meta, encode_bounds, encode_entry};
 use crate::{
     error::{Error, Result, found},
-    retry::{Losses, Retry},
-    sessions::Sessions,
-    steady::settle_writes,
+    retry::{ConnectionLosses, Retry},
+    retrying::RetryingClient,
 };
 
 /// How many values beyond its own number an append drops, after the retention was lowered.
@@ -23,9 +22,17 @@ const LAST_BACKOFF_STEP: u32 = 4;
 
 /// Gives the index after the last of the values.
 pub(super) async fn append(client: &Client, layout: &Layout, values: &[Data]) -> Result<u64> {
-    let (sessions, token) = (Sessions::new(client), format!("{:016x}", client.runtime().random()));
-    let mut append =
-        Append { sessions, layout, values, token, in_doubt: None, deleted: BTreeSet::new() };
+    let (retrying, token) =
+        (RetryingClient::new(client), format!("{:016x}", client.runtime().random()));
+    let mut append = Append {
+        client,
+        retrying,
+        layout,
+        values,
+        token,
+        in_doubt: None,
+        deleted: BTreeSet::new(),
+    };
     match append.run().await {
         Err(error) if append.in_doubt.is_some() => Err(unknown(layout, error.to_string())),
         outcome => outcome,
@@ -33,7 +40,8 @@ pub(super) async fn append(client: &Client, layout: &Layout, values: &[Data]) ->
 }
 
 struct Append<'a> {
-    sessions: Sessions,
+    client: &'a Client,
+    retrying: RetryingClient,
     layout: &'a Layout,
     values: &'a [Data],
     token: String,
@@ -45,7 +53,7 @@ struct Append<'a> {
 
 impl Append<'_> {
     async fn run(&mut self) -> Result<u64> {
-        let (mut conflicts, mut losses) = (0_u32, Losses::default());
+        let (mut conflicts, mut losses) = (0_u32, ConnectionLosses::default());
         let mut last_conflict: Option<(zk_client::Error, i32, Range<u64>)> = None;
         loop {
             let (meta, bounds, log_version) = self.read_state().await?;
@@ -64,16 +72,16 @@ impl Append<'_> {
             }
 
             let ops = self.transaction(meta, &bounds, log_version);
-            let Err(error) = self.sessions.current().multi(&ops).await else {
+            let Err(error) = self.retrying.session().await?.multi(&ops).await else {
                 return Ok(bounds.end + self.values.len() as u64);
             };
             match error.kind() {
                 ErrorKind::NodeExists | ErrorKind::NoNode | ErrorKind::BadVersion => {
-                    losses = Losses::default();
+                    losses = ConnectionLosses::default();
                     last_conflict = Some((error, meta.version, bounds));
                     if conflicts > 0 {
                         let step = conflicts.min(LAST_BACKOFF_STEP);
-                        Retry::default().pause(&**self.sessions.current().runtime(), step).await;
+                        Retry::default().pause(&**self.client.runtime(), step).await;
                     }
                     conflicts = conflicts.saturating_add(1);
                 }
@@ -82,9 +90,9 @@ impl Append<'_> {
                     if matches!(kind, OutcomeUnknown | ReplyTooLarge | Malformed) {
                         // An attempt at a lower index than an earlier one cannot succeed.
                         self.in_doubt = self.in_doubt.max(Some(bounds.end));
-                        losses.add();
+                        losses.note(&error);
                     }
-                    self.sessions.recover(error).await?;
+                    self.retrying.recover(error).await?;
                 }
             }
         }
@@ -101,14 +109,10 @@ impl Append<'_> {
     async fn read_state(&mut self) -> Result<(Meta, Range<u64>, i32)> {
         let (layout, meta_path) = (self.layout, Meta::path(&self.layout.path));
         let read = |client: &Client| {
-            let (settled, meta, log) =
-                (settle_writes(client), client.get_data(&meta_path), client.get_data(&layout.log));
-            async {
-                settled.await?;
-                Ok((found(meta.await)?, found(log.await)?))
-            }
+            let (meta, log) = (client.get_data(&meta_path), client.get_data(&layout.log));
+            async { Ok((found(meta.await)?, found(log.await)?)) }
         };
-        let (meta, log) = self.sessions.repeat(read).await?;
+        let (meta, log) = self.retrying.read_settled(read).await?;
         let meta = layout.decode_meta(meta.as_ref())?;
         let log = log.ok_or_else(|| layout.gone())?;
         Ok((meta, layout.decode_bounds(&log)?, log.stat.version))
@@ -123,7 +127,8 @@ impl Append<'_> {
         let mut won = false;
         if end <= bounds.end {
             let last = self.layout.entry(end - 1);
-            let Some(entry) = found(self.sessions.repeat(|client| client.get_data(&last)).await)?
+            let Some(entry) =
+                found(self.retrying.idempotent(|client| client.get_data(&last)).await)?
             else {
                 self.in_doubt = None;
                 let why = "the feed has dropped the place where the value would be";

@@ -6,10 +6,9 @@ use zk_client::{Client, Data, Read, ReadResult, Watch};
 
 use super::{layout::Layout, position::Position};
 use crate::{
-    endless::{Endless, Source, endless_stream},
     error::{Error, Result, found},
-    sessions::Sessions,
-    steady::settle_writes,
+    retrying::RetryingClient,
+    stream::{Source, SourceStream, source_stream},
     tree::Reader,
 };
 
@@ -19,16 +18,16 @@ use crate::{
 /// It ends with an error when the client does, or when the feed is deleted.
 #[derive(Debug)]
 #[must_use = "it reads nothing until it is polled"]
-pub struct Subscription(Endless<FeedItem>);
+pub struct Subscription(SourceStream<FeedItem>);
 
-endless_stream!(Subscription, FeedItem);
+source_stream!(Subscription, FeedItem);
 
 impl Subscription {
     pub(super) fn new(client: &Client, layout: Arc<Layout>, position: Position) -> Self {
-        let sessions = Sessions::new(client);
-        Self(Endless::new(Subscriber {
-            reader: Reader::new(sessions.current()),
-            sessions,
+        let retrying = RetryingClient::new(client);
+        Self(SourceStream::new(Subscriber {
+            reader: Reader::new(&client.pinned().with_request_timeout(None)),
+            retrying,
             layout,
             position,
             requested: position.index,
@@ -68,7 +67,7 @@ impl FeedItem {
 }
 
 struct Subscriber {
-    sessions: Sessions,
+    retrying: RetryingClient,
     layout: Arc<Layout>,
     reader: Reader,
     position: Position,
@@ -93,7 +92,7 @@ impl Source for Subscriber {
             let index = self.position.index;
             if index < bounds.start {
                 self.position.index = bounds.start;
-                self.forget_reads();
+                self.forget_reads().await?;
                 return Ok(FeedItem::Missed {
                     count: bounds.start - index,
                     position: self.position,
@@ -101,7 +100,7 @@ impl Source for Subscriber {
             }
             if entry_is_missing {
                 // It was not dropped for its age, so someone is deleting the feed, or just this.
-                self.layout.read_meta(&mut self.sessions).await?;
+                self.layout.read_meta(&self.retrying).await?;
                 let reason = "a value that the feed lists has been deleted".to_owned();
                 return Err(Error::BadData { path: self.layout.entry(index), reason });
             }
@@ -122,8 +121,8 @@ impl Source for Subscriber {
                 Err(error) => Some(error),
             };
             if let Some(error) = failure {
-                self.sessions.recover(error).await?;
-                self.forget_reads();
+                self.retrying.recover(error).await?;
+                self.forget_reads().await?;
             }
             self.bounds = None;
         }
@@ -138,14 +137,15 @@ impl Subscriber {
             }
             if !self.is_caught_up {
                 // A saved position may be ahead of a server that lags.
-                self.sessions.catch_up().await?;
+                self.retrying.sync_if_possible().await?;
                 self.is_caught_up = true;
             }
             let log = &self.layout.log;
-            let (node, watch) = match self.sessions.repeat(|client| client.watch_data(log)).await {
-                Ok(watched) => watched,
-                Err(error) => return Err(self.layout.explain(&mut self.sessions, error).await),
-            };
+            let (node, watch) =
+                match self.retrying.idempotent(|client| client.watch_data(log)).await {
+                    Ok(watched) => watched,
+                    Err(error) => return Err(self.layout.explain(&self.retrying, error).await),
+                };
             let bounds = self.layout.decode_bounds(&node)?;
             if bounds.end < self.position.index {
                 self.confirm_position().await?;
@@ -157,8 +157,8 @@ impl Subscriber {
 
     /// Only a server with a quorum can say that a position lies beyond the feed's end.
     async fn confirm_position(&mut self) -> Result<()> {
-        self.sessions.repeat(settle_writes).await?;
-        let bounds = self.layout.read_bounds(&mut self.sessions).await?;
+        self.retrying.settle().await?;
+        let bounds = self.layout.read_bounds(&self.retrying).await?;
         if bounds.end < self.position.index { Err(self.foreign_position()) } else { Ok(()) }
     }
 
@@ -181,9 +181,10 @@ impl Subscriber {
         }
     }
 
-    fn forget_reads(&mut self) {
-        self.reader = Reader::new(self.sessions.current());
+    async fn forget_reads(&mut self) -> Result<()> {
+        self.reader = Reader::new(&self.retrying.session().await?);
         self.requested = self.position.index;
+        Ok(())
     }
 
     fn foreign_position(&self) -> Error {

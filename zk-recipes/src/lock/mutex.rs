@@ -5,9 +5,9 @@ use std::time::Duration;
 use zk_client::Client;
 
 use crate::{
-    contest::{Acquire, Contest, Marker},
+    contention::{Acquire, Contender, LockDirectory, Marker},
+    ephemeral::Guard,
     error::Result,
-    hold::Guard,
 };
 
 /// A fair, exclusive lock, which Curator's `InterProcessMutex` can share.
@@ -30,26 +30,26 @@ use crate::{
 /// }
 /// ```
 #[derive(Clone, Debug)]
-pub struct Mutex(Contest);
+pub struct Mutex(LockDirectory);
 
 impl Mutex {
     /// The lock whose contenders are the children of `path`, which is made when needed. Keep
     /// nothing else in it.
     pub fn new(client: &Client, path: &str) -> Self {
-        Self(Contest::new(client, path.into(), Marker::Lock))
+        Self(LockDirectory::new(client, path.into(), Marker::Lock))
     }
 
     /// Writes `id` into our node, so that others can see who holds or waits.
     #[must_use]
     pub fn with_id(self, id: &str) -> Self {
-        Self(Contest { id: id.into(), ..self.0 })
+        Self(LockDirectory { id: id.into(), ..self.0 })
     }
 
     /// Makes an unmodified kazoo `Lock` wait for us, by means of a second node. We wait for kazoo
     /// in any case.
     #[must_use]
     pub fn visible_to_kazoo(self) -> Self {
-        Self(Contest { paired: true, ..self.0 })
+        Self(LockDirectory { is_visible_to_kazoo: true, ..self.0 })
     }
 
     /// Waits for the lock.
@@ -69,5 +69,10 @@ impl Mutex {
     /// the server has fallen silent.
     pub async fn lock_within(&self, timeout: Duration) -> Result<Option<Guard>> {
         self.0.acquire_within(timeout).await
+    }
+
+    /// Who holds the lock and who waits, in order. A contender that is visible to kazoo counts once.
+    pub async fn contenders(&self) -> Result<Vec<Contender>> {
+        self.0.contenders(usize::MAX).await
     }
 }

@@ -5,9 +5,9 @@ use std::{ops::Deref, time::Duration};
 use zk_client::Client;
 
 use crate::{
-    contest::{Acquire, Contest, Marker},
+    contention::{Acquire, Contender, LockDirectory, Marker},
+    ephemeral::Guard,
     error::Result,
-    hold::Guard,
 };
 
 /// A fair lock for many readers or one writer, which Curator's `InterProcessReadWriteLock` can
@@ -29,26 +29,26 @@ use crate::{
 /// }
 /// ```
 #[derive(Clone, Debug)]
-pub struct RwLock(Contest);
+pub struct RwLock(LockDirectory);
 
 impl RwLock {
     /// The lock whose contenders are the children of `path`, which is made when needed. Keep
     /// nothing else in it.
     pub fn new(client: &Client, path: &str) -> Self {
-        Self(Contest::new(client, path.into(), Marker::Write))
+        Self(LockDirectory::new(client, path.into(), Marker::Write))
     }
 
     /// Writes `id` into our nodes, so that others can see who holds or waits.
     #[must_use]
     pub fn with_id(self, id: &str) -> Self {
-        Self(Contest { id: id.into(), ..self.0 })
+        Self(LockDirectory { id: id.into(), ..self.0 })
     }
 
     /// Makes kazoo's unmodified `ReadLock` and `WriteLock` wait for us, by means of a second node.
     /// We wait for kazoo in any case.
     #[must_use]
     pub fn visible_to_kazoo(self) -> Self {
-        Self(Contest { paired: true, ..self.0 })
+        Self(LockDirectory { is_visible_to_kazoo: true, ..self.0 })
     }
 
     /// Waits until every writer that came earlier has gone.
@@ -81,8 +81,13 @@ impl RwLock {
         Ok(self.0.acquire_within(timeout).await?.map(|guard| self.writer(guard)))
     }
 
-    fn readers(&self) -> Contest {
-        Contest { marker: Marker::Read, ..self.0.clone() }
+    /// Who holds the lock and who waits, in order. A contender that is visible to kazoo counts once.
+    pub async fn contenders(&self) -> Result<Vec<Contender>> {
+        self.0.contenders(usize::MAX).await
+    }
+
+    fn readers(&self) -> LockDirectory {
+        LockDirectory { marker: Marker::Read, ..self.0.clone() }
     }
 
     fn writer(&self, guard: Guard) -> WriteGuard {
@@ -95,7 +100,7 @@ impl RwLock {
 #[must_use = "dropping a guard releases it"]
 pub struct WriteGuard {
     guard: Guard,
-    readers: Contest,
+    readers: LockDirectory,
 }
 
 impl WriteGuard {

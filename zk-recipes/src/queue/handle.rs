@@ -1,26 +1,28 @@
-//! Putting items in, and finding one to claim.
+//! The queue's calls, and putting items in.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::{sync::Arc, time::Duration};
 
-use futures_lite::future::{or, zip};
-use zk_client::{Client, CreateMode, Data, ErrorKind, Payload, validate_path};
+use zk_client::{Client, CreateMode, ErrorKind, Op, OpResult, Payload, validate_path};
 
-use super::delivery::Delivery;
+use super::{backlog::Backlog, delivery::Delivery, spread::Spread, take::Take};
 use crate::{
-    contest::check_sequence,
     deadline::{at_once, like_a_write, within},
-    error::{Error, Result, found},
+    ephemeral::check_sequence,
+    error::{Error, Result, found, require},
     path::{join, subdirectory},
-    sessions::{unless_renewed, wait_until_writable},
-    steady::{Steady, fired},
+    retrying::RetryingClient,
     tree::{Parents, ensure_path},
+    watched::Watched,
 };
 
 /// A work queue that delivers each item at least once, which kazoo's `LockingQueue` can share.
 ///
 /// Taking an item only claims it. It stays in the queue until it is
 /// [consumed](Delivery::consume), and goes to someone else if its taker drops it or loses its
-/// session. Each take lists the whole queue, so this is for thousands of items, not millions.
+/// session.
+///
+/// The first take lists the queue. From then on this value and its clones keep the items' names up
+/// to date, until the last of them is dropped. So keep it, and do not make one for each take.
 ///
 /// ```
 /// use zk_client::Client;
@@ -38,9 +40,11 @@ use crate::{
 /// ```
 #[derive(Clone, Debug)]
 pub struct Queue {
-    client: Client,
-    entries: String,
-    claims: String,
+    pub(super) client: Client,
+    pub(super) entries: String,
+    pub(super) claims: String,
+    pub(super) backlog: Arc<Backlog>,
+    pub(super) spread: Arc<Watched<Spread>>,
 }
 
 impl Queue {
@@ -51,11 +55,9 @@ impl Queue {
 
     /// The queue at `path`, which is made when needed.
     pub fn new(client: &Client, path: &str) -> Self {
-        Self {
-            client: client.clone(),
-            entries: subdirectory(path, "entries"),
-            claims: subdirectory(path, "taken"),
-        }
+        let (entries, claims) = (subdirectory(path, "entries"), subdirectory(path, "taken"));
+        let backlog = Arc::new(Backlog::new(&entries));
+        Self { client: client.clone(), entries, claims, backlog, spread: Arc::default() }
     }
 
     /// Adds an item. It is never added twice: a lost reply is
@@ -66,28 +68,48 @@ impl Queue {
 
     /// Like [`put`](Self::put). Items are taken by priority, from 0 up, and then by age.
     pub async fn put_with_priority(&self, data: impl Payload, priority: u16) -> Result<()> {
+        self.put_all([data], priority).await
+    }
+
+    /// Like [`put_with_priority`](Self::put_with_priority), for several items in one transaction.
+    /// Together they must fit one request.
+    pub async fn put_all(
+        &self,
+        items: impl IntoIterator<Item: Payload>,
+        priority: u16,
+    ) -> Result<()> {
         validate_path(&self.entries)?;
         if priority > Self::LAST_PRIORITY {
             let detail = format!("the priority is {priority}, but must be from 0 to 999");
             let error = zk_client::Error::new(ErrorKind::BadArguments).with_path(&self.entries);
             return Err(error.with_detail(detail).into());
         }
-        // kazoo takes null data for "no item".
-        let data = Data::copy_from(data.as_payload().unwrap_or_default());
-        let stem = join(&self.entries, &format!("entry-{priority:03}-"));
-        like_a_write(&self.client, &self.entries, self.add(&stem, &data)).await
+        let prefix = join(&self.entries, &format!("entry-{priority:03}-"));
+        let creates: Vec<_> = (items.into_iter())
+            .map(|item| {
+                // kazoo takes null data for "no item".
+                let data = item.as_payload().unwrap_or_default();
+                Op::create_with(&prefix, data, CreateMode::PersistentSequential)
+            })
+            .collect();
+        if creates.is_empty() {
+            return Ok(());
+        }
+        like_a_write(&self.client, &self.entries, self.add(&prefix, &creates)).await
     }
 
     /// Waits for an item that nobody has claimed, and claims it. Waiting goes on through
     /// disconnects, and through expiry if the client renews its session. If the future is dropped,
     /// no item stays claimed.
     pub async fn take(&self) -> Result<Delivery> {
-        loop {
-            let claimed = self.claim_first(true).await;
-            if let Some(Some(delivery)) = unless_renewed(&self.client, claimed).await? {
-                return Ok(delivery);
-            }
-        }
+        Ok(self.take_many(1).await?.remove(0))
+    }
+
+    /// Like [`take`](Self::take), and claims up to `most` items in the same round trips. It gives
+    /// them as soon as it has one.
+    pub async fn take_many(&self, most: usize) -> Result<Vec<Delivery>> {
+        require(most > 0, &self.entries, "the number of items to take must be at least 1")?;
+        Take::new(self, most).wait_for_items().await
     }
 
     /// Claims an item if there is one that nobody has claimed.
@@ -106,68 +128,45 @@ impl Queue {
 
     /// How many items have not been consumed, claimed ones included.
     pub async fn count(&self) -> Result<usize> {
-        let steady = Steady::new(&self.client);
-        let read = async { Ok(steady.read_synced(|client| client.exists(&self.entries)).await?) };
+        let retrying = RetryingClient::new(&self.client);
+        let read = retrying.read_synced(|client| client.exists(&self.entries));
         let stat = like_a_write(&self.client, &self.entries, read).await?;
         Ok(stat.map_or(0, |stat| stat.num_children as usize))
     }
 
-    async fn add(&self, stem: &str, data: &Data) -> Result<()> {
-        let steady = Steady::new(&self.client);
-        let path = loop {
-            let mode = CreateMode::PersistentSequential;
-            match steady.once(|client| client.create_with(stem, data, mode)).await {
-                Ok(path) => break path,
-                Err(error) if error.kind() == ErrorKind::NoNode => {
-                    self.make_directories(&self.client).await?
-                }
+    async fn add(&self, prefix: &str, creates: &[Op]) -> Result<()> {
+        let retrying = RetryingClient::new(&self.client);
+        let created = loop {
+            match retrying.at_most_once(|client| client.multi(creates)).await {
+                Ok(created) => break created,
+                Err(error) if error.kind() == ErrorKind::NoNode => self.make_directories().await?,
                 Err(error) if error.kind() == ErrorKind::NodeExists => {
                     return Err(Error::SequenceOverflow { path: self.entries.clone() });
                 }
                 Err(error) => return Err(error.into()),
             }
         };
-        let sequence = path.strip_prefix(stem).and_then(|number| number.parse().ok());
-        let Err(overflow) = check_sequence(&self.entries, sequence.unwrap_or(i32::MAX)) else {
-            return Ok(());
-        };
-        // If it is gone already, it has been delivered after all.
-        found(steady.once(|client| client.delete(&path)).await)?.map_or(Ok(()), |()| Err(overflow))
+        let paths = || created.iter().filter_map(OpResult::created_path);
+        let last = paths().next_back().and_then(|path| path.strip_prefix(prefix)?.parse().ok());
+        let Err(overflow) = check_sequence(&self.entries, last) else { return Ok(()) };
+        // If one is gone already, they are being delivered after all.
+        let deletes: Vec<_> = paths().map(Op::delete).collect();
+        let deleted = found(retrying.at_most_once(|client| client.multi(&deletes)).await)?;
+        deleted.map_or(Ok(()), |_| Err(overflow))
     }
 
     async fn claim_if_free(&self) -> Result<Option<Delivery>> {
-        Steady::new(&self.client).repeat(|client| client.sync(&self.entries)).await?;
-        self.claim_first(false).await
+        Ok(Take::new(self, 1).claim_free_items().await?.pop())
     }
 
-    /// Goes through the queue once. If that gives nothing and we are `patient`, waits for a change.
-    async fn claim_first(&self, patient: bool) -> Result<Option<Delivery>> {
-        wait_until_writable(&self.client).await?;
-        let session = self.client.pinned().with_request_timeout(None);
-        let steady = Steady::new(&session);
-        let list = |path| steady.repeat(move |client| client.watch_children(path));
-        let ((entries, item_added), (claims, claim_dropped)) = loop {
-            let (entries, claims) = zip(list(&self.entries), list(&self.claims)).await;
-            match found(entries)?.zip(found(claims)?) {
-                Some(listings) => break listings,
-                None => self.make_directories(&session).await?,
-            }
-        };
-        let claims: BTreeSet<_> = claims.iter().collect();
-        for name in entries.sorted().into_iter().filter(|name| !claims.contains(name)) {
-            let (entry, claim) = (join(&self.entries, name), join(&self.claims, name));
-            if let Some(delivery) = Delivery::claim(&self.client, &session, entry, claim).await? {
-                return Ok(Some(delivery));
+    pub(super) async fn make_directories(&self) -> Result<()> {
+        let (client, retrying) =
+            (self.client.with_request_timeout(None), RetryingClient::new(&self.client));
+        for path in [&self.claims, &self.entries] {
+            while let Err(error) = ensure_path(&client, path, Parents::Persistent).await {
+                retrying.recover(error).await?;
             }
         }
-        if patient {
-            or(fired(item_added), fired(claim_dropped)).await?;
-        }
-        Ok(None)
-    }
-
-    async fn make_directories(&self, client: &Client) -> Result<()> {
-        ensure_path(client, &self.claims, Parents::Persistent).await?;
-        Ok(ensure_path(client, &self.entries, Parents::Persistent).await?)
+        Ok(())
     }
 }

@@ -1,7 +1,11 @@
-//! The work queue: `handle` puts and takes items, and `delivery` is one that has been taken.
+//! The work queue. `handle` puts items in, and `take` finds some to claim. `backlog` knows their
+//! names, `spread` keeps workers out of each other's way, and `delivery` is an item that has been taken.
 
+mod backlog;
 mod delivery;
 mod handle;
+mod spread;
+mod take;
 
 pub use delivery::Delivery;
 pub use handle::Queue;

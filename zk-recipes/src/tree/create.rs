@@ -1,11 +1,14 @@
 //! Creating nodes whose ancestors may be missing.
 
 use zk_client::{
-    Client, CreateMode, CreateOptions, Error, ErrorKind, Op, OpResult, Payload, Result,
-    validate_path,
+    Client, CreateMode, CreateOptions, Error, ErrorKind, Payload, Result, validate_path,
 };
 
-use crate::{path::parent, retry::persist, steady::Steady};
+use crate::{
+    deadline::{like_a_request, like_a_write},
+    path::parent,
+    retrying::RetryingClient,
+};
 
 /// What kind of node a missing ancestor becomes. It gets no data, and the client's default ACL.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -73,46 +76,12 @@ pub async fn ensure_path(client: &Client, path: &str, kind: Parents) -> Result<(
     }
 }
 
-/// Applies `creates` at most once, in a recipe's own directories, which are listed deepest first.
-/// Missing ones become containers in the same transaction, as one that never had a child would stay
-/// for ever.
-pub(crate) async fn create_in_containers(
-    session: &Client,
-    directories: &[&str],
-    creates: &[Op],
-) -> Result<Vec<OpResult>> {
-    let (steady, mut missing) = (Steady::new(session), 0);
-    loop {
-        let container = |path: &&str| Op::create_with(*path, "", CreateMode::Container);
-        let containers = directories[..missing].iter().rev().map(container);
-        let ops: Vec<_> = containers.chain(creates.iter().cloned()).collect();
-        let error = match steady.once(|client| client.multi(&ops)).await {
-            Ok(mut results) => return Ok(results.split_off(missing.min(results.len()))),
-            Err(error) => error,
-        };
-        match error.kind() {
-            ErrorKind::NoNode if missing < directories.len() => missing += 1,
-            ErrorKind::NoNode => {
-                let above = parent(directories[missing - 1]);
-                ensure_path(session, above, Parents::Persistent).await?;
-            }
-            ErrorKind::NodeExists if error.op_index().is_some_and(|op| op < missing) => missing = 0,
-            // The server is too old for containers.
-            ErrorKind::Unimplemented | ErrorKind::Marshalling if missing > 0 => {
-                ensure_path(session, directories[0], Parents::Persistent).await?;
-                missing = 0;
-            }
-            _ => return Err(error),
-        }
-    }
-}
-
 /// `path` and its ancestors, deepest first, up to one that exists. Looking comes before creating
 /// because a server answers `NoAuth` even for a node that is there.
 async fn missing_ancestry<'a>(client: &Client, mut path: &'a str) -> Result<Vec<&'a str>> {
-    let mut missing = Vec::new();
+    let (retrying, mut missing) = (RetryingClient::new(client), Vec::new());
     loop {
-        match persist(client, || client.exists(path)).await {
+        match like_a_request(client, path, retrying.idempotent(|it| it.exists(path))).await {
             Ok(None) if path == "/" => {
                 let detail = format!("the chroot {:?} must be created first", client.root());
                 return Err(Error::new(ErrorKind::NoNode).with_path(path).with_detail(detail));
@@ -126,9 +95,11 @@ async fn missing_ancestry<'a>(client: &Client, mut path: &'a str) -> Result<Vec<
 }
 
 async fn create_all(client: &Client, deepest_first: &[&str], mode: CreateMode) -> Result<()> {
+    let retrying = RetryingClient::new(client);
     for (height, path) in deepest_first.iter().enumerate().rev() {
         let mode = if height == 0 { mode } else { CreateMode::Persistent };
-        match persist(client, || client.create_with(path, "", mode)).await {
+        let create = retrying.idempotent(|session| session.create_with(path, "", mode));
+        match like_a_write(client, path, create).await {
             Err(error) if error.kind() != ErrorKind::NodeExists => return Err(error),
             _ => {}
         }

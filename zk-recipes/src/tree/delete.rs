@@ -7,9 +7,8 @@ use zk_client::{Client, Error, ErrorKind, Op, Result, validate_path};
 use super::walk::{WalkEntry, walk};
 use super::write::{PartialWrite, TRANSACTION_OPS, write_many};
 use crate::{
-    error::require,
-    path::join,
-    retry::{is_transient, persist},
+    deadline::like_a_write, error::require, path::join, retry::is_transient,
+    retrying::RetryingClient,
 };
 
 /// How often to go over a tree in which others keep creating nodes.
@@ -43,7 +42,8 @@ pub async fn delete_tree_with_progress(
     let is_the_servers = matches!(on_server.split('/').nth(1), Some("" | "zookeeper"));
     require(!is_the_servers, root, "the server's own nodes cannot be deleted")?;
     // A lagging server would list too little, or call the root missing.
-    persist(client, || client.sync(root)).await?;
+    let retrying = RetryingClient::new(client);
+    like_a_write(client, root, retrying.idempotent(|session| session.sync(root))).await?;
     let mut deleter = Deleter { client, batch: Vec::new(), deleted: 0, not_empty: None, progress };
     let mut passes = 0;
     loop {
@@ -55,6 +55,11 @@ pub async fn delete_tree_with_progress(
             Some(_) => {}
         }
     }
+}
+
+async fn delete_one(client: &Client, path: &str) -> Result<()> {
+    let retrying = RetryingClient::new(client);
+    like_a_write(client, path, retrying.idempotent(|session| session.delete(path))).await
 }
 
 struct Deleter<'a, P> {
@@ -96,7 +101,7 @@ impl<P: FnMut(u64)> Deleter<'_, P> {
             return if is_full { self.flush().await } else { Ok(()) };
         };
         // A node that cannot be listed may be a leaf. If it is not, no further pass will help.
-        match persist(self.client, || self.client.delete(&entry.path)).await {
+        match delete_one(self.client, &entry.path).await {
             Err(error) if error.kind() == ErrorKind::NotEmpty => Err(unlisted),
             outcome => self.count(outcome),
         }
@@ -129,7 +134,7 @@ impl<P: FnMut(u64)> Deleter<'_, P> {
         let client = self.client;
         let mut rest = batch;
         while let Some((first, others)) = rest.split_first() {
-            self.count(persist(client, || client.delete(first.path())).await)?;
+            self.count(delete_one(client, first.path()).await)?;
             rest = others;
             let calls: Vec<_> = others.iter().map(|op| client.delete(op.path())).collect();
             for call in calls {

@@ -7,7 +7,6 @@ mod update;
 mod walk;
 mod write;
 
-pub(crate) use create::create_in_containers;
 pub use create::{Parents, create_with_parents, ensure_path};
 pub use delete::{delete_tree, delete_tree_with_progress};
 pub use reader::read_many;

@@ -4,6 +4,7 @@ use std::{
     collections::VecDeque,
     future::poll_fn,
     pin::Pin,
+    sync::{Mutex, PoisonError},
     task::{Context, Poll, ready},
 };
 
@@ -73,7 +74,8 @@ pub(crate) struct Reader {
     /// Grows by one with each answer, and so doubles with each round trip.
     opened_window: usize,
     failures: u32,
-    pause: Option<BoxFuture<()>>,
+    /// The mutex is never locked. It only makes the reader `Sync`.
+    pause: Option<Mutex<BoxFuture<()>>>,
 }
 
 /// A read, and what it found or why this node cannot be read.
@@ -121,7 +123,7 @@ impl Reader {
     pub(crate) fn poll_next(&mut self, cx: &mut Context<'_>) -> Poll<Result<Option<Answer>>> {
         while self.answered.is_empty() {
             if let Some(pause) = &mut self.pause {
-                ready!(pause.as_mut().poll(cx));
+                ready!(pause.get_mut().unwrap_or_else(PoisonError::into_inner).as_mut().poll(cx));
                 self.pause = None;
             }
             self.fill_window();
@@ -183,7 +185,7 @@ impl Reader {
             return Err(error);
         }
         self.failures = self.failures.saturating_add(1);
-        self.pause = Some(Retry::default().pause(&**self.client.runtime(), self.failures));
+        self.pause = Some(Retry::default().pause(&**self.client.runtime(), self.failures).into());
         Ok(())
     }
 }

@@ -1,12 +1,14 @@
 //! Read, modify and write, without losing anyone's write.
 
-use zk_client::{Client, CreateMode, Data, Error, ErrorKind, Node, Payload};
+use zk_client::{Client, CreateMode, Data, Error, ErrorKind, Node, Op, OpResult, Payload, Stat};
 
 use super::create::{Parents, ensure_path};
 use crate::{
+    deadline::like_a_request,
     error::found,
     path::parent,
-    retry::{Retry, persist, was_not_run},
+    retry::{Retry, was_not_run},
+    retrying::RetryingClient,
 };
 
 /// Replaces a node's data by a function of it, and gives the node as it was written.
@@ -44,22 +46,22 @@ pub async fn try_update<P: Payload, E: From<Error>>(
 }
 
 /// Like [`try_update`], but a missing node is `None` to `change`, and is created with the result
-/// in one step. It and its missing ancestors are persistent. Creating it needs a 3.5 server.
+/// in one step. It and its missing ancestors are persistent.
 pub async fn update_or_create<P: Payload, E: From<Error>>(
     client: &Client,
     path: &str,
     mut change: impl FnMut(Option<&Node>) -> Result<P, E>,
 ) -> Result<Node, E> {
-    let mut failures = 0_u32;
+    let (retrying, mut failures) = (RetryingClient::new(client), 0_u32);
     loop {
-        let old = found(persist(client, || client.get_data(path)).await)?;
+        let read = retrying.idempotent(|session| session.get_data(path));
+        let old = found(like_a_request(client, path, read).await)?;
         let data = Data::copy_from(change(old.as_ref())?);
         let written = match &old {
             Some(old) => client.set_data_if(path, &data, old.stat.version).await,
             None => {
                 ensure_path(client, parent(path), Parents::Persistent).await?;
-                let create = client.create_with_stat(path, &data, CreateMode::Persistent);
-                create.await.map(|(_, stat)| stat)
+                create(client, path, &data).await
             }
         };
         match written {
@@ -72,6 +74,18 @@ pub async fn update_or_create<P: Payload, E: From<Error>>(
             Retry::default().pause(&**client.runtime(), failures).await;
         }
         failures = failures.saturating_add(1);
+    }
+}
+
+async fn create(client: &Client, path: &str, data: &Data) -> Result<Stat, Error> {
+    match client.create_with_stat(path, data, CreateMode::Persistent).await {
+        Err(error) if error.kind() == ErrorKind::Unimplemented => {}
+        created => return created.map(|(_, stat)| stat),
+    }
+    // Where a create gives no stat, a write of the same data in the same transaction does.
+    match client.multi(&[Op::create(path, data), Op::set_data(path, data)]).await?.pop() {
+        Some(OpResult::DataSet(stat)) => Ok(stat),
+        _ => Err(Error::new(ErrorKind::Malformed).with_path(path)),
     }
 }
 

@@ -129,6 +129,12 @@ impl<T> Walk<T> {
         poll_fn(|cx| Pin::new(&mut *self).poll_next(cx)).await.transpose()
     }
 
+    /// Like [`recv`](Self::recv), but `None` rather than wait. It sends the reads that are due, so a
+    /// later call gives the node.
+    pub fn try_recv(&mut self) -> Option<Result<Option<WalkEntry<T>>>> {
+        futures_util::FutureExt::now_or_never(self.recv())
+    }
+
     fn poll_entry(&mut self, cx: &mut Context<'_>) -> Poll<Result<Option<WalkEntry<T>>>> {
         loop {
             ready!(self.poll_round(cx))?;

@@ -1,6 +1,7 @@
 //! Applying many writes, in transactions of a size that the servers take well.
 
-use zk_client::{Client, ErrorKind, Op};
+use futures_util::TryFutureExt;
+use zk_client::{Client, ErrorKind, Op, OpResult};
 
 use crate::{Error, Tenure};
 
@@ -40,34 +41,37 @@ pub struct PartialWrite<E = zk_client::Error> {
 /// # }
 /// ```
 pub async fn write_many(client: &Client, ops: &[Op]) -> Result<(), PartialWrite> {
-    let mut applied = 0;
-    while applied < ops.len() {
-        let transaction = next_transaction(client, &[], &ops[applied..]);
-        // Only one is in flight, because the next would be applied even if this one failed.
-        client.multi(transaction).await.map_err(|error| stopped(applied, transaction, error))?;
-        applied += transaction.len();
-    }
-    Ok(())
+    write_behind(client, None, ops, |transaction| client.multi(transaction).err_into())
+        .await
+        .map_err(|PartialWrite { applied, in_doubt, cause }| match cause {
+            Error::Client(cause) => PartialWrite { applied, in_doubt, cause },
+            other => unreachable!("only a fenced write fails as {other}"),
+        })
 }
 
 impl Tenure {
     /// Like [`write_many`], with each transaction fenced as in [`multi`](Self::multi). Once the
     /// holder's node is gone nothing more is applied, and the cause is [`Error::Lost`].
     pub async fn write_many(&self, ops: &[Op]) -> Result<(), PartialWrite<Error>> {
-        let mut applied = 0;
-        while applied < ops.len() {
-            let transaction = next_transaction(self.session(), &[self.check()], &ops[applied..]);
-            match self.multi(transaction).await {
-                Ok(_) => applied += transaction.len(),
-                Err(Error::Client(error)) => {
-                    let PartialWrite { in_doubt, cause, .. } = stopped(applied, transaction, error);
-                    return Err(PartialWrite { applied, in_doubt, cause: cause.into() });
-                }
-                Err(cause) => return Err(PartialWrite { applied, in_doubt: 0, cause }),
-            }
-        }
-        Ok(())
+        write_behind(self.session(), Some(self.check()), ops, |ops| self.multi(ops)).await
     }
+}
+
+/// `send` puts `fence` before each transaction.
+async fn write_behind<F: Future<Output = Result<Vec<OpResult>, Error>>>(
+    client: &Client,
+    fence: Option<Op>,
+    ops: &[Op],
+    send: impl Fn(&[Op]) -> F,
+) -> Result<(), PartialWrite<Error>> {
+    let mut applied = 0;
+    while applied < ops.len() {
+        let transaction = next_transaction(client, fence.as_slice(), &ops[applied..]);
+        // Only one is in flight, because the next would be applied even if this one failed.
+        send(transaction).await.map_err(|error| stopped(applied, transaction, error))?;
+        applied += transaction.len();
+    }
+    Ok(())
 }
 
 /// The first of `ops` that make one transaction behind `fence`. It has at least one, so that an
@@ -89,11 +93,14 @@ fn data_len(op: &Op) -> usize {
     }
 }
 
-fn stopped(applied: usize, transaction: &[Op], error: zk_client::Error) -> PartialWrite {
-    let in_doubt = if error.kind() == ErrorKind::OutcomeUnknown { transaction.len() } else { 0 };
-    let cause = match error.op_index() {
-        Some(index) => error.with_op_index(applied + index),
-        None => error,
+fn stopped(applied: usize, transaction: &[Op], error: Error) -> PartialWrite<Error> {
+    let is_unknown = error.client_kind() == Some(ErrorKind::OutcomeUnknown);
+    let cause = match error {
+        Error::Client(error) => match error.op_index() {
+            Some(index) => error.with_op_index(applied + index).into(),
+            None => error.into(),
+        },
+        other => other,
     };
-    PartialWrite { applied, in_doubt, cause }
+    PartialWrite { applied, in_doubt: if is_unknown { transaction.len() } else { 0 }, cause }
 }

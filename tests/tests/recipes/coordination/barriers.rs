@@ -125,7 +125,7 @@ fn a_double_barrier_is_shared_with_both_libraries_whoever_comes_first() {
 
         if we_are_first {
             let leaving = smol::spawn(entrant.leave());
-            wait_until("us to wait", || site.client.stats().watches == 1);
+            wait_until("us to wait", || site.client.stats().watches == 2);
             assert!(!leaving.is_finished());
             peer.release();
             leaving.done().unwrap();

@@ -4,7 +4,7 @@ use std::{fmt::Debug, thread};
 
 use zk_recipes::{Counter, Error, update};
 use zk_smol::{Client, ErrorKind};
-use zk_tests::{needs, opcode};
+use zk_tests::opcode;
 
 use crate::{
     foreign::{Library, curator, kazoo},
@@ -29,31 +29,25 @@ where
 
 #[test]
 fn each_encoding_is_shared_with_the_library_that_has_it() {
-    // The first write creates the node with its stat.
-    needs([3, 5], || {
-        share_counter(curator, "int", Counter::int32);
-        share_counter(curator, "long", Counter::int64);
-        share_counter(kazoo, "int", Counter::int32);
-        share_counter(kazoo, "decimal", Counter::decimal);
-        share_counter(kazoo, "float", Counter::float);
-    });
+    share_counter(curator, "int", Counter::int32);
+    share_counter(curator, "long", Counter::int64);
+    share_counter(kazoo, "int", Counter::int32);
+    share_counter(kazoo, "decimal", Counter::decimal);
+    share_counter(kazoo, "float", Counter::float);
 }
 
 #[test]
 fn a_shared_count_and_a_shared_value_are_read_and_written_by_both() {
-    // The first write creates the node with its stat.
-    needs([3, 5], || {
-        let site = Site::new();
-        let counter = Counter::int32(&site.client, &site.path);
-        counter.set(258).done().unwrap();
-        assert_eq!(curator("count", &site.path).ask("add", "2"), "260");
-        assert_eq!(counter.get().done(), Ok(260));
+    let site = Site::new();
+    let counter = Counter::int32(&site.client, &site.path);
+    counter.set(258).done().unwrap();
+    assert_eq!(curator("count", &site.path).ask("add", "2"), "260");
+    assert_eq!(counter.get().done(), Ok(260));
 
-        let path = format!("{}-value", site.path);
-        curator("value", &path).ask("add", "a");
-        update(&site.client, &path, |node| [&node.data, &b"b"[..]].concat()).done().unwrap();
-        assert_eq!(curator("value", &path).ask("add", "c"), "abc");
-    });
+    let path = format!("{}-value", site.path);
+    curator("value", &path).ask("add", "a");
+    update(&site.client, &path, |node| [&node.data, &b"b"[..]].concat()).done().unwrap();
+    assert_eq!(curator("value", &path).ask("add", "c"), "abc");
 }
 
 #[test]
@@ -87,17 +81,14 @@ fn a_decimal_may_be_written_as_an_editor_saves_it() {
 
 #[test]
 fn binary_counters_wrap_and_a_decimal_one_refuses_to() {
-    // The first write creates the node with its stat.
-    needs([3, 5], || {
-        let site = Site::new();
-        let binary = Counter::int64(&site.client, &site.path);
-        binary.set(i64::MAX).done().unwrap();
-        assert_eq!(binary.add(1).done(), Ok(i64::MIN));
-        let decimal = Counter::decimal(&site.client, &site.path);
-        decimal.set(i64::MAX).done().unwrap();
-        assert!(matches!(decimal.add(1).done(), Err(Error::BadData { .. })));
-        assert_eq!(decimal.get().done(), Ok(i64::MAX));
-    });
+    let site = Site::new();
+    let binary = Counter::int64(&site.client, &site.path);
+    binary.set(i64::MAX).done().unwrap();
+    assert_eq!(binary.add(1).done(), Ok(i64::MIN));
+    let decimal = Counter::decimal(&site.client, &site.path);
+    decimal.set(i64::MAX).done().unwrap();
+    assert!(matches!(decimal.add(1).done(), Err(Error::BadData { .. })));
+    assert_eq!(decimal.get().done(), Ok(i64::MAX));
 }
 
 #[test]

@@ -4,7 +4,7 @@ use zk_recipes::{Error, Hold, Mutex};
 use zk_smol::{ErrorKind, Op, OpResult};
 use zk_tests::{Direction, wait_until};
 
-use crate::site::{Done, Site, await_watcher, proxied, short_lived};
+use crate::site::{Done, Site, proxied, short_lived};
 
 #[test]
 fn a_holder_that_is_cut_off_is_in_doubt_before_another_starts_and_then_lost() {
@@ -50,8 +50,8 @@ fn a_node_that_was_deleted_during_a_disconnect_is_never_held_again() {
 fn a_write_to_the_holders_node_neither_ends_the_hold_nor_hides_a_deletion() {
     let (site, (_proxy, client)) = (Site::new(), proxied());
     let guard = Mutex::new(&client, &site.path).lock().done().unwrap();
-    site.client.set_data(guard.path(), "__REVOKE__").done().unwrap();
-    await_watcher(&site.client, guard.path());
+    client.set_data(guard.path(), "__REVOKE__").done().unwrap();
+    assert_eq!(guard.state(), Hold::Held);
     assert_eq!(guard.multi(&[]).done(), Ok(Vec::new()));
     assert_eq!(guard.state(), Hold::Held);
     site.client.delete(guard.path()).done().unwrap();

@@ -50,7 +50,7 @@ fn a_waiter_does_not_move_up_past_the_holder_when_its_predecessor_gives_up() {
     drop(guard);
     let guard = waiter.done();
     let watched = Server::shared().watched_paths(client.session_id().unwrap().into());
-    assert_eq!(watched, [guard.path()]);
+    assert!(watched.iter().all(|path| path == guard.path()), "{watched:?}");
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Locks, elections, barriers, counters and the queue.
 
 mod barriers;
+mod contenders;
 mod counters;
 mod elections;
 mod guards;
@@ -8,4 +9,5 @@ mod locks;
 mod orphans;
 mod overflow;
 mod queue;
+mod rounds;
 mod shared_locks;

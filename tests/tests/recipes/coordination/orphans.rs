@@ -7,7 +7,7 @@ use zk_recipes::{DoubleBarrier, Mutex, Queue, RwLock, Semaphore, walk};
 use zk_smol::{Client, ErrorKind, Node};
 use zk_tests::{Fault, Frame, Proxy, opcode, wait_until};
 
-use crate::site::{Done, Site, lose_reply, proxied};
+use crate::site::{Done, Site, lose_create_reply, proxied};
 
 /// Takes and gives back each kind of hold, below `path`.
 async fn tour(client: &Client, path: &str, stop: usize) {
@@ -104,7 +104,7 @@ fn a_request_or_a_reply_lost_at_any_step_leaves_no_node() {
 #[test]
 fn the_nodes_of_a_create_whose_reply_was_lost_are_adopted() {
     let (site, (proxy, client)) = (Site::persistent(), proxied());
-    let lost = lose_reply(&proxy, opcode::MULTI);
+    let lost = lose_create_reply(&proxy);
     let guard = Mutex::new(&client, &site.path).visible_to_kazoo().lock().done().unwrap();
     assert!(lost.fired() && guard.path().ends_with("-lock-0000000000"));
     assert_eq!(site.children().len(), 2);
@@ -116,7 +116,7 @@ fn the_nodes_of_a_create_whose_reply_was_lost_are_adopted() {
 fn a_lost_create_is_looked_for_only_after_a_transaction() {
     let (site, (proxy, client)) = (Site::persistent(), proxied());
     proxy.record();
-    let lost = lose_reply(&proxy, opcode::MULTI);
+    let lost = lose_create_reply(&proxy);
     let _guard = Mutex::new(&client, &site.path).lock().done().unwrap();
     let first_link = lost.wait().link;
     let kinds = [opcode::MULTI, opcode::SYNC, opcode::GET_CHILDREN];

@@ -98,7 +98,7 @@ fn a_release_whose_reply_is_lost_spares_the_next_takers_claim() {
 fn a_put_whose_reply_is_lost_is_not_repeated() {
     let (site, (proxy, client)) = (Site::new(), proxied());
     let queue = with_one_item(&site);
-    lose_reply(&proxy, opcode::CREATE);
+    lose_reply(&proxy, opcode::MULTI);
     let error = Queue::new(&client, &site.path).put("again").done().unwrap_err();
     assert_eq!(
         (error.client_kind(), queue.count().done()),

@@ -31,32 +31,29 @@ fn we_find_curators_instance() {
 
 #[test]
 fn curator_finds_our_instances() {
-    // The first write creates the node with its stat.
-    needs([3, 5], || {
-        let site = Site::new();
-        let discovery = Discovery::new(&site.client, &site.path);
-        let found = || curator("instance", &site.path).ask("instances", "");
-        let mut instance = Instance::new("search", "a").at("127.0.0.1", 9000);
-        instance.payload = Some(PAYLOAD.parse().unwrap());
-        instance.uri_spec = UriSpec::new("{scheme}://{address}:{port}/{service-type}/{[}{id}{]}");
-        let registration = discovery.register(&instance).unwrap();
-        registration.registered().done().unwrap();
-        let (uri, time) = (instance.uri().unwrap(), instance.registration_time);
-        assert_eq!(found(), format!("[a DYNAMIC {uri} {time} true same]"));
+    let site = Site::new();
+    let discovery = Discovery::new(&site.client, &site.path);
+    let found = || curator("instance", &site.path).ask("instances", "");
+    let mut instance = Instance::new("search", "a").at("127.0.0.1", 9000);
+    instance.payload = Some(PAYLOAD.parse().unwrap());
+    instance.uri_spec = UriSpec::new("{scheme}://{address}:{port}/{service-type}/{[}{id}{]}");
+    let registration = discovery.register(&instance).unwrap();
+    registration.registered().done().unwrap();
+    let (uri, time) = (instance.uri().unwrap(), instance.registration_time);
+    assert_eq!(found(), format!("[a DYNAMIC {uri} {time} true same]"));
 
-        instance.enabled = false;
-        registration.update(&instance).done().unwrap();
-        assert_eq!(found(), format!("[a DYNAMIC {uri} {time} false same]"));
-        assert_eq!(discovery.instances("search").done().unwrap().enabled().count(), 0);
-        registration.close().done().unwrap();
+    instance.enabled = false;
+    registration.update(&instance).done().unwrap();
+    assert_eq!(found(), format!("[a DYNAMIC {uri} {time} false same]"));
+    assert_eq!(discovery.instances("search").done().unwrap().enabled().count(), 0);
+    registration.close().done().unwrap();
 
-        let mut lasting = Instance::new("search", "b");
-        (lasting.service_type, lasting.registration_time) = (ServiceType::Permanent, 7);
-        discovery.store(&lasting).done().unwrap();
-        assert_eq!(found(), "[b PERMANENT  7 true null]");
-        discovery.remove("search", "b").done().unwrap();
-        assert_eq!(found(), "[]");
-    });
+    let mut lasting = Instance::new("search", "b");
+    (lasting.service_type, lasting.registration_time) = (ServiceType::Permanent, 7);
+    discovery.store(&lasting).done().unwrap();
+    assert_eq!(found(), "[b PERMANENT  7 true null]");
+    discovery.remove("search", "b").done().unwrap();
+    assert_eq!(found(), "[]");
 }
 
 #[test]

@@ -8,7 +8,7 @@ use zk_recipes::{
     read_many, try_update, update, update_or_create, walk,
 };
 use zk_smol::{Acl, CreateMode, Error, ErrorKind, Node};
-use zk_tests::{Fault, Feature, needs, opcode, wait_until};
+use zk_tests::{Fault, Feature, opcode, wait_until};
 
 use crate::site::{Done, Site, UNREADABLE, lose_reply, proxied, proxied_with, text};
 
@@ -125,11 +125,6 @@ fn rival_updates_lose_nothing_from_before_the_node_exists() {
     let path = site.below("/deep/list");
     let append =
         |old: Option<&Node>| Ok::<_, Error>(old.map_or("".into(), |it| text(&it.data)) + "x");
-    if !Feature::CreateWithStat.is_available() {
-        // The first write creates the node with its stat.
-        needs([3, 5], || drop(update_or_create(&site.client, &path, append).done().unwrap()));
-        site.client.create(&path, "").done().unwrap();
-    }
     thread::scope(|scope| {
         for client in [(); 3].map(|()| Site::new().client) {
             let path = &path;

@@ -1,10 +1,12 @@
 //! The recipes that carry data, and the helpers.
 
 mod cache;
+mod curators_json;
 mod discovery;
 mod feed;
 mod follow;
 mod group;
 mod helpers;
+mod membership;
 mod registration;
 mod write_many;

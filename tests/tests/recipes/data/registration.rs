@@ -6,7 +6,7 @@ use zk_tests::{opcode, wait_for};
 
 use crate::{
     foreign::curator,
-    site::{Done, Site, expire, lose_reply, proxied, proxied_with, short_lived, text},
+    site::{Done, Site, expire, lose_create_reply, proxied, proxied_with, short_lived, text},
 };
 
 fn registered(site: &Site, client: &Client) -> Registration {
@@ -44,7 +44,7 @@ fn it_comes_back_with_its_latest_data_after_a_deletion_and_after_an_expiry() {
 #[test]
 fn a_lost_reply_or_a_reconnect_does_not_make_it_flicker() {
     let (site, (proxy, client)) = (Site::new(), proxied());
-    let lost = lose_reply(&proxy, opcode::CREATE);
+    let lost = lose_create_reply(&proxy);
     let node = registered(&site, &client);
     assert!(lost.fired());
     let before = read(&site);

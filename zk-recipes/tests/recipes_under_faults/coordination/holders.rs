@@ -49,7 +49,11 @@ impl Holders {
     }
 
     pub(super) fn add_shared(&self, tenure: &Tenure) {
-        self.add(tenure, 1);
+        self.add_permits(tenure, 1);
+    }
+
+    pub(super) fn add_permits(&self, tenure: &Tenure, count: usize) {
+        self.add(tenure, count);
     }
 
     pub(super) fn add_exclusive(&self, tenure: &Tenure) {
@@ -59,7 +63,10 @@ impl Holders {
     /// A leader may come upon the same term twice.
     fn add(&self, tenure: &Tenure, weight: usize) {
         let mut tenures = self.tenures.get();
-        if tenures.iter().all(|(known, _)| known.path() != tenure.path()) {
+        if tenures
+            .iter()
+            .all(|(known, _)| (known.path(), known.token()) != (tenure.path(), tenure.token()))
+        {
             tenures.push((tenure.clone(), weight));
         }
     }

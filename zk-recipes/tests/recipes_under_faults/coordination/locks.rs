@@ -10,7 +10,7 @@ use zk_sim::simulation::{Task, World};
 use super::{
     WORKERS,
     holders::{Holders, assert_fenced_writes_are_in_order, hold_on, write_fenced},
-    run_workers,
+    run_so_many,
 };
 use crate::stage::{actor, despite_faults, rest, under_all_faults};
 
@@ -40,7 +40,7 @@ fn a_mutex_never_has_two_holders() {
 #[test]
 fn a_writer_never_holds_beside_anyone() {
     let report = under_all_faults(150, async |world| {
-        let holders = Holders::check(&world, 2 * WORKERS).await;
+        let holders = Holders::check(&world, 10).await;
         contend(&world, &holders, |world, client, holders, timeout| async move {
             let lock = RwLock::new(&client, "/locks/a");
             let lock = if world.one_in(3) { lock.visible_to_kazoo() } else { lock };
@@ -82,7 +82,7 @@ fn a_writer_never_holds_beside_anyone() {
 #[test]
 fn a_semaphore_never_exceeds_its_limit() {
     let report = under_all_faults(150, async |world| {
-        let limit = 1 + world.below(2);
+        let limit = 1 + world.below(3);
         let holders = Holders::check(&world, limit).await;
         let is_shared = world.one_in(3);
         let _raising = if is_shared { Some(raise_from_zero(&world, limit).await) } else { None };
@@ -91,8 +91,9 @@ fn a_semaphore_never_exceeds_its_limit() {
                 true => Semaphore::with_shared_limit(&client, "/permits", LIMIT),
                 false => Semaphore::new(&client, "/permits", limit),
             };
-            let permit = semaphore.acquire_within(timeout).await.unwrap()?;
-            holders.add_shared(&permit);
+            let count = 1 + world.below(limit.min(2));
+            let permit = semaphore.many(count).acquire_within(timeout).await.unwrap()?;
+            holders.add_permits(&permit, count);
             hold_on(&world, &permit).await;
             Some(permit)
         })
@@ -120,7 +121,8 @@ async fn contend<F>(
 ) where
     F: Future<Output = Option<Guard>> + Send + 'static,
 {
-    run_workers(world, |world, client, _| {
+    // With five, some have more ahead of them than they watch.
+    run_so_many(world.pick(&[WORKERS, WORKERS, 5]), world, |world, client, _| {
         let holders = holders.clone();
         let turn = move |world: &World, timeout| {
             take_turn(world.clone(), client.clone(), holders.clone(), timeout)

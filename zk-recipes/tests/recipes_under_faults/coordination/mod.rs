@@ -8,6 +8,7 @@ mod election;
 mod endings;
 mod holders;
 mod locks;
+mod memberships;
 mod partitions;
 mod queue;
 
@@ -25,8 +26,15 @@ async fn run_workers<F>(world: &World, work: impl Fn(World, Client, usize) -> F)
 where
     F: Future<Output = ()> + Send + 'static,
 {
+    run_so_many(WORKERS, world, work).await;
+}
+
+async fn run_so_many<F>(count: usize, world: &World, work: impl Fn(World, Client, usize) -> F)
+where
+    F: Future<Output = ()> + Send + 'static,
+{
     let mut workers = Vec::new();
-    for index in 0..WORKERS {
+    for index in 0..count {
         let (process, client) = actor(world, &format!("w{index}")).await;
         workers.push((process.spawn(work(world.clone(), client.clone(), index)), client));
     }

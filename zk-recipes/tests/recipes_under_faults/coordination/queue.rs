@@ -5,7 +5,8 @@ use std::{
     time::Duration,
 };
 
-use zk_recipes::{Delivery, Error, Hold, Queue};
+use zk_client::Client;
+use zk_recipes::{Delivery, Error, Hold, Queue, within};
 use zk_sim::{
     model::{Change, Ensemble, Lifetime},
     simulation::{Fault, World},
@@ -34,10 +35,7 @@ fn every_item_is_delivered_and_has_one_taker_at_a_time() {
                 assert!(names.insert(held.name()) || dice.has_struck(Fault::EarlyExpiry));
             }
         });
-        run_workers(&world, |world, client, index| {
-            work(world, Queue::new(&client, "/jobs"), index, books.clone())
-        })
-        .await;
+        run_workers(&world, |world, client, index| work(world, client, index, books.clone())).await;
         let books = books.get();
         assert!(books.accepted.is_subset(&books.finished), "an item was lost");
         world.model(|model| assert_history_is_clean(model));
@@ -45,13 +43,16 @@ fn every_item_is_delivered_and_has_one_taker_at_a_time() {
     report.assert_reached(&["cancelled", "claim lost", "given back"]);
 }
 
-async fn work(world: World, queue: Queue, index: usize, books: Notes<Books>) {
+async fn work(world: World, client: Client, index: usize, books: Notes<Books>) {
+    let queue = Queue::new(&client, "/jobs");
     for serial in (0..).take_while(|_| !world.is_healed()) {
         let item = format!("{index}.{serial}").into_bytes();
         if world.one_in(2) {
-            let put = queue.put_with_priority(&item, world.pick(&[0, 100]));
+            let items: Vec<_> =
+                (0..=world.below(2)).map(|n| [&item, &[n as u8][..]].concat()).collect();
+            let put = queue.put_all(&items, world.pick(&[0, 100]));
             if world.cancellable(put).await.and_then(despite_faults).is_some() {
-                books.get().accepted.insert(item);
+                books.get().accepted.extend(items);
             }
         }
         let timeout = world.pick(&[Duration::ZERO, world.session_timeout() / 2]);
@@ -69,7 +70,8 @@ async fn work(world: World, queue: Queue, index: usize, books: Notes<Books>) {
     }
     world.settle().await;
     while queue.count().await.unwrap() > 0 {
-        if let Some(delivery) = queue.take_within(world.session_timeout()).await.unwrap() {
+        let taken = within(&client, world.session_timeout(), queue.take_many(2)).await;
+        for delivery in taken.unwrap().into_iter().flatten() {
             finish(&world, delivery, &books).await;
         }
     }

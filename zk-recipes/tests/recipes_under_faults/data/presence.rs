@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use zk_client::Client;
-use zk_recipes::{Group, Parents, Presence, Registration, Roster, RosterWatch};
+use zk_recipes::{Group, MemberChange, Parents, Presence, Registration, Roster, RosterWatch};
 use zk_sim::model::{Change, Ensemble};
 use zk_sim::simulation::{Simulation, World};
 
@@ -157,7 +157,7 @@ fn a_services_roster_ends_up_as_its_instances() {
 }
 
 /// Two members join and leave at random. The roster must end up with those that stayed.
-async fn come_and_go<Member: Send + 'static, T: PartialEq + Send + 'static>(
+async fn come_and_go<Member: Send + 'static, T: PartialEq + Send + Sync + 'static>(
     world: &World,
     join: impl Fn(&Client, &str) -> Member + Copy + Send + 'static,
     watch: impl Fn(&Client) -> RosterWatch<T>,
@@ -208,10 +208,21 @@ async fn observe<T: 'static>(
     mut rosters: RosterWatch<T>,
     latest: Notes<Option<Roster<T>>>,
 ) {
+    let mut replica = BTreeMap::new();
     loop {
         let Some(roster) = world.cancellable(rosters.recv()).await else { continue };
         let roster = roster.unwrap();
         assert_eq!(roster.skipped, []);
+        for change in roster.changes() {
+            let (old, new) = match change {
+                MemberChange::Joined(new) => (None, Some(new)),
+                MemberChange::Updated { old, new } => (Some(old), Some(new)),
+                MemberChange::Left(old) => (Some(old), None),
+            };
+            assert!(old.is_none_or(|old| replica.remove(&old.name) == Some(old.stat)));
+            assert!(new.is_none_or(|new| replica.insert(new.name.clone(), new.stat).is_none()));
+        }
+        assert!(roster.members.with_stats().map(|it| (&it.name, &it.stat)).eq(&replica));
         if roster.is_stale {
             world.mark("stale");
         }

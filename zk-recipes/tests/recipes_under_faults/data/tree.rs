@@ -7,7 +7,9 @@ use zk_client::{Client, CreateMode, ErrorKind, Op};
 use zk_recipes::{Parents, Retry, create_with_parents, delete_tree, read_many, update, walk};
 use zk_sim::simulation::{Fault, Simulation, World};
 
-use crate::stage::{actor, insist, on_every_dialect, under_all_faults, unless_expired};
+use crate::stage::{
+    actor, despite_faults, insist, on_every_dialect, under_all_faults, unless_expired,
+};
 
 #[test]
 fn walks_and_batched_reads_give_each_node_once_and_in_order() {
@@ -72,7 +74,7 @@ fn a_deleted_tree_is_gone_though_others_delete_and_create_in_it() {
         let within = world.clone();
         let deleting = process.spawn(async move {
             let delete = || delete_tree(&client, "/t");
-            while unless_expired(insist(&within, delete).await).is_none() {}
+            while despite_faults(insist(&within, delete).await.map_err(Into::into)).is_none() {}
             assert!(within.model(|model| model.tree().get("/t").is_none()));
             within.assert_released(&client).await;
         });

@@ -1,0 +1,222 @@
+//! Watching a holder's own nodes.
+//!
+//! The watches are on the nodes' children. An ephemeral node has none, so only its deletion fires
+//! such a watch, whereas anyone could use a data watch up by writing to the node.
+
+use std::{
+    future::poll_fn,
+    pin::Pin,
+    sync::Arc,
+    task::{Context, Poll, Waker},
+    time::Instant,
+};
+
+use event_listener::EventListener;
+use futures_lite::future::or;
+use zk_client::{
+    Call, Children, Client, Error, ErrorKind, EventKind, Lease, Result, SessionId, Stat, Watch,
+};
+
+use super::tenure::Hold;
+use crate::{
+    error::ends_session,
+    retrying::RetryingClient,
+    task::{Task, reporting},
+    watched::Watched,
+};
+
+#[derive(Debug)]
+pub(super) struct NodeWatcher {
+    state: Arc<Watched<State>>,
+    _task: Task,
+}
+
+#[derive(Debug)]
+struct State {
+    nodes: Vec<NodeWatch>,
+    owner: Option<SessionId>,
+    czxid: Option<i64>,
+    hold: Hold,
+    /// Why the nodes cannot be watched, if that is what ended the hold.
+    failure: Option<Error>,
+    /// Kept only from the holder's turn until the loss, because renewing it costs transactions.
+    lease: Option<Arc<Lease>>,
+    /// The task's. Whoever looks at the watches leaves it with them.
+    waker: Waker,
+}
+
+#[derive(Debug)]
+enum NodeWatch {
+    Requested(Call<(Children, Stat, Watch)>),
+    Set(Watch),
+    Interrupted(Error),
+}
+
+impl NodeWatcher {
+    /// A create's reply that gave the `czxid` shows the nodes to be ours, so then the watches need
+    /// not be waited for. Their requests go ahead of any that the holder makes.
+    pub(super) fn start(session: &Client, paths: &[String], czxid: Option<i64>) -> Self {
+        let session = session.with_request_timeout(None);
+        let state = Arc::new(Watched::new(State {
+            nodes: request_watches(&session, paths),
+            owner: session.session_id(),
+            czxid,
+            hold: if czxid.is_some() { Hold::Held } else { Hold::InDoubt },
+            failure: None,
+            lease: None,
+            waker: Waker::noop().clone(),
+        }));
+        let (retrying, paths) = (RetryingClient::weak(&session), paths.to_vec());
+        let (watched, reported) = (state.clone(), state.clone());
+        let work = async move {
+            or(keep_watching(&watched, &retrying, &paths), announce_renewals(&watched)).await
+        };
+        let report = move |outcome: Result<()>| {
+            end(&reported, outcome.err().filter(|error| !ends_session(error)));
+        };
+        Self { _task: Task::spawn(&session, reporting(work, report)), state }
+    }
+
+    /// What the nodes say, leaving the session aside. It reads the watches itself, so that it is
+    /// never behind a reply or a reconnect that the caller has already seen.
+    pub(super) fn hold(&self) -> Hold {
+        let mut state = self.state.lock();
+        state.read_watches();
+        state.hold
+    }
+
+    pub(super) fn czxid(&self) -> Option<i64> {
+        self.state.lock().czxid
+    }
+
+    pub(super) fn failure(&self) -> Option<Error> {
+        self.state.lock().failure.clone()
+    }
+
+    /// Keeps `lease` until the nodes are lost.
+    pub(super) fn keep(&self, lease: Lease) {
+        self.state.change(|state| {
+            if state.hold != Hold::Lost {
+                state.lease.get_or_insert(Arc::new(lease));
+            }
+        });
+    }
+
+    /// The end of the lease, if that is still to come.
+    pub(super) fn valid_until(&self) -> Option<Instant> {
+        let lease = self.state.lock().lease.clone();
+        lease?.valid_until()
+    }
+
+    pub(super) fn end(&self) {
+        end(&self.state, None);
+    }
+
+    pub(super) fn listen(&self) -> EventListener {
+        self.state.listen()
+    }
+
+    /// Waits until `is_enough` says so of what the nodes say.
+    pub(super) async fn wait_until(&self, is_enough: fn(Hold) -> bool) {
+        self.state.wait(|state| is_enough(state.hold).then_some(())).await;
+    }
+}
+
+impl State {
+    fn read_watches(&mut self) {
+        let mut cx = Context::from_waker(&self.waker);
+        let mut is_lost = self.hold == Hold::Lost;
+        for node in &mut self.nodes {
+            if let NodeWatch::Requested(call) = node
+                && let Poll::Ready(reply) = Pin::new(call).poll(&mut cx)
+            {
+                *node = reply.map_or_else(NodeWatch::Interrupted, |(_, stat, watch)| {
+                    is_lost |= stat.ephemeral_owner != self.owner
+                        || *self.czxid.get_or_insert(stat.czxid) != stat.czxid;
+                    NodeWatch::Set(watch)
+                });
+            }
+            if let NodeWatch::Set(watch) = node
+                && let Poll::Ready(ending) = Pin::new(watch).poll(&mut cx)
+            {
+                *node = NodeWatch::Interrupted(match ending {
+                    Ok(event) if event.kind() == EventKind::Deleted => ErrorKind::NoNode.into(),
+                    // The node may have been replaced during a disconnect.
+                    Ok(_) => ErrorKind::WatchRemoved.into(),
+                    Err(error) => error,
+                });
+            }
+            is_lost |=
+                node.error().is_some_and(|it| it.kind() == ErrorKind::NoNode || ends_session(it));
+        }
+        if is_lost {
+            self.hold = Hold::Lost;
+        } else if self.nodes.iter().any(|node| node.error().is_some()) {
+            self.hold = Hold::InDoubt;
+        } else if self.nodes.iter().all(|node| matches!(node, NodeWatch::Set(_))) {
+            self.hold = Hold::Held;
+        }
+    }
+}
+
+impl NodeWatch {
+    fn error(&self) -> Option<&Error> {
+        if let Self::Interrupted(error) = self { Some(error) } else { None }
+    }
+}
+
+fn request_watches(session: &Client, paths: &[String]) -> Vec<NodeWatch> {
+    paths.iter().map(|path| NodeWatch::Requested(session.watch_children_with_stat(path))).collect()
+}
+
+/// Sets the watches again after each interruption, until the nodes are lost.
+async fn keep_watching(
+    state: &Watched<State>,
+    retrying: &RetryingClient,
+    paths: &[String],
+) -> Result<()> {
+    let mut announced = None;
+    loop {
+        let interruption = poll_fn(|cx| {
+            let (hold, error) = {
+                let mut state = state.lock();
+                state.waker.clone_from(cx.waker());
+                state.read_watches();
+                (state.hold, state.nodes.iter().find_map(NodeWatch::error).cloned())
+            };
+            // Somebody's look may have taken this step, and told nobody.
+            if announced.replace(hold) != Some(hold) {
+                state.change(|_| ());
+            }
+            match error {
+                _ if hold == Hold::Lost => Poll::Ready(None),
+                Some(error) => Poll::Ready(Some(error)),
+                None => Poll::Pending,
+            }
+        });
+        let Some(error) = interruption.await else { return Ok(()) };
+        retrying.recover(error).await?;
+        let nodes = request_watches(&retrying.session().await?, paths);
+        state.lock().nodes = nodes;
+    }
+}
+
+/// Passes each change of the lease on to the listeners. They do not wait on the lease themselves,
+/// since a future that nobody polls would keep it renewed after the loss.
+async fn announce_renewals(state: &Watched<State>) -> Result<()> {
+    let lease = state.wait(|state| state.lease.clone()).await;
+    loop {
+        let end = lease.end();
+        state.change(|_| ());
+        lease.changed_from(end).await;
+    }
+}
+
+fn end(state: &Watched<State>, failure: Option<Error>) {
+    let (_lease, waker) = state.change(|state| {
+        state.hold = Hold::Lost;
+        state.failure = state.failure.take().or(failure);
+        (state.lease.take(), state.waker.clone())
+    });
+    waker.wake();
+}
