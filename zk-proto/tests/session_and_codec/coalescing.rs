@@ -52,12 +52,13 @@ fn a_near_server_that_was_slow_at_first_is_recognised_under_a_lasting_backlog() 
         peer.advance(Duration::from_micros(50));
         singles += usize::from(answer_oldest(&mut peer) == 1);
     }
-    assert!(singles < 4000, "{singles} reads went singly");
+    // Sixteen round trips of 250 requests, and those in flight then.
+    assert!(singles <= 17 * 250, "{singles} reads went singly");
 }
 
 #[test]
 fn slow_listings_never_make_a_near_server_far() {
-    let mut peer = merging(|_| {});
+    let mut peer = at_a_distance(MS / 10);
     for _ in 0..100 {
         peer.submit(Request::GetChildren { path: "/a", watch: false, with_stat: false });
     }
@@ -236,11 +237,11 @@ fn merging(change: impl FnOnce(&mut Config)) -> Peer {
 }
 
 fn at_a_distance(round_trip: Duration) -> Peer {
-    let mut peer = Peer::new(config(|config| config.coalesce_reads = true));
-    peer.handshake();
-    peer.advance(round_trip);
-    peer.finish_restoring();
+    let mut peer = merging(|_| {});
+    peer.submit(get("/a"));
     peer.sent();
+    peer.advance(round_trip);
+    answer_oldest(&mut peer);
     peer.seen();
     peer
 }
