@@ -125,7 +125,13 @@ fn a_double_barrier_is_shared_with_both_libraries_whoever_comes_first() {
 
         if we_are_first {
             let leaving = smol::spawn(entrant.leave());
-            wait_until("us to wait", || site.client.stats().watches == 2);
+            // We also watch our own node, which goes first unless its random name is the lowest.
+            let is_ours = |name: &String| {
+                let stat = site.client.exists(&site.below(&format!("/{name}"))).done().unwrap();
+                stat.is_some_and(|stat| stat.ephemeral_owner == site.client.session_id())
+            };
+            let own_nodes = || site.children().into_iter().filter(is_ours).count();
+            wait_until("us to wait", || site.client.stats().watches == 1 + own_nodes());
             assert!(!leaving.is_finished());
             peer.release();
             leaving.done().unwrap();
