@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use zk_recipes::{RwLock, Semaphore};
 use zk_smol::Wait;
 use zk_tests::{Peer, Server, opcode, run_tool, wait_until};
 
@@ -203,4 +204,31 @@ fn an_interrupted_waiter_leaves_no_node() {
 fn a_command_in_a_script_does_not_eat_the_script() {
     let script = format!("lock /l -- cat\n{}create /after\n", "# padding\n".repeat(5000));
     assert!(Zk::new().feed("shell", script).ok() == "/after\n");
+}
+
+#[test]
+fn the_holder_is_named_and_the_waiters_are_listed_in_order() {
+    let zk = Zk::new();
+    let (holder, client) = (hold(&zk, "", "sh -c 'echo started; cat'"), zk.client());
+    let label = format!("{}:{}", run_tool(&mut zk.sh("uname -n")).trim(), holder.process().id());
+    zk.fails("lock /l --try -- true", 1, &format!("the lock is taken by {label}, session 0x"));
+    let _waiters = [(2, "'two\nlines'"), (3, "third")].map(|(place, id)| {
+        let waiter = zk.start(&format!("lock /l --kazoo --id {id} -- true"));
+        wait_until("its node", || zk.ok("contenders /l").lines().count() == place);
+        waiter
+    });
+    let listed = zk.ok("contenders /l");
+    let listed: Vec<_> = listed.lines().map(|line| line.split(',').next().unwrap()).collect();
+    assert_eq!(listed, [&format!("holds: {label}"), r"waits: two\nlines", "waits: third"]);
+
+    let (shared, semaphore) = (RwLock::new(&client, "/rw"), Semaphore::new(&client, "/s", 2));
+    let _readers = [(); 2].map(|()| shared.read().wait().unwrap());
+    assert_eq!(zk.ok("contenders /rw").matches("holds (to read): ").count(), 2);
+    let _permit = semaphore.acquire().wait().unwrap();
+    zk.fails("contenders /s", 1, "give its number of --permits");
+    let permit = zk.json("contenders /s --permits 2");
+    assert_eq!(permit["ephemeral_owner"], client.session_id().unwrap().to_string());
+    assert_eq!(permit["holds"], true);
+    zk.fails("contenders /", 1, "not those of a lock");
+    zk.fails("contenders /none", 1, "no such node");
 }

@@ -19,7 +19,7 @@ mod write;
 use clap::Subcommand;
 use serde_json::json;
 
-pub(crate) use self::read::no_node;
+pub(crate) use self::{read::no_node, stat::date};
 use crate::{context::Context, failure::Result, lock, servers, transfer};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -51,6 +51,7 @@ pub(crate) enum Command {
     #[command(name = "addWatch", alias = "addwatch")]
     AddWatch(watch::AddWatch),
     Lock(lock::Lock),
+    Contenders(lock::Contenders),
     Export(transfer::Export),
     Import(transfer::Import),
     Cp(transfer::Cp),
@@ -101,6 +102,7 @@ impl Command {
             Self::Watch(command) => command.run(cx).await,
             Self::AddWatch(command) => command.run(cx).await,
             Self::Lock(command) => command.run(cx).await,
+            Self::Contenders(command) => command.run(cx).await,
             Self::Export(command) => command.run(cx).await,
             Self::Import(command) => command.run(cx).await,
             Self::Cp(command) => command.run(cx).await,

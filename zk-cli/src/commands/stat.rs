@@ -43,7 +43,7 @@ fn owner(stat: &Stat) -> String {
     stat.ephemeral_owner.map_or("none".into(), |id| id.to_string())
 }
 
-fn date(unix_millis: i64) -> String {
+pub(crate) fn date(unix_millis: i64) -> String {
     match u64::try_from(unix_millis) {
         Ok(millis @ ..=LAST_DATE) => {
             humantime::format_rfc3339_millis(UNIX_EPOCH + Duration::from_millis(millis)).to_string()

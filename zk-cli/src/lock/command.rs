@@ -7,10 +7,11 @@ use std::{
 };
 
 use clap::Args;
+use tokio::time::timeout;
 use zk_recipes::{Guard, Mutex};
 use zk_tokio::Client;
 
-use super::{supervise::supervise, warden::Warden};
+use super::{contenders::describe, supervise::supervise, warden::Warden};
 use crate::{
     context::Context,
     failure::{Failure, Result},
@@ -18,6 +19,9 @@ use crate::{
     options::duration,
     output::note,
 };
+
+/// Naming the holder must not keep a refusal waiting for a server that has gone quiet.
+const HOLDER_WAIT: Duration = Duration::from_secs(5);
 
 /// Run a command while holding a lock, which Curator's InterProcessMutex can share
 ///
@@ -84,12 +88,23 @@ impl Lock {
             Some(wait) => mutex.lock_within(wait).await?,
             None => Some(mutex.lock().await?),
         };
-        guard.ok_or_else(|| match client.status() {
-            status if status.state.is_connected() => {
-                Failure::refused(format!("{path:?}: the lock is taken"))
+        match (guard, client.status()) {
+            (Some(guard), _) => Ok(guard),
+            (None, status) if status.state.is_connected() => {
+                let contenders =
+                    timeout(HOLDER_WAIT, mutex.contenders()).await.ok().and_then(Result::ok);
+                let holder = contenders
+                    .iter()
+                    .flatten()
+                    .next()
+                    .map(|first| format!(" by {}", describe(first)));
+                Err(Failure::refused(format!(
+                    "{path:?}: the lock is taken{}",
+                    holder.unwrap_or_default()
+                )))
             }
-            status => zk_tokio::Error::from(status.cause).with_path(path).into(),
-        })
+            (None, status) => Err(zk_tokio::Error::from(status.cause).with_path(path).into()),
+        }
     }
 }
 
