@@ -1,6 +1,9 @@
 //! What all scenarios share.
 
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::{
+    env,
+    sync::{Arc, Mutex, MutexGuard},
+};
 
 use zk_client::{Client, ErrorKind};
 use zk_recipes::{Error, Result};
@@ -27,7 +30,7 @@ pub(crate) fn on_every_dialect(
     seeds: u64,
     scenario: impl AsyncFn(World),
 ) -> Report {
-    let report = simulation.clone().seeds(seeds).run(&scenario);
+    let report = simulation.clone().seeds(main_seeds(seeds)).run(&scenario);
     for version in OTHER_DIALECTS {
         println!("on {version:?}:");
         simulation.clone().version(version).seeds(seeds.div_ceil(8)).run(&scenario);
@@ -39,7 +42,7 @@ pub(crate) fn on_every_dialect(
 /// recursive watches, so there the scenario must end at `Unimplemented`, and not get stuck.
 #[track_caller]
 pub(crate) fn cached_under_all_faults(seeds: u64, scenario: impl AsyncFn(World)) -> Report {
-    let report = Simulation::new().seeds(seeds).run(&scenario);
+    let report = Simulation::new().seeds(main_seeds(seeds)).run(&scenario);
     report.assert_every_fault_struck();
     for version in OTHER_DIALECTS {
         let trace = Simulation::new().version(version).only(&[]).trace(0, &scenario);
@@ -47,6 +50,13 @@ pub(crate) fn cached_under_all_faults(seeds: u64, scenario: impl AsyncFn(World))
         assert!(failure.contains("Unimplemented"), "{trace}");
     }
     report
+}
+
+/// `RECIPE_SEEDS` makes a long run of the scenarios with random faults on 3.8 and 3.9, whereas
+/// `ZK_SIM_SEEDS` applies to every simulation.
+fn main_seeds(default: u64) -> u64 {
+    env::var("RECIPE_SEEDS")
+        .map_or(default, |count| count.parse().expect("RECIPE_SEEDS is a count"))
 }
 
 /// A process with a client that renews its session.
