@@ -5,7 +5,7 @@ use std::time::Duration;
 use zk_client::{Client, CreateMode, ErrorKind, EventKind, Stat};
 
 use crate::{
-    deadline::{at_once, like_a_write, within},
+    deadline::{at_once, like_a_quorum_request, within},
     error::{Result, found, unless},
     path::parent,
     retrying::RetryingClient,
@@ -40,17 +40,17 @@ impl Barrier {
     /// Puts it up, unless it is. If the reply is lost and it is down afterwards, someone may have
     /// lifted it again, so that fails as [`OutcomeUnknown`](ErrorKind::OutcomeUnknown).
     pub async fn raise(&self) -> Result<()> {
-        like_a_write(&self.client, &self.path, self.create()).await
+        like_a_quorum_request(&self.client, &self.path, self.create()).await
     }
 
     /// Takes it down, if it is up, and so lets all who wait pass.
     pub async fn lift(&self) -> Result<()> {
-        like_a_write(&self.client, &self.path, self.delete()).await
+        like_a_quorum_request(&self.client, &self.path, self.delete()).await
     }
 
     /// Whether it is up.
     pub async fn is_up(&self) -> Result<bool> {
-        Ok(like_a_write(&self.client, &self.path, self.look()).await?.is_some())
+        Ok(like_a_quorum_request(&self.client, &self.path, self.look()).await?.is_some())
     }
 
     /// Waits until it is down, or has been: a barrier that was lifted and raised again is passed,

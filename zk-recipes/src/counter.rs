@@ -5,7 +5,7 @@ use std::{fmt::Debug, str::FromStr};
 use zk_client::Client;
 
 use crate::{
-    deadline::like_a_write,
+    deadline::like_a_quorum_request,
     error::{Error, Result, found},
     retrying::RetryingClient,
     tree::update_or_create,
@@ -85,7 +85,7 @@ impl<T: Copy + Debug + Default + PartialEq> Counter<T> {
     pub async fn get(&self) -> Result<T> {
         let retrying = RetryingClient::new(&self.client);
         let read = retrying.read_synced(|it| it.get_data(&self.path));
-        found(like_a_write(&self.client, &self.path, read).await)?
+        found(like_a_quorum_request(&self.client, &self.path, read).await)?
             .map_or(Ok(T::default()), |node| self.decode(&node.data))
     }
 
@@ -97,19 +97,19 @@ impl<T: Copy + Debug + Default + PartialEq> Counter<T> {
             let overflow = || self.bad_data(format!("adding {amount:?} to {value:?} overflows"));
             sum.map(self.encoding.write).ok_or_else(overflow)
         });
-        self.decode(&like_a_write(&self.client, &self.path, written).await?.data)
+        self.decode(&like_a_quorum_request(&self.client, &self.path, written).await?.data)
     }
 
     /// Replaces whatever the node holds.
     pub async fn set(&self, value: T) -> Result<()> {
         let data = (self.encoding.write)(value);
         let written = update_or_create(&self.client, &self.path, |_| Result::Ok(&data));
-        like_a_write(&self.client, &self.path, written).await.map(drop)
+        like_a_quorum_request(&self.client, &self.path, written).await.map(drop)
     }
 
     /// Sets the value if it is `expected`, and says whether it was.
     pub async fn compare_and_set(&self, expected: T, value: T) -> Result<bool> {
-        like_a_write(&self.client, &self.path, self.set_if(expected, value)).await
+        like_a_quorum_request(&self.client, &self.path, self.set_if(expected, value)).await
     }
 
     /// The value in a node's data, for those who watch the node themselves.

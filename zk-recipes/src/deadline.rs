@@ -26,11 +26,11 @@ const SHORTEST_WAIT: Duration = Duration::from_millis(50);
 
 /// Drops `work` and gives `None` once `timeout` has passed on the client's runtime, connected or
 /// not. The recipes' methods that end in `_within` are made of this.
-pub fn within<T>(
+pub fn within<T, E: From<Error>>(
     client: &Client,
     timeout: Duration,
-    work: impl Future<Output = Result<T>>,
-) -> impl Future<Output = Result<Option<T>>> {
+    work: impl Future<Output = Result<T, E>>,
+) -> impl Future<Output = Result<Option<T>, E>> {
     let work = Box::pin(work);
     async move {
         or(async { work.await.map(Some) }, async {
@@ -100,7 +100,7 @@ pub(crate) fn like_a_request<T, E: From<Error>>(
 
 /// Like [`like_a_request`], for a write or a read that must be current. A read-only server cannot
 /// serve either, so there it fails at once.
-pub(crate) fn like_a_write<T, E: From<Error>>(
+pub(crate) fn like_a_quorum_request<T, E: From<Error>>(
     client: &Client,
     path: &str,
     work: impl Future<Output = Result<T, E>>,

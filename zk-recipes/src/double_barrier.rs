@@ -80,15 +80,20 @@ impl DoubleBarrier {
             let (directory, flag) = (session.exists(&self.path), session.watch_exists(&flag));
             async { Ok((directory.await?, flag.await?)) }
         };
-        let (before, (mut ready, mut raised)) = retrying.idempotent(look).await?;
+        let connection = session.status().connections;
+        let (mut before, (mut ready, mut raised)) = retrying.idempotent(look).await?;
         let mut entrant =
             Entrant { client: self.client.clone(), path: self.path.clone(), node: None };
         entrant.node.insert(node).send(&Data::default(), &[]).await?;
         while ready.is_none() {
             let mut statuses = session.watch_status();
-            let children = retrying.idempotent(|client| client.get_children(&self.path)).await?;
-            if raised.try_recv().is_some_and(|ending| ending.is_ok()) {
-                break;
+            let (children, stat) =
+                retrying.idempotent(|it| it.get_children_with_stat(&self.path)).await?;
+            match raised.try_recv() {
+                Some(Ok(_)) => break,
+                // The watch has missed nothing, so there has been no flag until now.
+                None if session.status().connections == connection => before = Some(stat),
+                _ => {}
             }
             if children.len() >= self.members {
                 self.raise_flag(&retrying, before.unwrap_or_default()).await?;
@@ -216,8 +221,8 @@ impl Entrant {
     /// Takes the flag down if we were the last, or if it may be a late one.
     fn clean_up(&self, removal: &Removal) -> impl Future<Output = ()> + use<> {
         // Whoever tries again must not count the node that it gave up, or it could pass alone.
-        let reservation = Reservation::new(&self.client, &self.path);
-        let over = Reservation::wait_for_all(&self.client, &self.path);
+        let reservation = Reservation::new(&self.client, &self.path).for_removal();
+        let over = Reservation::wait_for_removals(&self.client, &self.path);
         let (retrying, path, removed) =
             (RetryingClient::weak(&self.client), self.path.clone(), removal.ended());
         self.client.runtime().spawn(Box::pin(async move {

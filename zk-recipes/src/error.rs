@@ -29,7 +29,7 @@ pub enum Error {
         path: String,
     },
     /// Transactions take so long that the session's lease has always run out by the time it is
-    /// renewed, so nothing can be held. The place in the queue was given up.
+    /// renewed, so nothing can be held. A contender has given up its place in the queue.
     #[error("{path:?}: the servers are too slow to renew the lease; use a longer session timeout")]
     LeaseTooShort {
         /// The holder's node.
@@ -46,7 +46,7 @@ pub enum Error {
     NameTaken {
         /// The node.
         path: String,
-        /// Its session, or `None` if it is persistent or has gone since.
+        /// Its session, or `None` if it is persistent.
         owner: Option<SessionId>,
     },
     /// A feed is stored in a format that this release does not know. It was left untouched.
@@ -116,8 +116,8 @@ impl RequestError for Error {
     }
 }
 
-/// Makes a missing node a value in place of an error.
-pub(crate) fn found<T>(answer: zk_client::Result<T>) -> zk_client::Result<Option<T>> {
+/// Makes a missing node `None` in place of the error [`NoNode`](ErrorKind::NoNode).
+pub fn found<T>(answer: zk_client::Result<T>) -> zk_client::Result<Option<T>> {
     unless(ErrorKind::NoNode, answer)
 }
 

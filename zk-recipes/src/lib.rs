@@ -55,7 +55,7 @@ pub use discovery::{Discovery, Instance, RawJson, ServiceRegistration, ServiceTy
 pub use double_barrier::{DoubleBarrier, Entrant};
 pub use election::{Candidate, Election, LeaderWatch, Participant, Role};
 pub use ephemeral::{EphemeralNode, Guard, Hold, NodeName, Tenure};
-pub use error::{Error, RequestError, Result};
+pub use error::{Error, RequestError, Result, found};
 pub use feed::{Feed, FeedItem, InvalidPosition, Position, Subscription};
 pub use follow::{Follow, Latest, follow};
 pub use group::Group;

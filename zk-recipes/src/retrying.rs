@@ -10,7 +10,7 @@ use zk_client::{Client, ErrorKind, Op, Result, State, Watch, WatchEvent, WeakCli
 
 use crate::{
     error::{RequestError, unless},
-    retry::Retry,
+    retry::{ConnectionLosses, Retry},
 };
 
 /// The step of the default back-off that is about a tenth of a second.
@@ -62,12 +62,37 @@ impl RetryingClient {
     }
 
     /// For a request that does no harm when it runs twice, such as a read. All that `request` sends
-    /// in one call goes to the same session.
+    /// in one call goes to the same session. For data of any size there is
+    /// [`idempotent_write`](Self::idempotent_write).
     pub async fn idempotent<T, F>(&self, request: impl FnMut(&Client) -> F) -> Result<T>
     where
         F: Future<Output = Result<T>>,
     {
         self.send(|_| false, request).await
+    }
+
+    /// Like [`idempotent`](Self::idempotent), for a write of so many `bytes` to `path`.
+    ///
+    /// A server hangs up on a request over its `jute.maxbuffer`, and sending that for ever would put
+    /// all that the session holds in doubt. So a write of 1 KiB or more that has lost five connections
+    /// in a row fails as [`RequestTooLarge`](ErrorKind::RequestTooLarge).
+    pub async fn idempotent_write<T, F>(
+        &self,
+        path: &str,
+        bytes: usize,
+        mut write: impl FnMut(&Client) -> F,
+    ) -> Result<T>
+    where
+        F: Future<Output = Result<T>>,
+    {
+        let mut losses = ConnectionLosses::default();
+        loop {
+            match self.at_most_once(&mut write).await {
+                Err(error) if error.kind() == ErrorKind::OutcomeUnknown => losses.note(&error),
+                answer => return answer,
+            }
+            losses.check(path, bytes)?;
+        }
     }
 
     /// For any other request. It is sent again only if it surely was not applied, and otherwise

@@ -14,7 +14,7 @@ use super::{
     updater::{Requests, Updater},
 };
 use crate::{
-    deadline::like_a_write,
+    deadline::like_a_quorum_request,
     error::Result,
     retrying::RetryingClient,
     stream::{Source, SourceStream, source_stream},
@@ -101,13 +101,13 @@ impl TreeCache {
 
     /// Waits until the cache shows every write that was acknowledged to anyone before this call.
     pub async fn sync(&self) -> Result<()> {
-        like_a_write(&self.0.client, "/", self.catch_up(false)).await
+        like_a_quorum_request(&self.0.client, "/", self.catch_up(false)).await
     }
 
     /// Like [`sync`](Self::sync), but reads everything again. Only a change of permissions calls for
     /// this: servers announce none, and recent ones keep quiet about nodes that may not be read.
     pub async fn reload(&self) -> Result<()> {
-        like_a_write(&self.0.client, "/", self.catch_up(true)).await
+        like_a_quorum_request(&self.0.client, "/", self.catch_up(true)).await
     }
 
     pub(crate) fn subscribe_with_state(&self) -> (Snapshot, CacheState, CacheEvents) {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::directory::LockDirectory;
 use crate::{
-    deadline::{at_once, like_a_write, within},
+    deadline::{at_once, like_a_quorum_request, within},
     ephemeral::{EphemeralNode, Guard},
     error::{Error, Result},
     retrying::RetryingClient,
@@ -33,7 +33,7 @@ pub(crate) trait Acquire: Sync {
 
     async fn try_acquire(&self) -> Result<Option<Guard>> {
         let LockDirectory { client, path, .. } = self.directory();
-        like_a_write(client, path, self.contend(false, |_| ())).await
+        like_a_quorum_request(client, path, self.contend(false, |_| ())).await
     }
 
     async fn acquire_within(&self, timeout: Duration) -> Result<Option<Guard>> {

@@ -4,7 +4,7 @@ use zk_client::{Data, Stat};
 
 use super::{directory::LockDirectory, name::ContenderName};
 use crate::{
-    deadline::like_a_write,
+    deadline::like_a_quorum_request,
     error::{Result, found},
     path::join,
     retrying::RetryingClient,
@@ -33,7 +33,7 @@ impl LockDirectory {
     /// The first `limit` contenders in the order of their turns, as holders of a lock. One that goes
     /// between the listing and its read is passed over.
     pub(crate) async fn contenders(&self, limit: usize) -> Result<Vec<Contender>> {
-        like_a_write(&self.client, &self.path, self.read_contenders(limit)).await
+        like_a_quorum_request(&self.client, &self.path, self.read_contenders(limit)).await
     }
 
     pub(crate) async fn read_contenders(&self, limit: usize) -> Result<Vec<Contender>> {

@@ -84,8 +84,8 @@ impl<'a> ContenderName<'a> {
     /// Our own, unless a node of ours is gone. Every look at the queue starts with this.
     pub(crate) fn of(node: &'a EphemeralNode, queue: &Children) -> Result<Self> {
         let name = path::name(node.path());
-        let is_intact = queue.contains(name) && node.observer().state() != Hold::Lost;
-        Self::parse(name).filter(|_| is_intact).ok_or_else(|| node.observer().loss())
+        let is_intact = queue.contains(name) && node.unconfirmed_tenure().state() != Hold::Lost;
+        Self::parse(name).filter(|_| is_intact).ok_or_else(|| node.unconfirmed_tenure().loss())
     }
 
     /// All contenders in the order of their turns, with one entry for a pair.

@@ -32,7 +32,7 @@ const WATCHED: usize = 2;
 struct Blockers {
     nearest: Vec<(String, Option<Watch>)>,
     /// Whether there are no others, and never will be.
-    is_all: bool,
+    is_complete: bool,
 }
 
 impl Acquire for LockDirectory {
@@ -48,7 +48,7 @@ impl Acquire for LockDirectory {
         while blocking && !blockers.nearest.is_empty() {
             let lost = async { Err(node.lost().await) };
             let is_one_gone = or(lost, blockers.wait_for_change(&retrying)).await?;
-            if !(is_one_gone && blockers.is_all) {
+            if !(is_one_gone && blockers.is_complete) {
                 blockers.update(node, &self.path, self.list(node).await?)?;
             }
         }
@@ -62,7 +62,7 @@ impl Blockers {
         let mut ahead = own.blockers(children.iter());
         // A writer that downgrades leaves a reader in its place. After an overflow, even a newcomer
         // can have a lower number.
-        self.is_all = ahead.len() <= WATCHED
+        self.is_complete = ahead.len() <= WATCHED
             && ahead.iter().all(|blocker| blocker.marker != Marker::Write)
             && own.sequence < NEARLY_EXHAUSTED;
         ahead.truncate(WATCHED);

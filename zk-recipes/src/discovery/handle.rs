@@ -4,7 +4,7 @@ use zk_client::{Client, Data, validate_path};
 
 use super::instance::{Instance, ServiceType};
 use crate::{
-    deadline::like_a_write,
+    deadline::like_a_quorum_request,
     ephemeral::Tenure,
     error::{Result, found, require},
     path::child,
@@ -75,7 +75,7 @@ impl Discovery {
             })
         };
         let written = async { Ok(Retry::default().idempotent(&self.client, write).await?) };
-        like_a_write(&self.client, &path, written).await.map(drop)
+        like_a_quorum_request(&self.client, &path, written).await.map(drop)
     }
 
     /// Removes an instance, if it is there. One that is still registered will come back.
@@ -83,7 +83,7 @@ impl Discovery {
         let path = self.instance_path(service, id)?;
         let retrying = RetryingClient::new(&self.client);
         let delete = retrying.idempotent(|session| session.delete(&path));
-        Ok(found(like_a_write(&self.client, &path, delete).await).map(drop)?)
+        Ok(found(like_a_quorum_request(&self.client, &path, delete).await).map(drop)?)
     }
 
     /// The names of the services, sorted. Some may have no instance. Of a name with a slash, only
@@ -91,7 +91,7 @@ impl Discovery {
     pub async fn services(&self) -> Result<Vec<String>> {
         let retrying = RetryingClient::new(&self.client);
         let read = retrying.read_synced(|session| session.get_children(&self.base));
-        let names = found(like_a_write(&self.client, &self.base, read).await)?;
+        let names = found(like_a_quorum_request(&self.client, &self.base, read).await)?;
         Ok(names.unwrap_or_default().sorted().into_iter().map(str::to_owned).collect())
     }
 

@@ -98,7 +98,7 @@ impl Instance {
         Ok(serde_json::to_string(&instance).expect("every field has a JSON form"))
     }
 
-    /// As for Curator, the last of two fields of one name counts, and so does nothing after the object.
+    /// As for Curator, a repeated field has its last value, and text after the object is ignored.
     pub(super) fn from_json(json: &[u8]) -> serde_json::Result<Self> {
         let json = json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json);
         let mut json = serde_json::Deserializer::from_slice(json);

@@ -22,12 +22,17 @@ const LIST_TAG: &str = "java.util.ArrayList";
 /// ```
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(transparent)]
-pub struct RawJson(Box<RawValue>);
+pub struct RawJson {
+    text: Box<RawValue>,
+    /// Whether it was made from a Rust value, whose strings are data even if they look like tags.
+    #[serde(skip)]
+    is_from_value: bool,
+}
 
 impl RawJson {
     /// The JSON of a value.
     pub fn new(value: &impl Serialize) -> serde_json::Result<Self> {
-        serde_json::value::to_raw_value(value).map(Self)
+        serde_json::value::to_raw_value(value).map(|text| Self { text, is_from_value: true })
     }
 
     /// The value that the JSON stands for. Java's tag before a list or a number is passed over,
@@ -41,7 +46,7 @@ impl RawJson {
 
     /// The text.
     pub fn as_str(&self) -> &str {
-        self.0.get()
+        self.text.get()
     }
 
     /// What Curator can read, or `None` if it has an `@class` that names no class.
@@ -49,7 +54,8 @@ impl RawJson {
         match serde_json::from_str(self.as_str()) {
             Ok(Value::Array(_)) if self.tagged().is_none() => Self::new(&(LIST_TAG, self)).ok(),
             Ok(Value::Object(fields)) => {
-                let is_readable = |tag: &Value| tag.is_null() || is_class_name(tag);
+                let is_readable =
+                    |tag: &Value| tag.is_null() || tag.as_str().is_some_and(is_java_name);
                 fields.get("@class").is_none_or(is_readable).then(|| self.clone())
             }
             _ => Some(self.clone()),
@@ -57,8 +63,9 @@ impl RawJson {
     }
 
     fn tagged(&self) -> Option<&RawValue> {
-        let (tag, value) = serde_json::from_str(self.as_str()).ok()?;
-        is_class_name(&tag).then_some(value)
+        let (tag, value): (&str, _) = serde_json::from_str(self.as_str()).ok()?;
+        let is_meant = !self.is_from_value || tag.starts_with("java.") || tag.starts_with('[');
+        (is_meant && is_class_name(tag)).then_some(value)
     }
 }
 
@@ -80,16 +87,17 @@ impl PartialEq for RawJson {
 impl Eq for RawJson {}
 
 /// Whether Java would write this for a class: a package and a capitalised name, or an array's.
-fn is_class_name(tag: &Value) -> bool {
-    let Some(name) = tag.as_str() else { return false };
-    let is_identifier = |part: &str| {
-        !part.is_empty() && part.chars().all(|it| it.is_alphanumeric() || matches!(it, '_' | '$'))
-    };
+fn is_class_name(name: &str) -> bool {
     let is_qualified = name.rsplit_once('.').is_some_and(|(package, class)| {
         package.starts_with(char::is_lowercase) && class.starts_with(char::is_uppercase)
     });
     let is_array = name.strip_prefix('[').map(|it| it.trim_start_matches('[')).is_some_and(|it| {
         it.len() == 1 && "ZBCSIJFD".contains(it) || it.starts_with('L') && it.ends_with(';')
     });
-    is_array || is_qualified && name.split('.').all(is_identifier)
+    is_array || is_qualified && is_java_name(name)
+}
+
+fn is_java_name(name: &str) -> bool {
+    let is_letter = |it: char| it.is_alphanumeric() || matches!(it, '_' | '$');
+    name.split('.').all(|part| !part.is_empty() && part.chars().all(is_letter))
 }

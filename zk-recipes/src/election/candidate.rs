@@ -144,7 +144,7 @@ fn role(term: &Tenure, state: Hold) -> Role {
 struct State {
     /// The latest term, which may be over.
     term: Option<Tenure>,
-    /// Of the latest node. Those before it are gone.
+    /// Tells of the latest node's removal. The earlier nodes are known to be gone.
     removal: Option<Removal>,
     failure: Option<Error>,
 }

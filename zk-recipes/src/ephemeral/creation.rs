@@ -6,7 +6,7 @@ use zk_client::{CreateMode, Data, ErrorKind, Op, OpResult};
 
 use super::{
     name::check_sequence, node::EphemeralNode, removal::Paths, reservation::Reservation,
-    tenure::Tenure,
+    tenure::Tenure, watcher::NodeWatcher,
 };
 use crate::{
     error::{Error, Result},
@@ -24,32 +24,34 @@ impl EphemeralNode {
     pub(crate) async fn send(&mut self, data: &Data, others: &[Op]) -> Result<()> {
         // The box keeps this large state out of the futures that go on to wait for long.
         let (paths, czxid) = Box::pin(self.create_once(data, others)).await?;
-        let name = &self.remains.name;
-        self.remains.paths = Paths::Known(paths.clone());
+        let name = &self.cleanup.name;
+        self.cleanup.paths = Paths::Known(paths.clone());
         if name.is_sequential() {
             if !name.is_unique {
-                self.remains.reservation = Some(Reservation::new(&self.session, &paths[0]));
+                self.cleanup.reservation = Some(Reservation::new(&self.session, &paths[0]));
             }
             for path in &paths {
                 check_sequence(name.directory(), name.sequence_of(path))?;
             }
         }
-        self.tenure = Some(Tenure::new(&self.session, paths, czxid));
+        let (is_unique, reservation) = (name.is_unique, self.cleanup.reservation.take());
+        let watcher = NodeWatcher::start(&self.session, &paths, czxid, reservation);
+        self.tenure = Some(Tenure::new(&self.session, paths, is_unique, watcher));
         Ok(())
     }
 
     async fn create_once(&mut self, data: &Data, others: &[Op]) -> Result<Created> {
-        let (count, mut losses) = (self.remains.name.prefixes.len(), ConnectionLosses::default());
+        let (count, mut losses) = (self.cleanup.name.prefixes.len(), ConnectionLosses::default());
         loop {
-            self.remains.paths = Paths::Unknown;
+            self.cleanup.paths = Paths::Unknown;
             let error = match self.create_with_parents(data, others).await {
                 Ok(created) => return Ok(created),
                 Err(error) => error,
             };
-            let name = &self.remains.name;
+            let name = &self.cleanup.name;
             if error.kind() != ErrorKind::OutcomeUnknown {
                 if !matches!(error.kind(), ErrorKind::Malformed | ErrorKind::ReplyTooLarge) {
-                    self.remains.paths = Paths::None;
+                    self.cleanup.paths = Paths::None;
                 }
                 return Err(match error.kind() {
                     ErrorKind::NodeExists if name.is_sequential() => {
@@ -58,7 +60,7 @@ impl EphemeralNode {
                     _ => error.into(),
                 });
             }
-            let found = self.remains.find(&self.retrying()).await?;
+            let found = self.cleanup.find(&self.retrying()).await?;
             if found.len() == count {
                 return Ok((found.into_iter().map(|(path, _)| path).collect(), None));
             }
@@ -66,7 +68,7 @@ impl EphemeralNode {
                 // Someone has deleted the others.
                 return Err(Error::Lost { path: name.prefix().into() });
             }
-            self.remains.paths = Paths::None;
+            self.cleanup.paths = Paths::None;
             losses.note(&error);
             losses.check(name.directory(), data.len() * count)?;
         }
@@ -75,7 +77,7 @@ impl EphemeralNode {
     /// Missing containers are made in the same transaction, because one that never had a child
     /// would stay for ever.
     async fn create_with_parents(&self, data: &Data, others: &[Op]) -> zk_client::Result<Created> {
-        let (name, retrying) = (&self.remains.name, self.retrying());
+        let (name, retrying) = (&self.cleanup.name, self.retrying());
         let session = retrying.session().await?;
         let create_ancestors = |path| Box::pin(ensure_path(&session, path, Parents::Persistent));
         let ancestors = || successors(Some(name.directory()), |path| Some(parent(path)));

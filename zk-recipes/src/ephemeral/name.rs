@@ -20,6 +20,8 @@ pub struct NodeName {
     pub(super) mode: CreateMode,
     /// Whether no other node will ever have the name, so that it can be deleted without a look.
     pub(super) is_unique: bool,
+    /// Whether it is to be made unique. Each node gets its own UUID, so a name can be used again.
+    needs_uuid: bool,
     /// How many of the deepest ancestors become containers if they are missing.
     pub(super) containers: usize,
 }
@@ -30,21 +32,17 @@ impl NodeName {
         Self::new(vec![path.into()], CreateMode::Ephemeral)
     }
 
-    /// This prefix, and then the server's ten digits.
+    /// This prefix, and then the server's ten digits. They start again from zero if the parent is a
+    /// container and has been swept.
     pub fn sequential(prefix: &str) -> Self {
         Self::new(vec![prefix.into()], CreateMode::EphemeralSequential)
     }
 
     /// Like [`sequential`](Self::sequential), with Curator's `_c_<uuid>-` before the last segment.
     /// As no other node can ever have that name, a [fenced write](crate::Tenure::multi) cannot
-    /// mistake one for it, and its removal takes a single request. Each node needs a new name.
-    pub fn protected(client: &Client, prefix: &str) -> Self {
-        if validate_path(&format!("{prefix}0")).is_err() {
-            // It is to fail under the name that it was given.
-            return Self::sequential(prefix);
-        }
-        let name = protected_prefix(client) + path::name(prefix);
-        Self::unique(vec![join(parent(prefix), &name)], CreateMode::EphemeralSequential)
+    /// mistake one for it, and its removal takes a single request.
+    pub fn protected(prefix: &str) -> Self {
+        Self { needs_uuid: true, ..Self::sequential(prefix) }
     }
 
     /// What missing ancestors become. By default the node's parent becomes a container.
@@ -55,6 +53,15 @@ impl NodeName {
 
     pub(crate) fn unique(prefixes: Vec<String>, mode: CreateMode) -> Self {
         Self { is_unique: true, ..Self::new(prefixes, mode) }
+    }
+
+    pub(super) fn with_uuid(self, client: &Client) -> Self {
+        // A bad name is to fail as it was given.
+        if !self.needs_uuid || validate_path(&format!("{}0", self.prefix())).is_err() {
+            return self;
+        }
+        let name = protected_prefix(client) + path::name(self.prefix());
+        Self::unique(vec![join(self.directory(), &name)], self.mode).containers(self.containers)
     }
 
     pub(crate) fn containers(self, containers: usize) -> Self {
@@ -80,7 +87,7 @@ impl NodeName {
     }
 
     fn new(prefixes: Vec<String>, mode: CreateMode) -> Self {
-        Self { prefixes, mode, is_unique: false, containers: 1 }
+        Self { prefixes, mode, is_unique: false, needs_uuid: false, containers: 1 }
     }
 }
 

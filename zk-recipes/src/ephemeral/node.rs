@@ -1,19 +1,20 @@
 //! The owner of an ephemeral node.
 
-use std::{fmt, mem};
+use std::fmt;
 
+use futures_lite::future::or;
+use futures_util::FutureExt;
 use zk_client::{Client, Data, ErrorKind, Op, Payload, State};
 
 use super::{
     guard::Guard,
     name::NodeName,
-    removal::{Remains, Removal},
+    removal::{Cleanup, Removal},
     reservation::Reservation,
     tenure::Tenure,
 };
 use crate::{
     error::{Error, Result, found},
-    retry::ConnectionLosses,
     retrying::RetryingClient,
 };
 
@@ -41,7 +42,7 @@ use crate::{
 pub struct EphemeralNode {
     /// Pinned to the session that owns the node.
     pub(super) session: Client,
-    pub(super) remains: Remains,
+    pub(super) cleanup: Cleanup,
     /// Once the node is created. It does not depend on the lease until it is confirmed.
     pub(super) tenure: Option<Tenure>,
     removal: Removal,
@@ -53,19 +54,26 @@ impl EphemeralNode {
     /// [`NameTaken`](Error::NameTaken).
     pub async fn create(client: &Client, name: NodeName, data: impl Payload) -> Result<Self> {
         let (data, path) = (Data::copy_from(data), name.prefix().to_owned());
-        let mut node = Self::reserve(client, name).await?;
-        match node.send(&data, &[]).await {
-            Err(error) if error.client_kind() == Some(ErrorKind::NodeExists) => {
-                let stat = node.retrying().idempotent(|session| session.exists(&path)).await?;
-                Err(Error::NameTaken { path, owner: stat.and_then(|stat| stat.ephemeral_owner) })
+        loop {
+            let mut node = Self::reserve(client, name.clone()).await?;
+            match node.send(&data, &[]).await {
+                Err(error) if error.client_kind() == Some(ErrorKind::NodeExists) => {}
+                created => return created.map(|()| node),
             }
-            created => created.map(|()| node),
+            if let Some(stat) = node.retrying().idempotent(|session| session.exists(&path)).await? {
+                return Err(Error::NameTaken { path, owner: stat.ephemeral_owner });
+            }
         }
+    }
+
+    /// The number that the server gave it, if its name is sequential or protected.
+    pub fn sequence(&self) -> Option<i32> {
+        self.cleanup.name.sequence_of(self.path())
     }
 
     /// The node's path.
     pub fn path(&self) -> &str {
-        self.observer().path()
+        self.unconfirmed_tenure().path()
     }
 
     /// A view for the requests that rest on this node. They fail once its session is over.
@@ -77,17 +85,20 @@ impl EphemeralNode {
     /// node is gone.
     pub async fn set_data(&self, data: impl Payload) -> Result<()> {
         let (data, retrying, path) = (Data::copy_from(data), self.retrying(), self.path());
-        let (czxid, mut losses) = (self.observer().czxid().await?, ConnectionLosses::default());
+        let czxid = self.unconfirmed_tenure().czxid().await?;
+        let write = |session: &Client| {
+            let (session, data) = (session.clone(), &data);
+            async move {
+                let stat = session.exists(path).await?.filter(|stat| stat.czxid == czxid);
+                let version = stat.ok_or(ErrorKind::NoNode)?.version;
+                session.set_data_if(path, data, version).await
+            }
+        };
         loop {
-            let stat = retrying.idempotent(|session| session.exists(path)).await?;
-            let stat = stat.filter(|stat| stat.czxid == czxid).ok_or(self.observer().loss())?;
-            losses.check(path, data.len())?;
-            match found(retrying.session().await?.set_data_if(path, &data, stat.version).await) {
-                Ok(written) => return written.map(drop).ok_or(self.observer().loss()),
+            match found(retrying.idempotent_write(path, data.len(), write).await) {
                 Err(error) if error.kind() == ErrorKind::BadVersion => {}
-                Err(error) => {
-                    losses.note(&error);
-                    retrying.recover(error).await?;
+                written => {
+                    return written?.map(drop).ok_or_else(|| self.unconfirmed_tenure().loss());
                 }
             }
         }
@@ -96,13 +107,13 @@ impl EphemeralNode {
     /// Waits until the node is gone, and then gives [`Lost`](Error::Lost), or else the reason why
     /// it can no longer be watched. It costs the server nothing meanwhile.
     pub async fn lost(&self) -> Error {
-        self.observer().failure().await
+        self.unconfirmed_tenure().failure().await
     }
 
     /// Waits until the session's lease is sure, and gives a tenure that says for how long the node
     /// is. From then on the session renews its lease, until the node is lost.
     pub async fn tenure(&self) -> Result<Tenure> {
-        self.observer().clone().confirm().await
+        self.unconfirmed_tenure().clone().confirm().await
     }
 
     /// The node and its [`tenure`](Self::tenure) as one value, for a recipe to hand to its user.
@@ -120,16 +131,20 @@ impl EphemeralNode {
 
     /// The first half of [`create`](Self::create). Giving up here leaves nothing to clean up.
     pub(crate) async fn reserve(client: &Client, name: NodeName) -> Result<Self> {
+        let name = name.with_uuid(client);
         if name.is_unique {
-            Reservation::wait_for_all(client, name.directory()).await;
+            Reservation::wait_for_removals(client, name.directory()).await;
             return Self::in_next_writable_session(client, name, None).await;
         }
-        let reservation = Reservation::new(client, name.prefix());
-        if !name.is_sequential() && reservation.is_blocked() {
-            return Err(Error::NameTaken {
-                path: name.prefix().into(),
-                owner: client.session_id(),
-            });
+        let (path, retrying) = (name.prefix(), RetryingClient::new(client));
+        let reservation = Reservation::new(client, path);
+        // Another part of this client is creating that node, has it, or has just lost it.
+        while !name.is_sequential() && reservation.is_blocked() {
+            let (stat, created) = retrying.idempotent(|session| session.watch_exists(path)).await?;
+            if let Some(stat) = stat {
+                return Err(Error::NameTaken { path: path.into(), owner: stat.ephemeral_owner });
+            }
+            or(reservation.wait_for_turn().map(|()| Ok(None)), retrying.wait_for(created)).await?;
         }
         reservation.wait_for_turn().await;
         Self::in_next_writable_session(client, name, Some(reservation)).await
@@ -158,12 +173,12 @@ impl EphemeralNode {
         reservation: Option<Reservation>,
     ) -> Self {
         let removal = Removal::new(&session, name.prefix());
-        let remains = Remains::new(client, &session, name, reservation);
-        Self { session, remains, tenure: None, removal }
+        let cleanup = Cleanup::new(client, &session, name, reservation);
+        Self { session, cleanup, tenure: None, removal }
     }
 
     /// A tenure that is not confirmed, and so only tells whether the node is lost.
-    pub(crate) fn observer(&self) -> &Tenure {
+    pub(crate) fn unconfirmed_tenure(&self) -> &Tenure {
         self.tenure.as_ref().expect("only a node that was created is handed out")
     }
 
@@ -183,13 +198,14 @@ impl EphemeralNode {
     /// Applies `ops` in one transaction with the node's deletion, and says whether it could. After a
     /// lost reply it gives `OutcomeUnknown` if the node is gone, as others may have deleted it.
     pub(crate) async fn remove_with(&mut self, ops: &[Op]) -> zk_client::Result<bool> {
-        self.observer().end();
-        self.remains.delete_with(ops).await
+        let Ok(czxid) = self.unconfirmed_tenure().czxid().await else { return Ok(false) };
+        self.unconfirmed_tenure().end();
+        self.cleanup.delete_with(czxid, ops).await
     }
 
     /// For a node that is known to be gone.
     pub(crate) fn forget(mut self) {
-        self.remains.forget();
+        self.cleanup.forget();
     }
 }
 
@@ -197,8 +213,7 @@ impl Drop for EphemeralNode {
     fn drop(&mut self) {
         // The tenure ends first, since another holder may start as soon as the node is deleted.
         let watcher = self.tenure.take().map(Tenure::into_ended_watcher);
-        let nothing = self.remains.emptied();
-        mem::replace(&mut self.remains, nothing).remove(&self.session, watcher, &self.removal);
+        self.cleanup.clone().remove(&self.session, watcher, &self.removal);
     }
 }
 

@@ -16,12 +16,13 @@ use crate::{
 };
 
 /// What may be on the server, and the means to find and delete it. It keeps no session open.
-pub(super) struct Remains {
+#[derive(Clone)]
+pub(super) struct Cleanup {
     pub(super) name: NodeName,
     pub(super) paths: Paths,
     pub(super) reservation: Option<Reservation>,
     owner: Option<SessionId>,
-    /// If it is known. It tells the node from a later one of the same name and session.
+    /// Once it is known, this tells the node from a later one of the same name and session.
     czxid: Option<i64>,
     own_session: RetryingClient,
     /// A server may keep a session's nodes for a while after the client has given the session up.
@@ -36,7 +37,7 @@ pub(super) enum Paths {
     Known(Vec<String>),
 }
 
-impl Remains {
+impl Cleanup {
     pub(super) fn new(
         client: &Client,
         session: &Client,
@@ -54,29 +55,13 @@ impl Remains {
         }
     }
 
-    pub(super) fn emptied(&self) -> Self {
-        Self {
-            name: self.name.clone(),
-            paths: Paths::None,
-            reservation: None,
-            own_session: self.own_session.clone(),
-            any_session: self.any_session.clone(),
-            ..*self
-        }
-    }
-
     pub(super) fn forget(&mut self) {
         self.paths = Paths::None;
     }
 
     /// The nodes that are ours, in the order of their creation.
     pub(super) async fn find(&self, retrying: &RetryingClient) -> Result<Vec<(String, Stat)>> {
-        let paths = match &self.paths {
-            Paths::None => return Ok(Vec::new()),
-            Paths::Known(paths) => paths.clone(),
-            Paths::Unknown if self.name.is_sequential() => self.list(retrying).await?,
-            Paths::Unknown => self.name.prefixes.clone(),
-        };
+        let paths = self.candidates(retrying).await?;
         if paths.is_empty() {
             return Ok(Vec::new());
         }
@@ -90,7 +75,8 @@ impl Remains {
     }
 
     /// See [`EphemeralNode::remove_with`](super::EphemeralNode::remove_with).
-    pub(super) async fn delete_with(&mut self, ops: &[Op]) -> Result<bool> {
+    pub(super) async fn delete_with(&mut self, czxid: i64, ops: &[Op]) -> Result<bool> {
+        self.czxid = Some(czxid);
         let Paths::Known(paths) = self.paths.clone() else { return Ok(false) };
         let (retrying, mut unanswered) = (self.own_session.clone(), None);
         let ops: Vec<_> = ops.iter().cloned().chain(paths.iter().map(Op::delete)).collect();
@@ -121,13 +107,19 @@ impl Remains {
         removal: &Removal,
     ) {
         let outcome = removal.outcome.clone();
-        let mut shortcut = None;
+        if let Some(watcher) = &watcher {
+            (self.czxid, self.reservation) = (watcher.czxid(), watcher.take_reservation());
+            if watcher.is_deleted() && self.name.prefixes.len() == 1 {
+                self.forget();
+            }
+        }
+        let mut queued_delete = None;
         match &self.paths {
             Paths::None => return outcome.change(|outcome| *outcome = Some(Ok(()))),
             // Queued here and now, so that the session's next request finds the nodes gone.
             Paths::Known(paths) if self.name.is_unique => {
                 let deletes: Vec<_> = paths.iter().map(Op::delete).collect();
-                shortcut = Some(session.with_request_timeout(None).multi(&deletes));
+                queued_delete = Some(session.with_request_timeout(None).multi(&deletes));
             }
             _ if self.name.is_unique => {
                 self.reservation = Some(Reservation::new(session, self.name.directory()));
@@ -135,11 +127,10 @@ impl Remains {
             _ => {}
         }
         self.reservation = self.reservation.map(Reservation::for_removal);
-        self.czxid = watcher.as_ref().and_then(|watcher| watcher.czxid());
         let work = async move {
             // The deletion uses the watches up. Dropping them before would cost a request.
             let _watcher = watcher;
-            if let Some(delete) = shortcut
+            if let Some(delete) = queued_delete
                 && delete.await.is_ok()
             {
                 return Ok(());
@@ -157,12 +148,7 @@ impl Remains {
     async fn delete(&self) -> Result<()> {
         let retrying = &self.any_session;
         if self.name.is_unique {
-            let paths = match &self.paths {
-                Paths::Known(paths) => paths.clone(),
-                _ if self.name.is_sequential() => self.list(retrying).await?,
-                _ => self.name.prefixes.clone(),
-            };
-            for path in paths {
+            for path in self.candidates(retrying).await? {
                 found(retrying.idempotent(|session| session.delete(&path)).await)?;
             }
             return Ok(());
@@ -196,8 +182,15 @@ impl Remains {
         Ok(())
     }
 
-    /// The numbered nodes of our name that no other part of this client has, lowest first.
-    async fn list(&self, retrying: &RetryingClient) -> Result<Vec<String>> {
+    /// The paths that our nodes may have. Numbered ones that another part of this client has are
+    /// left out.
+    async fn candidates(&self, retrying: &RetryingClient) -> Result<Vec<String>> {
+        match &self.paths {
+            Paths::None => return Ok(Vec::new()),
+            Paths::Known(paths) => return Ok(paths.clone()),
+            Paths::Unknown if !self.name.is_sequential() => return Ok(self.name.prefixes.clone()),
+            Paths::Unknown => {}
+        }
         let directory = self.name.directory();
         let children = retrying.read_settled(|session| session.get_children(directory)).await;
         let (children, client) = (found(children)?, retrying.session().await?);

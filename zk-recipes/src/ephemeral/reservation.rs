@@ -67,11 +67,17 @@ impl Reservation {
         table.wait(|table| table.before(path, *number).next().is_none().then_some(())).await;
     }
 
-    /// Waits until the reservations that `path` has now are over.
-    pub(crate) fn wait_for_all(client: &Client, path: &str) -> impl Future<Output = ()> + use<> {
+    /// Waits until the removals that have reserved `path` by now are over.
+    pub(crate) fn wait_for_removals(
+        client: &Client,
+        path: &str,
+    ) -> impl Future<Output = ()> + use<> {
         let (table, path) = (client.extension::<Watched<Table>>(), on_server(client, path));
         let number = table.lock().next_number;
-        async move { table.wait(|it| it.before(&path, number).next().is_none().then_some(())).await }
+        let are_over = move |table: &mut Table| {
+            table.before(&path, number).all(|user| user.strong_count() > 0).then_some(())
+        };
+        async move { table.wait(are_over).await }
     }
 
     pub(crate) fn exists(client: &Client, path: &str) -> bool {

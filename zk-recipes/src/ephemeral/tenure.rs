@@ -32,6 +32,8 @@ pub enum Hold {
 pub struct Tenure {
     session: Client,
     paths: Arc<[String]>,
+    /// Whether no other node can ever have these paths.
+    is_unique: bool,
     token: i64,
     watcher: Arc<NodeWatcher>,
 }
@@ -91,19 +93,26 @@ impl Tenure {
     /// Applies `ops` as one transaction if the holder's node still exists, and otherwise fails with
     /// [`Error::Lost`]. The server decides, so this is safe after a pause of any length.
     ///
-    /// The server checks only that a node of that name exists, and that the session lives. So for a
-    /// name that others can have too, such as a registration's, one case gets through: someone
-    /// deletes the node and a rival creates it again while the transaction is on its way.
+    /// The server checks only that the session lives and that a node of that name exists. So where
+    /// others can have the name too, as a registration's, this also fails as
+    /// [`NotSent`](ErrorKind::NotSent) while in doubt. One case gets through even so: someone has
+    /// deleted the node, a rival has created it again, and the news has not reached this client.
     ///
     /// Like [`Client::multi`], it is queued by this call, never sent twice, and withdrawn if its
     /// future is dropped while the client is disconnected.
     pub fn multi(&self, ops: &[Op]) -> impl Future<Output = Result<Vec<OpResult>>> + Send + use<> {
         let ops: Vec<_> = iter::once(self.check()).chain(ops.iter().cloned()).collect();
-        let call = (self.state() != Hold::Lost).then(|| self.session.multi(&ops));
         let lost = self.loss();
+        let call = match self.state() {
+            Hold::Lost => Err(lost.clone()),
+            Hold::InDoubt if !self.is_unique => {
+                let error = zk_client::Error::new(ErrorKind::NotSent).with_path(self.path());
+                Err(error.with_detail("the node is in doubt, and a rival may have its name").into())
+            }
+            _ => Ok(self.session.multi(&ops)),
+        };
         async move {
-            let Some(call) = call else { return Err(lost) };
-            match call.await {
+            match call?.await {
                 Ok(results) => Ok(results.into_iter().skip(1).collect()),
                 Err(error) => Err(match error.op_index() {
                     Some(0) if error.kind() == ErrorKind::NoNode => lost,
@@ -117,9 +126,19 @@ impl Tenure {
 
     /// Starts a tenure that rests on all of `paths`. It is in doubt until it is
     /// [confirmed](Self::confirm), so that waiting for one's turn costs no renewals.
-    pub(super) fn new(session: &Client, paths: Vec<String>, czxid: Option<i64>) -> Self {
-        let watcher = Arc::new(NodeWatcher::start(session, &paths, czxid));
-        Self { session: session.clone(), paths: paths.into(), token: 0, watcher }
+    pub(super) fn new(
+        session: &Client,
+        paths: Vec<String>,
+        is_unique: bool,
+        watcher: NodeWatcher,
+    ) -> Self {
+        Self {
+            session: session.clone(),
+            paths: paths.into(),
+            is_unique,
+            token: 0,
+            watcher: watcher.into(),
+        }
     }
 
     /// Starts to depend on the session's lease, and waits until it is held. That may take a renewal
@@ -149,7 +168,7 @@ impl Tenure {
         self.loss()
     }
 
-    /// Only ever fails. Without this, a contender on a slow link would block all others for ever.
+    /// Resolves only with an error. Without this, a contender on a slow link would block all others for ever.
     async fn renewals_come_too_late(&self) -> Result<Hold> {
         let (lease, mut late) = (self.session.hold_lease(), 0);
         while late < LATE_RENEWALS {

@@ -17,7 +17,7 @@ use zk_client::{
     Call, Children, Client, Error, ErrorKind, EventKind, Lease, Result, SessionId, Stat, Watch,
 };
 
-use super::tenure::Hold;
+use super::{reservation::Reservation, tenure::Hold};
 use crate::{
     error::ends_session,
     retrying::RetryingClient,
@@ -37,6 +37,10 @@ struct State {
     owner: Option<SessionId>,
     czxid: Option<i64>,
     hold: Hold,
+    /// Whether the server has shown a node to be gone, or to be another one.
+    is_deleted: bool,
+    /// It ends with the node, so that an owner who keeps a lost one does not keep its name.
+    reservation: Option<Reservation>,
     /// Why the nodes cannot be watched, if that is what ended the hold.
     failure: Option<Error>,
     /// Kept only from the holder's turn until the loss, because renewing it costs transactions.
@@ -55,13 +59,20 @@ enum NodeWatch {
 impl NodeWatcher {
     /// A create's reply that gave the `czxid` shows the nodes to be ours, so then the watches need
     /// not be waited for. Their requests go ahead of any that the holder makes.
-    pub(super) fn start(session: &Client, paths: &[String], czxid: Option<i64>) -> Self {
+    pub(super) fn start(
+        session: &Client,
+        paths: &[String],
+        czxid: Option<i64>,
+        reservation: Option<Reservation>,
+    ) -> Self {
         let session = session.with_request_timeout(None);
         let state = Arc::new(Watched::new(State {
             nodes: request_watches(&session, paths),
             owner: session.session_id(),
             czxid,
             hold: if czxid.is_some() { Hold::Held } else { Hold::InDoubt },
+            is_deleted: false,
+            reservation,
             failure: None,
             lease: None,
             waker: Waker::noop().clone(),
@@ -87,6 +98,14 @@ impl NodeWatcher {
 
     pub(super) fn czxid(&self) -> Option<i64> {
         self.state.lock().czxid
+    }
+
+    pub(super) fn is_deleted(&self) -> bool {
+        self.state.lock().is_deleted
+    }
+
+    pub(super) fn take_reservation(&self) -> Option<Reservation> {
+        self.state.lock().reservation.take()
     }
 
     pub(super) fn failure(&self) -> Option<Error> {
@@ -125,13 +144,13 @@ impl NodeWatcher {
 impl State {
     fn read_watches(&mut self) {
         let mut cx = Context::from_waker(&self.waker);
-        let mut is_lost = self.hold == Hold::Lost;
+        let mut has_session_ended = false;
         for node in &mut self.nodes {
             if let NodeWatch::Requested(call) = node
                 && let Poll::Ready(reply) = Pin::new(call).poll(&mut cx)
             {
                 *node = reply.map_or_else(NodeWatch::Interrupted, |(_, stat, watch)| {
-                    is_lost |= stat.ephemeral_owner != self.owner
+                    self.is_deleted |= stat.ephemeral_owner != self.owner
                         || *self.czxid.get_or_insert(stat.czxid) != stat.czxid;
                     NodeWatch::Set(watch)
                 });
@@ -146,11 +165,13 @@ impl State {
                     Err(error) => error,
                 });
             }
-            is_lost |=
-                node.error().is_some_and(|it| it.kind() == ErrorKind::NoNode || ends_session(it));
+            self.is_deleted |= node.error().is_some_and(|it| it.kind() == ErrorKind::NoNode);
+            has_session_ended |= node.error().is_some_and(ends_session);
         }
-        if is_lost {
-            self.hold = Hold::Lost;
+        if self.is_deleted || has_session_ended {
+            (self.hold, self.reservation) = (Hold::Lost, None);
+        } else if self.hold == Hold::Lost {
+            // It was given up, which is final too.
         } else if self.nodes.iter().any(|node| node.error().is_some()) {
             self.hold = Hold::InDoubt;
         } else if self.nodes.iter().all(|node| matches!(node, NodeWatch::Set(_))) {
@@ -184,7 +205,7 @@ async fn keep_watching(
                 state.read_watches();
                 (state.hold, state.nodes.iter().find_map(NodeWatch::error).cloned())
             };
-            // Somebody's look may have taken this step, and told nobody.
+            // A caller of `hold` may have read the watches first, and that wakes no listener.
             if announced.replace(hold) != Some(hold) {
                 state.change(|_| ());
             }

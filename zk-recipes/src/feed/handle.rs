@@ -12,14 +12,14 @@ use super::{
     subscribe::Subscription,
 };
 use crate::{
-    deadline::{like_a_request, like_a_write},
+    deadline::{like_a_quorum_request, like_a_request},
     error::{Result, found, require},
     retrying::RetryingClient,
     tree::{Parents, ensure_path, try_update},
 };
 
 /// A log of values that every subscriber gets once and in order, across lost connections and new
-/// retrying. Any number of clients may publish. The newest values are retained, up to a count.
+/// sessions. Any number of clients may publish. The newest values are retained, up to a count.
 ///
 /// Clones are cheap, and take turns to publish.
 ///
@@ -83,7 +83,7 @@ impl Feed {
                     _ => Ok(()),
                 }
             };
-            like_a_write(client, path, attempt).await?;
+            like_a_quorum_request(client, path, attempt).await?;
         }
     }
 

@@ -12,7 +12,7 @@ use zk_client::{Client, Watch};
 use crate::{
     contention::{Acquire, Contender, ContenderName, LockDirectory, Marker},
     counter::Counter,
-    deadline::like_a_write,
+    deadline::like_a_quorum_request,
     ephemeral::{EphemeralNode, Guard},
     error::{Result, found, require},
     path::subdirectory,
@@ -84,7 +84,7 @@ impl Semaphore {
 
     /// Who holds a permit and who waits, in order. A holder is listed once for each permit.
     pub async fn contenders(&self) -> Result<Vec<Contender>> {
-        like_a_write(&self.0.leases.client, &self.0.leases.path, self.0.contenders()).await
+        like_a_quorum_request(&self.0.leases.client, &self.0.leases.path, self.0.contenders()).await
     }
 }
 
@@ -183,7 +183,8 @@ impl Acquire for Permits {
                 or(async { Err(mutex.failure().await) }, async { Ok(changed.await?) }).await?;
             }
             let listing = retrying.idempotent(|client| client.watch_children(&self.leases.path));
-            let (children, watch) = found(listing.await)?.ok_or(node.observer().loss())?;
+            let (children, watch) =
+                found(listing.await)?.ok_or(node.unconfirmed_tenure().loss())?;
             (leases, leases_changed) = (children, Some(watch));
         }
     }

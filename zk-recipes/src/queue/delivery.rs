@@ -92,9 +92,9 @@ impl Delivery {
         };
         match claimed.await {
             Ok(delivery) => Ok(Claimed::Ours(Box::new(delivery))),
-            Err(Error::Lost { .. } | Error::NameTaken { .. }) => Ok(Claimed::Taken),
+            Err(Error::Lost { .. } | Error::NameTaken { .. }) => Ok(Claimed::ByRival),
             Err(Error::Client(error)) => match error.kind() {
-                ErrorKind::NodeExists => Ok(Claimed::Taken),
+                ErrorKind::NodeExists => Ok(Claimed::ByRival),
                 ErrorKind::NoNode if error.path() == Some(&entry) => Ok(Claimed::Gone),
                 ErrorKind::NoAuth if error.path() == Some(&entry) => {
                     tracing::warn!(%error, "passing over an item that may not be read");
@@ -110,7 +110,7 @@ impl Delivery {
 /// How a claim has ended.
 pub(super) enum Claimed {
     Ours(Box<Delivery>),
-    Taken,
+    ByRival,
     Gone,
     Unreadable,
 }

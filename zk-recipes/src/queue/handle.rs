@@ -6,7 +6,7 @@ use zk_client::{Client, CreateMode, ErrorKind, Op, OpResult, Payload, validate_p
 
 use super::{backlog::Backlog, delivery::Delivery, spread::Spread, take::Take};
 use crate::{
-    deadline::{at_once, like_a_write, within},
+    deadline::{at_once, like_a_quorum_request, within},
     ephemeral::check_sequence,
     error::{Error, Result, found, require},
     path::{join, subdirectory},
@@ -95,7 +95,7 @@ impl Queue {
         if creates.is_empty() {
             return Ok(());
         }
-        like_a_write(&self.client, &self.entries, self.add(&prefix, &creates)).await
+        like_a_quorum_request(&self.client, &self.entries, self.add(&prefix, &creates)).await
     }
 
     /// Waits for an item that nobody has claimed, and claims it. Waiting goes on through
@@ -114,7 +114,7 @@ impl Queue {
 
     /// Claims an item if there is one that nobody has claimed.
     pub async fn try_take(&self) -> Result<Option<Delivery>> {
-        like_a_write(&self.client, &self.entries, self.claim_if_free()).await
+        like_a_quorum_request(&self.client, &self.entries, self.claim_if_free()).await
     }
 
     /// Like [`take`](Self::take), for `timeout` at most, connected or not. Zero tries once,
@@ -130,7 +130,7 @@ impl Queue {
     pub async fn count(&self) -> Result<usize> {
         let retrying = RetryingClient::new(&self.client);
         let read = retrying.read_synced(|client| client.exists(&self.entries));
-        let stat = like_a_write(&self.client, &self.entries, read).await?;
+        let stat = like_a_quorum_request(&self.client, &self.entries, read).await?;
         Ok(stat.map_or(0, |stat| stat.num_children as usize))
     }
 

@@ -153,10 +153,10 @@ impl<'a> Take<'a> {
         };
         let (mut deliveries, mut is_lost) = (Vec::new(), false);
         for (name, outcome) in names.into_iter().zip(outcomes) {
-            is_lost |= matches!(outcome, Claimed::Taken | Claimed::Gone);
+            is_lost |= matches!(outcome, Claimed::ByRival | Claimed::Gone);
             match outcome {
                 Claimed::Ours(delivery) => deliveries.push(*delivery),
-                Claimed::Taken => {}
+                Claimed::ByRival => {}
                 Claimed::Gone => backlog.forget(&name),
                 Claimed::Unreadable => _ = self.unreadable.insert(name),
             }

@@ -50,7 +50,8 @@ impl Registration {
     }
 
     /// Like [`start`](Self::start), with the server's ten digits after `prefix`. Each node that
-    /// replaces an earlier one gets a new number.
+    /// replaces an earlier one gets a new number. Numbers start again from zero when a container is
+    /// swept, so use [`Parents::Persistent`] if none may come twice.
     pub fn start_sequential(
         client: &Client,
         prefix: &str,

@@ -29,7 +29,7 @@ pub(super) struct State {
     /// What the task saw last. It holds only while the client is connected and `node` is not lost.
     pub(super) presence: Presence,
     pub(super) node: Option<Tenure>,
-    /// Of the latest node. Those before it are gone.
+    /// Tells of the latest node's removal. The earlier nodes are known to be gone.
     pub(super) removal: Option<Removal>,
     /// Data that has yet to be written, as the latest call gave it.
     pub(super) wanted: Option<Data>,

@@ -102,9 +102,9 @@ impl Registrar {
         if !is_created {
             return Ok(());
         }
-        node.observer().czxid().await?;
-        let observer = Some(node.observer().clone());
-        self.state.change(|state| state.show(Presence::Registered, observer));
+        node.unconfirmed_tenure().czxid().await?;
+        let tenure = Some(node.unconfirmed_tenure().clone());
+        self.state.change(|state| state.show(Presence::Registered, tenure));
         let updates = async {
             loop {
                 let update = self.state.wait(|state| next_update(state)).await;

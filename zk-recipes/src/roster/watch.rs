@@ -197,7 +197,7 @@ impl<T, E: Display, P: Fn(&str, &Data) -> Result<T, E>> Follower<T, P> {
     }
 }
 
-/// Only ever fails. Servers hide an unreadable member's deletion from the cache's watch, but not from
+/// Resolves only with an error. Servers hide an unreadable member's deletion from the cache's watch, but not from
 /// one on the list of children.
 async fn forget_unreadable<T>(
     retrying: &RetryingClient,

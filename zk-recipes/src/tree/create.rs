@@ -5,7 +5,7 @@ use zk_client::{
 };
 
 use crate::{
-    deadline::{like_a_request, like_a_write},
+    deadline::{like_a_quorum_request, like_a_request},
     path::parent,
     retrying::RetryingClient,
 };
@@ -99,7 +99,7 @@ async fn create_all(client: &Client, deepest_first: &[&str], mode: CreateMode) -
     for (height, path) in deepest_first.iter().enumerate().rev() {
         let mode = if height == 0 { mode } else { CreateMode::Persistent };
         let create = retrying.idempotent(|session| session.create_with(path, "", mode));
-        match like_a_write(client, path, create).await {
+        match like_a_quorum_request(client, path, create).await {
             Err(error) if error.kind() != ErrorKind::NodeExists => return Err(error),
             _ => {}
         }

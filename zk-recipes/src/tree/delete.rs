@@ -7,7 +7,7 @@ use zk_client::{Client, Error, ErrorKind, Op, Result, validate_path};
 use super::walk::{WalkEntry, walk};
 use super::write::{PartialWrite, TRANSACTION_OPS, write_many};
 use crate::{
-    deadline::like_a_write, error::require, path::join, retry::is_transient,
+    deadline::like_a_quorum_request, error::require, path::join, retry::is_transient,
     retrying::RetryingClient,
 };
 
@@ -43,7 +43,7 @@ pub async fn delete_tree_with_progress(
     require(!is_the_servers, root, "the server's own nodes cannot be deleted")?;
     // A lagging server would list too little, or call the root missing.
     let retrying = RetryingClient::new(client);
-    like_a_write(client, root, retrying.idempotent(|session| session.sync(root))).await?;
+    like_a_quorum_request(client, root, retrying.idempotent(|session| session.sync(root))).await?;
     let mut deleter = Deleter { client, batch: Vec::new(), deleted: 0, not_empty: None, progress };
     let mut passes = 0;
     loop {
@@ -59,7 +59,7 @@ pub async fn delete_tree_with_progress(
 
 async fn delete_one(client: &Client, path: &str) -> Result<()> {
     let retrying = RetryingClient::new(client);
-    like_a_write(client, path, retrying.idempotent(|session| session.delete(path))).await
+    like_a_quorum_request(client, path, retrying.idempotent(|session| session.delete(path))).await
 }
 
 struct Deleter<'a, P> {

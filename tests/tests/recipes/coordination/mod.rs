@@ -4,6 +4,7 @@ mod barriers;
 mod contenders;
 mod counters;
 mod elections;
+mod ephemeral_nodes;
 mod guards;
 mod locks;
 mod orphans;

@@ -71,17 +71,19 @@ fn no_payload_that_we_write_makes_curator_fail() {
         assert!(found.ends_with(&format!("true {in_java}]")), "{payload}: {found}");
         registration.close().done().unwrap();
     }
-    for payload in [r#"{"@class":"gold"}"#, r#"{"@class":5}"#] {
+    for payload in [r#"{"@class":"gold tier"}"#, r#"{"@class":5}"#] {
         assert_eq!(register(payload).unwrap_err().client_kind(), Some(ErrorKind::BadArguments));
     }
 
-    let registration = register(RawJson::new(&[1, 2]).unwrap().as_str()).unwrap();
+    let names = ["com.acme.Orders", "com.acme.Billing"];
+    let mut instance = Instance::new("search", "a");
+    instance.payload = Some(RawJson::new(&names).unwrap());
+    let registration = discovery.register(&instance).unwrap();
     registration.registered().done().unwrap();
+    assert!(curator("instance", &site.path).ask("instances", "").contains(&names.join(", ")));
     let roster = discovery.instances("search").done().unwrap();
-    assert_eq!(
-        roster.members["a"].payload.as_ref().unwrap().to_value::<Vec<u8>>().unwrap(),
-        [1, 2]
-    );
+    let payload = roster.members["a"].payload.as_ref().unwrap();
+    assert_eq!(payload.to_value::<Vec<String>>().unwrap(), names);
 }
 
 #[test]

@@ -81,7 +81,7 @@ fn an_ephemeral_node_of_any_name_is_made_once_and_always_removed() {
                 let name = match world.below(3) {
                     0 => NodeName::exact("/nodes/one"),
                     1 => NodeName::sequential("/nodes/n-"),
-                    _ => NodeName::protected(&client, "/nodes/n-"),
+                    _ => NodeName::protected("/nodes/n-"),
                 };
                 let create = EphemeralNode::create(&client, name, format!("{index}.{serial}"));
                 match world.cancellable(create).await {
