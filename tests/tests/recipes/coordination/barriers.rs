@@ -95,7 +95,7 @@ fn a_member_enters_although_the_flag_came_and_went_during_its_disconnect() {
     let barrier = DoubleBarrier::new(&client, &site.path, 2);
     proxy.record();
     let entering = smol::spawn(async move { barrier.enter().await });
-    proxy.wait_for_frame(|frame| frame.is_reply(opcode::GET_CHILDREN));
+    proxy.wait_for_frame(|frame| frame.is_reply(opcode::GET_CHILDREN2));
     proxy.sever();
     // What is left of a kazoo member that has entered, started to leave, and sorts first.
     site.client.create(&format!("{}/0", site.path), "").done().unwrap();
