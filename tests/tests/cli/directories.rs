@@ -3,7 +3,7 @@
 use std::fs;
 
 use zk_smol::Wait;
-use zk_tests::run_tool;
+use zk_tests::{Fault, opcode, run_tool};
 
 use crate::rig::*;
 
@@ -90,4 +90,21 @@ fn a_file_that_no_node_can_stand_for_stops_an_upload_before_writing() {
     zk.fails("upload conf /c --exclude large", 1, "conf/pipe: it is no regular file");
     zk.fails("upload none /c", 2, "none: No such file");
     assert!(zk.client().get_children("/").wait().unwrap().is_empty());
+}
+
+#[test]
+fn a_missing_ancestor_does_not_open_what_is_uploaded_below_it() {
+    let (zk, proxy) = with_configset().with("ZK_AUTH", BOB).proxied();
+    zk.ok("create /secure x auth::cdrwa");
+    let lost = proxy.on(
+        |frame| frame.is_request(opcode::MULTI) && frame.contains("solrconfig"),
+        Fault::LoseReply,
+    );
+    zk.ok("upload conf /secure/a/b/one");
+    assert!(lost.fired());
+    zk.ok("upload conf /secure/a/two");
+    zk.ok("cp /secure/a/two /secure/c/three");
+    for path in ["a", "a/b", "a/b/one/link", "a/two/link", "c"] {
+        assert_eq!(zk.ok(&format!("getacl /secure/{path}")), format!("{BOB_ID}:cdrwa\n"), "{path}");
+    }
 }

@@ -41,6 +41,13 @@ pub(super) fn without_dead_entries(mut acl: Vec<Acl>) -> Vec<Acl> {
     if acl.is_empty() { vec![Acl::anyone(Perms::NONE)] } else { acl }
 }
 
+/// What a new child gets of this list, or `None` if it is masked or cannot be written.
+pub(super) fn handed_down(acl: &[Acl]) -> Option<Vec<Acl>> {
+    let acl =
+        without_dead_entries(acl.iter().filter(|&entry| *entry != UNFINISHED).cloned().collect());
+    Acl::validate(&acl).is_ok().then_some(acl)
+}
+
 pub(super) fn lets_anyone(acl: &[Acl], perms: Perms) -> bool {
     acl.iter().any(|entry| entry.scheme == "world" && entry.perms.contains(perms))
 }

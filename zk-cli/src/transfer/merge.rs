@@ -1,7 +1,7 @@
 //! The one way from a source into a destination: check, plan, and then apply or print.
 
 use serde_json::json;
-use zk_recipes::{Parents, Retry, ensure_path};
+use zk_recipes::Retry;
 use zk_tokio::{Acl, ErrorKind};
 
 use super::{
@@ -69,9 +69,9 @@ impl Merge {
             identity::log_in(cx, tree, &identity::password()?).await?;
         }
         let written = async {
-            if let Some(parent) = path::parent(&tree.root) {
-                ensure_path(&tree.client, parent, Parents::Persistent).await?;
-            }
+            // Nodes inherit from these in every later plan, so open ones would open the whole tree.
+            let above = if restore.acls == Acls::None { None } else { tree.acl_above().await? };
+            tree.create_ancestors(above.as_deref().unwrap_or(Acl::OPEN)).await?;
             let mut attempts = 1;
             while let Err(failure) = apply(tree, &mut plan).await {
                 if attempts == ATTEMPTS || !failure.kind.is_some_and(may_pass) {

@@ -327,7 +327,7 @@ impl Planner<'_> {
             Some(Role::Wanted { acl, .. } | Role::Unreadable { acl }) => acl.as_deref(),
             _ => self.rules.acl_above.as_deref(),
         };
-        wanted.acl = inherited.filter(|acl| Acl::validate(acl).is_ok()).map(<[Acl]>::to_vec);
+        wanted.acl = inherited.and_then(acls::handed_down);
         if wanted.acl.is_some() {
             return Ok(());
         }

@@ -1,8 +1,10 @@
 //! A subtree of a cluster, and reading it.
 
+use std::iter;
+
 use indicatif::ProgressBar;
-use zk_recipes::{Retry, read_many};
-use zk_tokio::{Acl, Client, Data, ErrorKind, Node, Stat};
+use zk_recipes::{Parents, Retry, ensure_path, read_many};
+use zk_tokio::{Acl, Client, CreateMode, Data, ErrorKind, Node, Stat};
 
 use super::{
     acls, counter,
@@ -137,19 +139,42 @@ impl Tree {
         Ok(present)
     }
 
-    /// The ACL of the nearest node above the tree, unless that may not be read.
+    /// The ACL that the nearest node above the tree hands down, unless that may not be read.
     pub(super) async fn acl_above(&self) -> Result<Option<Vec<Acl>>> {
         let (client, top) = (&self.unrooted, self.server_path("/"));
         let mut below = &*top;
         while let Some(above) = path::parent(below) {
             match Retry::default().idempotent(client, || client.get_acl(above)).await {
-                Ok((acl, _)) => return Ok(Some(acl)),
+                Ok((acl, _)) => return Ok(acls::handed_down(&acl)),
                 Err(error) if error.kind() == ErrorKind::NoNode => below = above,
                 Err(error) if error.kind() == ErrorKind::NoAuth => break,
                 Err(error) => return Err(error.into()),
             }
         }
         Ok(None)
+    }
+
+    /// Creates the nodes above the tree that are missing. An ACL that has let the writer create the
+    /// first of them also lets it create the rest.
+    pub(super) async fn create_ancestors(&self, acl: &[Acl]) -> Result {
+        let (client, mode) = (&self.client, CreateMode::Persistent.with_acl(acl));
+        let mut missing = Vec::new();
+        for above in iter::successors(path::parent(&self.root), |below| path::parent(below)) {
+            match Retry::default().idempotent(client, || client.exists(above)).await {
+                // It is the chroot, and this gives the error that says so.
+                Ok(None) if above == "/" => ensure_path(client, above, Parents::Persistent).await?,
+                Ok(None) => missing.push(above),
+                Err(error) if error.kind() != ErrorKind::NoAuth => return Err(error.into()),
+                _ => break,
+            }
+        }
+        for path in missing.into_iter().rev() {
+            match Retry::default().idempotent(client, || client.create_with(path, "", mode)).await {
+                Err(error) if error.kind() != ErrorKind::NodeExists => return Err(error.into()),
+                _ => {}
+            }
+        }
+        Ok(())
     }
 
     fn entry(&self, path: &str, data: Option<Data>, acl: Vec<Acl>, stat: &Stat) -> Entry {
