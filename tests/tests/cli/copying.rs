@@ -136,3 +136,15 @@ fn diff_says_how_trees_differ() {
     zk.fails("diff /t /none", 1, "no such node");
     zk.fails("diff /t", 2, "required");
 }
+
+#[test]
+fn a_second_run_of_a_move_never_deletes_what_the_first_has_moved() {
+    let zk = sample();
+    let export = zk.ok("export /t");
+    // This is what a move leaves that is stopped while it deletes.
+    zk.feed("shell", "cp /t /u\nrm -r /t/conf").ok();
+    zk.fails("mv /t /u --prune", 2, "mv takes no --prune");
+    zk.ok("mv /t /u");
+    assert_eq!(zk.ok("ls /") + &zk.ok("export /u"), format!("u\n{export}"));
+    assert!(!zk.ok("mv --help").contains("--prune"));
+}

@@ -104,6 +104,11 @@ async fn overlap(from: &Tree, to: &Tree) -> Result<bool> {
 ///
 /// It is not atomic. A node that changes meanwhile is not deleted, and stops it.
 #[derive(Args)]
+#[command(
+    mut_arg("skip_existing", |arg| arg.hide(true)),
+    mut_arg("prune", |arg| arg.hide(true)),
+    mut_arg("no_preserve_root", |arg| arg.hide(true))
+)]
 pub(crate) struct Mv {
     #[command(flatten)]
     copy: Cp,
@@ -117,6 +122,11 @@ impl Mv {
             return Err(Failure::usage(
                 "mv takes no --skip-existing, which would lose the skipped nodes",
             ));
+        } else if copy.merge.prune {
+            return Err(Failure::usage(
+                "mv takes no --prune, with which a second run would delete what the first has moved",
+            )
+            .advise("use `cp --prune`, and then `rm -r`"));
         } else if root == "/" {
             return Err(Failure::refused("the root cannot be moved"));
         }
