@@ -98,17 +98,25 @@ fn nothing_deletes_a_source_that_is_its_own_destination_by_another_name() {
 
 #[test]
 fn a_move_keeps_what_was_written_while_it_ran() {
-    let direct = sample();
-    let (zk, proxy) = direct.proxied();
-    let stalled = proxy
-        .on(|frame| frame.is_request(opcode::MULTI) && frame.contains("/u/key"), Fault::BlackHole);
-    let mut moving = zk.start("mv /t /u");
-    stalled.wait();
-    direct.ok("set /t/conf/a.xml later");
-    proxy.let_pass(Direction::ToServer);
-    assert_eq!(moving.finish().code(), Some(1));
-    assert!(moving.stderr().contains("not all of the source was deleted"), "{}", moving.stderr());
-    assert_eq!(direct.ok("get /t/conf/a.xml"), "later");
+    for change in ["set /t/conf/a.xml later", "rm /t/conf/a.xml\ncreate /t/conf/a.xml later"] {
+        let direct = sample();
+        let (zk, proxy) = direct.proxied();
+        let stalled = proxy.on(
+            |frame| frame.is_request(opcode::MULTI) && frame.contains("/u/key"),
+            Fault::BlackHole,
+        );
+        let mut moving = zk.start("mv /t /u");
+        stalled.wait();
+        direct.feed("shell", change).ok();
+        proxy.let_pass(Direction::ToServer);
+        assert_eq!(moving.finish().code(), Some(1));
+        assert!(
+            moving.stderr().contains("not all of the source was deleted"),
+            "{}",
+            moving.stderr()
+        );
+        assert_eq!(direct.ok("get /t/conf/a.xml"), "later");
+    }
 }
 
 #[test]

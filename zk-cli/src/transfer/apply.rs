@@ -7,7 +7,7 @@
 use std::{mem, slice};
 
 use zk_recipes::{Retry, write_many};
-use zk_tokio::{Acl, Client, CreateMode, Data, ErrorKind, Op, Perms};
+use zk_tokio::{Acl, Client, CreateMode, Data, Error, ErrorKind, Op, Perms};
 
 use super::{
     acls::{self, UNFINISHED},
@@ -17,7 +17,7 @@ use super::{
     tree::Tree,
 };
 use crate::{
-    bulk::{BATCH_NODES, is_passing},
+    bulk::{BATCH_NODES, is_passing, pipeline},
     failure::Result,
     output::{progress, progress_in},
     quota,
@@ -200,8 +200,10 @@ pub(super) async fn delete_nodes(tree: &Tree, steps: &mut Spool<Step>) -> Result
         && !batch.is_empty()
     {
         let doomed = batch.iter().filter(|(_, step)| matches!(step, Step::Delete));
+        let doomed: Vec<_> = doomed.map(|(entry, _)| entry).collect();
+        check_unchanged(tree, &doomed).await?;
         let doomed: Vec<_> =
-            doomed.map(|(entry, _)| (tree.path(&entry.path), entry.version)).collect();
+            doomed.iter().map(|entry| (tree.path(&entry.path), entry.version)).collect();
         let ops: Vec<_> =
             doomed.iter().map(|(path, version)| Op::delete_if(path, *version)).collect();
         let rest = match write_many(client, &ops).await {
@@ -221,6 +223,19 @@ pub(super) async fn delete_nodes(tree: &Tree, steps: &mut Spool<Step>) -> Result
             }
         }
         progress.inc(ops.len() as u64);
+    }
+    Ok(())
+}
+
+/// A deletion can check only the version, which starts again in a node that is created anew.
+async fn check_unchanged(tree: &Tree, entries: &[&Entry]) -> Result {
+    let client = &tree.client;
+    let stats = pipeline(client, entries, |entry| client.exists(&tree.path(&entry.path))).await;
+    for (entry, stat) in entries.iter().zip(stats) {
+        if stat?.is_some_and(|stat| Some(stat.mzxid) != entry.mzxid) {
+            let changed = Error::new(ErrorKind::BadVersion).with_path(tree.path(&entry.path));
+            return Err(changed.with_detail("somebody has written it meanwhile").into());
+        }
     }
     Ok(())
 }

@@ -21,6 +21,8 @@ pub(super) struct Entry {
     /// The number that its next sequential child gets.
     pub(super) counter: Option<u32>,
     pub(super) version: i32,
+    /// The zxid of its latest write, which differs even if it was deleted and created again.
+    pub(super) mzxid: Option<i64>,
     pub(super) quota: Option<Quota>,
     /// Where an export file has it.
     pub(super) line: Option<u64>,

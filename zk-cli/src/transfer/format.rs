@@ -120,7 +120,15 @@ impl Line {
         let data = json::read_data(self.data, self.data_base64)?;
         let acl =
             self.acl.map(|acl| acl.iter().map(|text| read_acl(text)).collect()).transpose()?;
-        Ok(Entry { path, kind: Kind::Node, data, acl, counter, version, quota, line: Some(line) })
+        Ok(Entry {
+            data,
+            acl,
+            counter,
+            version,
+            quota,
+            line: Some(line),
+            ..Entry::new(path, Kind::Node)
+        })
     }
 }
 

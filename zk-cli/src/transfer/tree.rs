@@ -184,6 +184,7 @@ impl Tree {
             acl: Some(acls::without_dead_entries(acl)),
             counter: Some(counter::of(stat)),
             version: stat.version,
+            mzxid: Some(stat.mzxid),
             quota: self.quota(path),
             ..Entry::new(path, kind)
         }
@@ -282,7 +283,7 @@ impl Reader<'_> {
             Some(Ok((node, (acl, later)))) => {
                 self.ephemeral += u64::from(later.ephemeral_owner.is_some());
                 self.with_dead_acl += u64::from(acl.iter().any(acls::is_dead));
-                let stat = Stat { version: node.stat.version, ..later };
+                let stat = Stat { version: node.stat.version, mzxid: node.stat.mzxid, ..later };
                 return Ok(Some(self.tree.entry(&path, Some(node.data), acl, &stat)));
             }
             None => Some(Entry::new(&path, Kind::Excluded)),
