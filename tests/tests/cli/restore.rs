@@ -247,3 +247,12 @@ fn a_servers_own_files_are_named_for_what_they_are() {
     );
     zk.fails(&format!("import /t -f {}", data.display()), 2, "it is a directory");
 }
+
+#[test]
+fn a_source_without_acls_does_not_open_what_another_import_has_left_unfinished() {
+    let zk = Zk::new().with("ZK_AUTH", BOB);
+    zk.ok("create -p /t/key s3cret auth::cdrwa,world:anyone:");
+    zk.feed("import /t", file(2, &[r#"{"path":"/key/added","data":"more"}"#])).ok();
+    zk.with("ZK_AUTH", "").fails("get /t/key", 4, "not authorised");
+    assert_eq!(zk.ok("getacl /t/key/added"), format!("{BOB_ID}:cdrwa\n"));
+}

@@ -234,13 +234,18 @@ impl Planner<'_> {
 
     fn update(&mut self, wanted: &mut Entry, present: &Entry) -> Result {
         let present_acl = present.acl.as_deref().unwrap_or_default();
-        let is_ours = present_acl.len() > 1
+        let mut is_ours = present_acl.len() > 1
             && present_acl.contains(&UNFINISHED)
             && !wanted.acl.iter().flatten().any(|entry| *entry == UNFINISHED);
-        match &wanted.acl {
-            None if is_ours => self.inherit_acl(wanted)?,
-            None => wanted.acl.clone_from(&present.acl),
-            Some(_) => {}
+        if is_ours && wanted.acl.is_none() {
+            self.inherit_acl(wanted)?;
+            // An earlier run of this command would have given it these entries. Without them the
+            // mark is another command's, and they could open what that was going to restrict.
+            is_ours = wanted.acl.iter().flatten().all(|entry| acls::has_entry(present_acl, entry));
+            wanted.acl.take_if(|_| !is_ours);
+        }
+        if wanted.acl.is_none() {
+            wanted.acl.clone_from(&present.acl);
         }
         let acl = wanted.acl.as_deref().unwrap_or_default();
         let set_acl = is_ours || (present.acl.is_some() && !acls::are_same(present_acl, acl));
