@@ -108,3 +108,11 @@ fn a_missing_ancestor_does_not_open_what_is_uploaded_below_it() {
         assert_eq!(zk.ok(&format!("getacl /secure/{path}")), format!("{BOB_ID}:cdrwa\n"), "{path}");
     }
 }
+
+#[test]
+fn overwriting_with_an_auth_acl_takes_other_users_out() {
+    let zk = with_configset().with("ZK_AUTH", BOB);
+    zk.ok(&format!("upload conf /c --acl auth::cdrwa,{}:cdrwa", BOB_ID.replace("bob", "eve")));
+    zk.ok("upload conf /c --acl auth::cdrwa --overwrite");
+    assert_eq!(zk.ok("getacl /c/link"), format!("{BOB_ID}:cdrwa\n"));
+}

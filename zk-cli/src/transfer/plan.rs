@@ -248,7 +248,11 @@ impl Planner<'_> {
             wanted.acl.clone_from(&present.acl);
         }
         let acl = wanted.acl.as_deref().unwrap_or_default();
-        let set_acl = is_ours || (present.acl.is_some() && !acls::are_same(present_acl, acl));
+        // Anybody's entry passes for `auth`, so only setting the list surely takes the others out.
+        let is_in_doubt =
+            self.rules.merge.overwrite && acl.iter().any(|entry| entry.scheme == "auth");
+        let set_acl = is_ours
+            || (present.acl.is_some() && (is_in_doubt || !acls::are_same(present_acl, acl)));
 
         let is_blank = |entry: &Entry| entry.data.as_ref().is_some_and(|data| data.is_empty());
         // A destination that was made just for this is blank, whether as null or as empty.
