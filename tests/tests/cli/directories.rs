@@ -116,3 +116,15 @@ fn overwriting_with_an_auth_acl_takes_other_users_out() {
     zk.ok("upload conf /c --acl auth::cdrwa --overwrite");
     assert_eq!(zk.ok("getacl /c/link"), format!("{BOB_ID}:cdrwa\n"));
 }
+
+#[test]
+fn an_excluded_path_is_not_pruned_however_it_is_spelled() {
+    let zk = Zk::new();
+    zk.feed("shell", "put /app/t/a x\nput /app/u/keep x").ok();
+    run_tool(&mut zk.sh("mkdir out; : >out/keep"));
+    for args in [r#"out --exclude "$PWD/out/keep""#, r#""$PWD/out" --exclude out/keep"#] {
+        assert_eq!(zk.json(&format!("download /app/t --prune {args}"))["deleted"], 0, "{args}");
+    }
+    zk.feed("shell", "cd /app\ncp t u --prune --exclude u/keep").ok();
+    assert_eq!(zk.ok("ls /app/u"), "a\nkeep\n");
+}

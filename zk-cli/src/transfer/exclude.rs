@@ -1,9 +1,11 @@
 //! Leaving parts of a tree alone.
 
+use std::{env, path::Path};
+
 use clap::Args;
 use wildmatch::WildMatch;
 
-use crate::path;
+use crate::{context::Context, path};
 
 #[derive(Args)]
 pub(super) struct ExcludeOption {
@@ -13,9 +15,10 @@ pub(super) struct ExcludeOption {
 }
 
 impl ExcludeOption {
-    /// `roots` are the places that the command names. A pattern for a path may start at `/` as well
-    /// as at them, since users write both, and one that missed would let `--prune` delete.
-    pub(super) fn below(&self, roots: &[&str]) -> Exclude {
+    /// Takes the trees and the directory that the command names. A pattern for a path may start at
+    /// them, at `/` or at the working directory, since users write all three, and one that missed
+    /// would let `--prune` delete.
+    pub(super) fn below(&self, cx: &Context, trees: &[&str], directory: Option<&Path>) -> Exclude {
         let mut exclude = Exclude::default();
         for pattern in self.exclude.iter().map(|pattern| pattern.trim_end_matches('/')) {
             match pattern.contains('/') {
@@ -23,7 +26,18 @@ impl ExcludeOption {
                 false => exclude.names.push(WildMatch::new(pattern)),
             }
         }
-        exclude.roots = roots.iter().chain(&["/"]).map(|root| path::navigate("/", root)).collect();
+        exclude.add_root("/", None);
+        for tree in trees {
+            exclude.add_root(tree, cx.cwd.as_deref());
+        }
+        if let Some(directory) = directory {
+            let here = env::current_dir().ok();
+            let names =
+                [Ok(directory.into()), std::path::absolute(directory), directory.canonicalize()];
+            for name in names.into_iter().flatten() {
+                exclude.add_root(&name.to_string_lossy(), here.as_deref().and_then(Path::to_str));
+            }
+        }
         exclude
     }
 }
@@ -36,6 +50,13 @@ pub(super) struct Exclude {
 }
 
 impl Exclude {
+    fn add_root(&mut self, root: &str, working_directory: Option<&str>) {
+        let root = path::navigate("/", root);
+        let here = working_directory.filter(|here| path::is_within(here, &root));
+        self.roots.extend(here.map(|here| path::relative(here, &root).to_owned()));
+        self.roots.push(root);
+    }
+
     /// Takes a path relative to the top of the tree, which is itself never excluded.
     pub(super) fn matches(&self, relative: &str) -> bool {
         let matches_path = |pattern: &WildMatch| {

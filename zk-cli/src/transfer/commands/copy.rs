@@ -59,7 +59,7 @@ impl Cp {
         if !self.restore.no_quotas {
             from.load_quotas().await?;
         }
-        let exclude = self.merge.exclude.below(&[&from.root, &to.root]);
+        let exclude = self.merge.exclude.below(cx, &[&from.root, &to.root], None);
         let mut source = from.read(&exclude).await?;
         if is_move {
             source.check(&from.root, |entry| match entry.kind {

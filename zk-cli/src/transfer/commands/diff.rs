@@ -68,7 +68,7 @@ impl Diff {
     pub(crate) async fn run(self, cx: &mut Context) -> Result {
         let root = cx.path(&self.path)?;
         let other = cx.path(self.other.as_ref().unwrap_or(&self.path))?;
-        let exclude = self.exclude.below(&[&root, &other]);
+        let exclude = self.exclude.below(cx, &[&root, &other], self.dir.as_deref());
         let (mut second, second_is_whole) = match (&self.file, &self.dir) {
             (Some(file), _) => (file::read(cx, file, &self.limit, &exclude)?.entries, Ok(())),
             (_, Some(dir)) => {

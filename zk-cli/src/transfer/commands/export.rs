@@ -35,7 +35,7 @@ impl Export {
         if !self.no_quotas {
             tree.load_quotas().await?;
         }
-        let exclude = self.exclude.below(&[&tree.root]);
+        let exclude = self.exclude.below(cx, &[&tree.root], None);
         let mut reader = tree.reader(&exclude, cx.out.progress("exporting"));
         let (mut exported, mut masked, mut first_masked) = (0, 0, None);
         while let Some(batch) = reader.batch().await? {

@@ -36,7 +36,7 @@ impl Upload {
         let root = cx.target(&self.dest)?;
         cx.may_write_unless(self.merge.dry_run)?;
         let acl = self.acl.as_deref().map(Acl::parse_list).transpose().map_err(Failure::usage)?;
-        let exclude = self.merge.exclude.below(&[&root, &self.directory.to_string_lossy()]);
+        let exclude = self.merge.exclude.below(cx, &[&root], Some(&self.directory));
         let directory = Directory::source(&self.directory, cx.options.max_request() as u64)?;
         let mut source = Source::from(directory.read(&exclude)?);
         if acl.is_some() {
@@ -67,7 +67,7 @@ impl Download {
         let directory = Directory::destination(&self.directory, cx.options.max_reply() as u64)?;
         let (tree, name) =
             (Tree::open(cx, cx.path(&self.path)?).await?, self.directory.to_string_lossy());
-        let exclude = self.merge.exclude.below(&[&tree.root, &name]);
+        let exclude = self.merge.exclude.below(cx, &[&tree.root], Some(&self.directory));
         let mut source = tree.read(&exclude).await?;
         let tally =
             self.merge.to_directory(&mut cx.out, &mut source, &directory, &name, &exclude)?;

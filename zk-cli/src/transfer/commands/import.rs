@@ -37,7 +37,7 @@ impl Import {
     pub(crate) async fn run(self, cx: &mut Context) -> Result {
         let root = cx.target(&self.dest)?;
         cx.may_write_unless(self.merge.dry_run)?;
-        let exclude = self.merge.exclude.below(&[&root]);
+        let exclude = self.merge.exclude.below(cx, &[&root], None);
         let mut source = file::read(cx, &self.file, &self.limit, &exclude)?;
         let mut tree = Tree::open(cx, root).await?;
         let tally = self.merge.to_tree(cx, &mut source, &mut tree, &self.restore, &exclude).await?;
