@@ -128,3 +128,15 @@ fn an_excluded_path_is_not_pruned_however_it_is_spelled() {
     zk.feed("shell", "cd /app\ncp t u --prune --exclude u/keep").ok();
     assert_eq!(zk.ok("ls /app/u"), "a\nkeep\n");
 }
+
+#[test]
+fn an_unset_variable_does_not_prune_one_level_too_high() {
+    let zk = with_configset();
+    zk.ok("upload conf/ /c");
+    for args in
+        ["download /c/$UNSET conf", "download /c/lang conf/$UNSET", "upload conf/$UNSET /c/lang"]
+    {
+        zk.fails(&format!("{args} --prune --overwrite"), 2, "must not end with");
+    }
+    assert_eq!(zk.ok("diff /c --dir conf"), "");
+}

@@ -1,9 +1,16 @@
 //! The options that the commands share.
 
+use std::path::Path;
+
 use clap::Args;
 
 use super::{acls::Acls, counter::Counters, exclude::ExcludeOption, tree::Tree};
-use crate::{context::Context, credentials::Login, failure::Result, options::count};
+use crate::{
+    context::Context,
+    credentials::Login,
+    failure::{Failure, Result},
+    options::count,
+};
 
 /// How the source is merged into what the destination already has.
 #[derive(Args)]
@@ -25,6 +32,26 @@ pub(super) struct Merge {
     pub(super) no_preserve_root: bool,
     #[command(flatten)]
     pub(super) exclude: ExcludeOption,
+}
+
+impl Merge {
+    /// With `--prune` the source decides what is deleted, so `/app/$UNSET` must not be `/app`.
+    pub(super) fn source_path(&self, cx: &Context, typed: &str) -> Result<String> {
+        if self.prune { cx.target(typed) } else { cx.path(typed) }
+    }
+
+    /// The same holds for a directory, on either side.
+    pub(super) fn check_directory(&self, cx: &Context, typed: &Path) -> Result {
+        let typed = typed.to_string_lossy();
+        let lacks_a_name = typed.ends_with('/') && typed != "/";
+        match self.prune && lacks_a_name && !cx.is_interactive {
+            true => Err(Failure::usage(format!(
+                "{typed:?}: with --prune a directory must not end with `/`, as it does when a \
+                 variable is not set"
+            ))),
+            false => Ok(()),
+        }
+    }
 }
 
 /// What a node gets besides its data.

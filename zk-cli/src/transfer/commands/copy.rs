@@ -40,8 +40,7 @@ pub(crate) struct Cp {
 
 impl Cp {
     pub(crate) async fn run(self, cx: &mut Context) -> Result {
-        // With --prune the source decides what is deleted, so `/app/$UNSET` must not be `/app`.
-        let root = if self.merge.prune { cx.target(&self.source)? } else { cx.path(&self.source)? };
+        let root = self.merge.source_path(cx, &self.source)?;
         self.copy(cx, root, false).await.map(drop)
     }
 

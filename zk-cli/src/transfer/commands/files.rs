@@ -34,6 +34,7 @@ pub(crate) struct Upload {
 impl Upload {
     pub(crate) async fn run(self, cx: &mut Context) -> Result {
         let root = cx.target(&self.dest)?;
+        self.merge.check_directory(cx, &self.directory)?;
         cx.may_write_unless(self.merge.dry_run)?;
         let acl = self.acl.as_deref().map(Acl::parse_list).transpose().map_err(Failure::usage)?;
         let exclude = self.merge.exclude.below(cx, &[&root], Some(&self.directory));
@@ -64,9 +65,10 @@ pub(crate) struct Download {
 
 impl Download {
     pub(crate) async fn run(self, cx: &mut Context) -> Result {
+        let root = self.merge.source_path(cx, &self.path)?;
+        self.merge.check_directory(cx, &self.directory)?;
         let directory = Directory::destination(&self.directory, cx.options.max_reply() as u64)?;
-        let (tree, name) =
-            (Tree::open(cx, cx.path(&self.path)?).await?, self.directory.to_string_lossy());
+        let (tree, name) = (Tree::open(cx, root).await?, self.directory.to_string_lossy());
         let exclude = self.merge.exclude.below(cx, &[&tree.root], Some(&self.directory));
         let mut source = tree.read(&exclude).await?;
         let tally =
