@@ -256,3 +256,16 @@ fn a_source_without_acls_does_not_open_what_another_import_has_left_unfinished()
     zk.with("ZK_AUTH", "").fails("get /t/key", 4, "not authorised");
     assert_eq!(zk.ok("getacl /t/key/added"), format!("{BOB_ID}:cdrwa\n"));
 }
+
+#[test]
+fn a_restore_does_not_prune_what_the_backup_could_not_read() {
+    let zk = Zk::new();
+    let bob = zk.with("ZK_AUTH", BOB);
+    bob.feed("shell", "create -p /t/keys x auth::cdrwa\ncreate /t/keys/a s3cret").ok();
+    let export = zk.ok("export /t --skip-unreadable");
+    zk.ok("create /t/later x");
+    bob.feed("import /t --prune", &export).says(0, "1 deleted");
+    assert_eq!(bob.ok("get /t/keys/a"), "s3cret");
+    assert_eq!(bob.feed("diff /t -f -", &export).says(1, ""), "- /t/keys\n- /t/keys/a\n");
+    bob.feed("import /u", export + r#"{"path":"/keys/b"}"#).fails(1, "is marked as unreadable");
+}

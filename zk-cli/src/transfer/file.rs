@@ -98,7 +98,15 @@ impl Builder<'_> {
             Some(latest)
                 if latest.kind == Kind::Excluded && path::is_within(&latest.path, &entry.path) =>
             {
-                return Ok(());
+                // What a pattern excludes has no line.
+                let Some(line) = latest.line else { return Ok(()) };
+                let flaw = format!(
+                    "{:?} is marked as unreadable, and yet {:?} is listed",
+                    latest.path, entry.path
+                );
+                return Err(Failure::refused(flaw)
+                    .advise("delete this line")
+                    .at(format_args!("{}, line {line}", self.file)));
             }
             Some(latest) if latest.path == entry.path => {
                 let [first, line] = [latest.line, entry.line].map(Option::unwrap_or_default);

@@ -1,7 +1,8 @@
 //! The export file. Users keep these, so every version must stay readable.
 //!
 //! It has a header, one object for each node, and an end marker, without which it counts as cut
-//! short. Nothing tells where or when it was made. Version 2 added `counter`, `version` and `quota`.
+//! short. Nothing tells where or when it was made. Version 2 added `counter`, `version`, `quota`
+//! and `unreadable`.
 
 use serde::{Deserialize, Serialize, de::IgnoredAny};
 use serde_json::{Value, json};
@@ -43,6 +44,11 @@ pub(super) fn node(entry: &Entry) -> impl Serialize {
     })
 }
 
+/// Stands for a subtree that the export lacks, so that a restore does not prune it.
+pub(super) fn unreadable(entry: &Entry) -> impl Serialize {
+    json::node(&entry.path).and(json!({ "unreadable": true }))
+}
+
 pub(super) fn end() -> impl Serialize {
     json!({ "end": true })
 }
@@ -66,6 +72,8 @@ struct Line {
     #[serde(default)]
     version: i32,
     quota: Option<Quota>,
+    #[serde(default)]
+    unreadable: bool,
     #[serde(default)]
     end: bool,
     format: Option<IgnoredAny>,
@@ -118,6 +126,14 @@ impl Line {
         let path = self.path.ok_or_else(|| Failure::refused("it has no `path`"))?;
         validate_path(&path)?;
         let data = json::read_data(self.data, self.data_base64)?;
+        if self.unreadable {
+            return match path == "/" || data.is_some() || self.acl.is_some() {
+                true => Err(Failure::refused(
+                    "`unreadable` is for a node below the top, with no data or ACL",
+                )),
+                false => Ok(Entry { line: Some(line), ..Entry::new(path, Kind::Excluded) }),
+            };
+        }
         let acl =
             self.acl.map(|acl| acl.iter().map(|text| read_acl(text)).collect()).transpose()?;
         Ok(Entry {

@@ -7,7 +7,7 @@ use crate::{
     context::Context,
     failure::{Exit, Failure, Result},
     output::{nodes, note, report},
-    transfer::{exclude::ExcludeOption, format, tree::Tree},
+    transfer::{entry::Kind, exclude::ExcludeOption, format, tree::Tree},
 };
 
 const NO_END: &str = "the file has no end marker, so import will refuse it";
@@ -39,8 +39,13 @@ impl Export {
         let mut reader = tree.reader(&exclude, cx.out.progress("exporting"));
         let (mut exported, mut masked, mut first_masked) = (0, 0, None);
         while let Some(batch) = reader.batch().await? {
-            for entry in batch.iter().filter(|entry| entry.is_content()) {
-                if exported == 0 {
+            for entry in &batch {
+                if entry.kind == Kind::Unreadable {
+                    cx.out.object(format::unreadable(entry))?;
+                }
+                if !entry.is_content() {
+                    continue;
+                } else if exported == 0 {
                     cx.out.object(format::header())?;
                 }
                 cx.out.object(format::node(entry))?;
