@@ -230,5 +230,7 @@ fn the_holder_is_named_and_the_waiters_are_listed_in_order() {
     assert_eq!(permit["ephemeral_owner"], client.session_id().unwrap().to_string());
     assert_eq!(permit["holds"], true);
     zk.fails("contenders /", 1, "not those of a lock");
+    zk.ok("create -p -s /foreign/holder- x");
+    zk.fails("contenders /foreign", 1, "not those of a lock");
     zk.fails("contenders /none", 1, "no such node");
 }

@@ -36,14 +36,12 @@ impl Contenders {
         };
         if contenders.is_empty() {
             let is_semaphore = children.contains("leases") || children.contains("locks");
+            // A contender may have left since the listing, and another may have come.
+            let later = cx.ask(|zk| zk.get_children(&path)).await?;
             let flaw = match self.permits {
                 None if is_semaphore => "it is a semaphore; give its number of --permits",
                 Some(_) if !is_semaphore && !children.is_empty() => "it is not a semaphore",
-                // A contender may have left since the listing.
-                None if children
-                    .iter()
-                    .any(|name| !name.ends_with(|c: char| c.is_ascii_digit())) =>
-                {
+                None if children.iter().any(|name| later.contains(name)) => {
                     "its children are not those of a lock"
                 }
                 _ => {
