@@ -82,6 +82,13 @@ fn config_and_status_describe_and_judge_an_ensemble() {
 }
 
 #[test]
+fn status_tells_two_ensembles_apart_whose_members_have_the_same_ids() {
+    let [one, other] = [(); 2].map(|()| Ensemble::start_with(2, &setup_from([3, 5])));
+    let hosts = [one.member(one.leader()).hosts(), other.member(other.follower()).hosts()];
+    Zk::at(&hosts.join(",")).run("status").says(3, "belongs to another ensemble");
+}
+
+#[test]
 fn reconfig_changes_the_members_as_zkcli_does_and_status_notices() {
     let ensemble = Ensemble::start_with(3, &setup_from([3, 5]));
     let (leader, follower) = (ensemble.member(ensemble.leader()).hosts(), ensemble.follower());

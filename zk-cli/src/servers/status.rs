@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use clap::Args;
 use serde_json::json;
-use zk_tokio::EnsembleConfig;
+use zk_tokio::{EnsembleConfig, Host, Member};
 
 use super::members::{self, Report, Server};
 use crate::{
@@ -81,6 +81,9 @@ fn judge_one(server: &Server, all: &[Server], config: Option<&EnsembleConfig>) -
         (_, Some(id), Some(config)) if config.member(id).is_none() => {
             "is not a member of the ensemble"
         }
+        (.., Some(config)) if server.config.as_ref().is_some_and(|own| are_apart(own, config)) => {
+            "belongs to another ensemble than the rest"
+        }
         (.., Some(config)) if server.config.as_ref().is_some_and(|own| ids(own) != ids(config)) => {
             "has other members in its config than the rest"
         }
@@ -88,4 +91,19 @@ fn judge_one(server: &Server, all: &[Server], config: Option<&EnsembleConfig>) -
     };
     let id = server.id.map(|id| format!(" (server {id})")).unwrap_or_default();
     Some(format!("{}{id} {problem}", server.host))
+}
+
+/// Most ensembles number their members alike, so only the addresses tell two apart. A member often
+/// has a wildcard for itself, which tells nothing.
+fn are_apart(one: &EnsembleConfig, other: &EnsembleConfig) -> bool {
+    let is_specific = |host: &Host| !host.literal().is_some_and(|at| at.ip().is_unspecified());
+    let hosts = |member: &Member| -> Vec<Host> {
+        member.addresses.iter().map(|peer| peer.quorum.clone()).filter(is_specific).collect()
+    };
+    let pairs: Vec<_> = (one.members.iter())
+        .filter_map(|member| Some((hosts(member), hosts(other.member(member.id)?))))
+        .filter(|(ours, theirs)| !ours.is_empty() && !theirs.is_empty())
+        .collect();
+    !pairs.is_empty()
+        && !pairs.iter().any(|(ours, theirs)| ours.iter().any(|host| theirs.contains(host)))
 }
