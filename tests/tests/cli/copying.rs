@@ -156,3 +156,17 @@ fn a_second_run_of_a_move_never_deletes_what_the_first_has_moved() {
     assert_eq!(zk.ok("ls /") + &zk.ok("export /u"), format!("u\n{export}"));
     assert!(!zk.ok("mv --help").contains("--prune"));
 }
+
+#[test]
+fn a_move_keeps_a_node_whose_acl_was_changed_while_it_ran() {
+    let direct = sample();
+    let (zk, proxy) = direct.proxied();
+    let stalled = proxy
+        .on(|frame| frame.is_request(opcode::MULTI) && frame.contains("/u/key"), Fault::BlackHole);
+    let mut moving = zk.start("mv /t /u");
+    stalled.wait();
+    direct.ok("setacl /t/conf/a.xml auth::cdrwa");
+    proxy.let_pass(Direction::ToServer);
+    assert_eq!(moving.finish().code(), Some(1));
+    assert_eq!(direct.ok("getacl /t/conf/a.xml"), format!("{BOB_ID}:cdrwa\n"));
+}

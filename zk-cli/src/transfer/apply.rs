@@ -11,7 +11,7 @@ use zk_tokio::{Acl, Client, CreateMode, Data, Error, ErrorKind, Op, Perms};
 
 use super::{
     acls::{self, UNFINISHED},
-    entry::Entry,
+    entry::{Entry, Revision},
     plan::{Plan, Step, Work},
     spool::Spool,
     tree::Tree,
@@ -232,7 +232,7 @@ async fn check_unchanged(tree: &Tree, entries: &[&Entry]) -> Result {
     let client = &tree.client;
     let stats = pipeline(client, entries, |entry| client.exists(&tree.path(&entry.path))).await;
     for (entry, stat) in entries.iter().zip(stats) {
-        if stat?.is_some_and(|stat| Some(stat.mzxid) != entry.mzxid) {
+        if stat?.is_some_and(|stat| Some(Revision::of(&stat)) != entry.revision) {
             let changed = Error::new(ErrorKind::BadVersion).with_path(tree.path(&entry.path));
             return Err(changed.with_detail("somebody has written it meanwhile").into());
         }

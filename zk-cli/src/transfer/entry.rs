@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use serde::{Deserialize, Serialize};
-use zk_tokio::{Acl, Data};
+use zk_tokio::{Acl, Data, Stat};
 
 use crate::quota::Quota;
 
@@ -21,11 +21,20 @@ pub(super) struct Entry {
     /// The number that its next sequential child gets.
     pub(super) counter: Option<u32>,
     pub(super) version: i32,
-    /// The zxid of its latest write, which differs even if it was deleted and created again.
-    pub(super) mzxid: Option<i64>,
+    pub(super) revision: Option<Revision>,
     pub(super) quota: Option<Quota>,
     /// Where an export file has it.
     pub(super) line: Option<u64>,
+}
+
+/// It changes with a node's data or ACL, and also when the node is deleted and created again.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Revision(i64, i32);
+
+impl Revision {
+    pub(super) fn of(stat: &Stat) -> Self {
+        Self(stat.mzxid, stat.aversion)
+    }
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -6,7 +6,7 @@ use zk_tokio::{Acl, Perms};
 use super::{
     acls::{self, Acls, UNFINISHED},
     counter::Gap,
-    entry::{Entry, Kind},
+    entry::{Entry, Kind, Revision},
     options::{Merge, Restore},
     spool::Spool,
 };
@@ -24,7 +24,7 @@ pub(super) enum Step {
     Write(Work),
     /// Advance the sequence counter by this much.
     Advance(u32),
-    /// Delete it, if it still has the entry's version and zxid.
+    /// Delete it, if it still has the entry's version and revision.
     Delete,
     SetQuota,
 }
@@ -131,7 +131,7 @@ enum Role {
     /// The source has it, and the destination's may not be read.
     Unreadable { acl: Option<Vec<Acl>> },
     /// Only the destination has it. It is deleted unless something below it stays.
-    Extra { version: i32, mzxid: Option<i64>, stays: bool },
+    Extra { version: i32, revision: Option<Revision>, stays: bool },
     /// Nothing is done to its whole subtree.
     Untouched,
 }
@@ -158,7 +158,7 @@ impl Planner<'_> {
         let role = match (wanted, present) {
             (Some(wanted), present) if wanted.is_content() => self.merge(wanted, present)?,
             (None, Some(extra)) if extra.is_content() || extra.kind == Kind::SpecialFile => {
-                Role::Extra { version: extra.version, mzxid: extra.mzxid, stays: false }
+                Role::Extra { version: extra.version, revision: extra.revision, stays: false }
             }
             (None, Some(extra)) if extra.kind == Kind::Unreadable => {
                 self.is_later_run = false;
@@ -174,9 +174,12 @@ impl Planner<'_> {
     fn close(&mut self, Ancestor { path, role }: Ancestor) -> Result {
         let entry = Entry::new(path, Kind::Node);
         match (role, self.rules.restore) {
-            (Role::Extra { version, mzxid, stays: false }, _) => {
+            (Role::Extra { version, revision, stays: false }, _) => {
                 self.plan.tally.deleted += 1;
-                return self.plan.steps.push_with(&Entry { version, mzxid, ..entry }, Step::Delete);
+                return self
+                    .plan
+                    .steps
+                    .push_with(&Entry { version, revision, ..entry }, Step::Delete);
             }
             (Role::Wanted { gap, .. }, Some(restore)) => {
                 if let distance @ 1.. = gap.size(restore.advance.counters) {

@@ -8,7 +8,7 @@ use zk_tokio::{Acl, Client, CreateMode, Data, ErrorKind, Node, Stat};
 
 use super::{
     acls, counter,
-    entry::{Entry, Kind},
+    entry::{Entry, Kind, Revision},
     exclude::Exclude,
     source::Source,
     spool::Spool,
@@ -184,7 +184,7 @@ impl Tree {
             acl: Some(acls::without_dead_entries(acl)),
             counter: Some(counter::of(stat)),
             version: stat.version,
-            mzxid: Some(stat.mzxid),
+            revision: Some(Revision::of(stat)),
             quota: self.quota(path),
             ..Entry::new(path, kind)
         }
