@@ -15,6 +15,10 @@
 //! late, as on an observer that reports through a follower. The last `T/12` is for clock drift,
 //! and for the holder of a lock to stop.
 //!
+//! That margin covers such an observer only while the lease is renewed without a break. Its follower
+//! keeps the report until the leader's next ping, and lets the second transaction overtake it. If
+//! the leader had not heard of the session for almost `T`, it may expire the session before then.
+//!
 //! The application's own writes serve as such transactions. While the lease is wanted and there
 //! are none, the session sends a multi that only checks.
 
