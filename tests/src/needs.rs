@@ -11,7 +11,7 @@ use crate::release::Release;
 /// Runs a test that uses an operation which came with this line of ZooKeeper, such as `[3, 6]`.
 ///
 /// An older server does not excuse the test. It runs there too, and must end at an error that is
-/// [`ErrorKind::Unimplemented`], and not by hanging, losing its connection or passing.
+/// [`ErrorKind::Unimplemented`], and not by hanging, by another error or by passing.
 #[track_caller]
 pub fn needs(line: [u32; 2], test: impl FnOnce()) {
     if Release::default().line() >= line { test() } else { is_unimplemented(test) }

@@ -102,6 +102,9 @@ pub enum LinkError {
     /// ClickHouse Keeper lacks SASL, and ZooKeeper before 3.5.9 rejects a login like this.
     #[error("the server hung up on {0:?}, which may be how it refuses that")]
     HungUpOn(OpCode),
+    /// This server would not complete the SASL login, though another may.
+    #[error("{0}")]
+    LoginRefused(&'static str),
     /// The server closed the connection in place of answering the handshake. It never says why.
     #[error(
         "the server hung up on the handshake (it may expect TLS, be starting, lack a quorum, \

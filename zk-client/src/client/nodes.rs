@@ -137,6 +137,10 @@ impl Client {
     }
 
     /// Makes several reads in one request. Each succeeds or fails by itself. Needs a 3.6 server.
+    ///
+    /// The server builds the whole reply in memory, and about a hundred nodes of 1 MB can exhaust a
+    /// small heap. Unless you know the nodes to be small, make the reads with
+    /// [`get_data`](Self::get_data), which the client batches within safe limits.
     pub fn multi_read(&self, reads: &[Read]) -> Call<Vec<Result<ReadResult>>> {
         let request = Request::MultiRead(reads.into());
         self.call(&request, None, pick!(Response::MultiRead(results) => results))

@@ -86,10 +86,6 @@ impl Authentication {
             (code::AUTH_FAILED, None) if reply.xid == xid::AUTH => {
                 "the server rejected a credential: it lacks the scheme, or its provider refused"
             }
-            (code::UNIMPLEMENTED, Some(OpCode::WhoAmI)) => {
-                "a server before 3.7 cannot confirm this SASL login; \
-                 set the server version to go on without that"
-            }
             (code::UNIMPLEMENTED, Some(_)) => "the server lacks SASL",
             _ => return None,
         })

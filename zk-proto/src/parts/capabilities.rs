@@ -3,11 +3,12 @@
 //! Every connection asks before it counts as ready, since one address may stand for several
 //! servers. ZooKeeper is sent one harmless request from each release. If it does not know one, it
 //! says so and closes the connection. That is remembered for its address, so an old server costs
-//! one more handshake. ClickHouse Keeper would end the session instead, and lists its features in
+//! one more handshake. The record soon lapses, since sessions outlive upgrades. ClickHouse Keeper would end the session instead, and lists its features in
 //! two nodes.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::net::SocketAddr;
+use std::time::{Duration, Instant};
 
 use super::connection::Body;
 use crate::opcode::{OpCode, Operations};
@@ -23,6 +24,9 @@ const KEEPER_FLAGS: [(usize, &[OpCode]); 3] = [
 /// So many SASL logins in a row that end in a hang-up are taken for a rejection. Fewer may be crashes.
 const HANG_UPS_FOR_REJECTION: u32 = 3;
 
+/// For so long after its first handshake, an address is taken to lack what it lacked then.
+const LIMITATIONS_LAST: Duration = Duration::from_secs(60);
+
 pub(crate) struct Capabilities {
     /// What the application's `server_version` allows.
     allowed: Operations,
@@ -33,7 +37,7 @@ pub(crate) struct Capabilities {
     current: Option<Server>,
     /// Whether the servers are known to be of 3.6 or later, which say so when they reject a login.
     answers_logins: bool,
-    /// How many SASL logins have ended in a hang-up since the last ready connection.
+    /// How many SASL logins have ended in a hang-up since the last rejection or ready connection.
     login_hang_ups: u32,
 }
 
@@ -42,6 +46,7 @@ struct Limitations {
     unsupported: Operations,
     /// Whether it has hung up during SASL or the questions.
     has_hung_up: bool,
+    since: Option<Instant>,
 }
 
 struct Server {
@@ -113,8 +118,16 @@ impl Capabilities {
         }
     }
 
-    pub(crate) fn on_handshake(&mut self, address: SocketAddr, response: &ConnectResponse<'_>) {
+    pub(crate) fn on_handshake(
+        &mut self,
+        now: Instant,
+        address: SocketAddr,
+        response: &ConnectResponse<'_>,
+    ) {
         use Question::*;
+        self.known
+            .retain(|_, known| known.since.is_some_and(|since| now < since + LIMITATIONS_LAST));
+        self.known.entry(address).or_default().since.get_or_insert(now);
         let mut supported = self.allowed.without(self.limitations(address).unsupported);
         // Keeper is recognised by its session password, which is all zeros.
         let is_keeper = response.password == [0; 16];
@@ -192,8 +205,8 @@ impl Capabilities {
 
     /// Such a server has hung up on a login. Tells whether that has come to mean a rejection.
     pub(crate) fn on_login_hang_up(&mut self) -> bool {
-        self.login_hang_ups += 1;
-        self.login_hang_ups >= HANG_UPS_FOR_REJECTION
+        self.login_hang_ups = (self.login_hang_ups + 1) % HANG_UPS_FOR_REJECTION;
+        self.login_hang_ups == 0
     }
 
     /// A server that answers everything needs no record.

@@ -8,8 +8,10 @@
 //! as would drain in time if every node were as large as a node can be. The window then grows with
 //! each round trip that was quick enough, and shrinks with each that was not.
 
+use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
+use super::requests::{InFlight, Origin};
 use crate::config::DEFAULT_MAX_BUFFER;
 
 /// The link is taken to carry this many bytes a second, or 10 Mbit/s, unless it was seen to carry more.
@@ -42,10 +44,19 @@ impl Pacing {
         })
     }
 
-    /// Starts to time what is in flight, unless a round is being timed already.
-    pub(crate) fn on_transmit(&mut self, now: Instant, in_flight: usize, received: u64) {
-        if self.round.is_none() && in_flight > 0 {
-            let (requests, unanswered) = (in_flight, in_flight);
+    /// Starts to time what is in flight, unless a round is being timed already. The session's own
+    /// requests do not count, since their small replies say nothing about the application's.
+    pub(crate) fn on_transmit(
+        &mut self,
+        now: Instant,
+        in_flight: &VecDeque<InFlight>,
+        received: u64,
+    ) {
+        let is_applications = |it: &&InFlight| matches!(it.origin, Origin::Application(_));
+        if self.round.is_none()
+            && let requests @ 1.. = in_flight.iter().filter(is_applications).count()
+        {
+            let unanswered = in_flight.len();
             self.round =
                 Some(Round { started: now, requests, unanswered, received_before: received });
         }

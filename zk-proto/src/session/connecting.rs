@@ -80,7 +80,7 @@ impl Session {
             Handshake::Expired(cause) => self.expire(now, cause),
             Handshake::Accepted(accepted) => {
                 if let Some(address) = self.connector.hosts().address() {
-                    self.capabilities.on_handshake(address, &response);
+                    self.capabilities.on_handshake(now, address, &response);
                 }
                 self.lease.on_handshake(
                     now,

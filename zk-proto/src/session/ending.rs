@@ -29,13 +29,13 @@ impl Session {
                 reason = LinkError::HungUpOn(OpCode::Sasl);
             }
             (_, Some(Origin::SaslToken(_))) if self.capabilities.may_reject_by_hanging_up() => {
-                if self.capabilities.on_login_hang_up() {
-                    return self.reject(
+                reason = match self.capabilities.on_login_hang_up() {
+                    true => LinkError::LoginRefused(
                         "the server keeps hanging up on the login, which before 3.5.9 means that \
                          it has rejected the SASL credentials",
-                    );
-                }
-                reason = LinkError::HungUpOn(OpCode::Sasl);
+                    ),
+                    false => LinkError::HungUpOn(OpCode::Sasl),
+                };
             }
             _ => {}
         }
@@ -104,11 +104,22 @@ impl Session {
             self.begin_attempt(now);
         } else if is_closing {
             self.finish_closing(false);
+        } else if let Some(why) = self.login_refused_by_all() {
+            self.reject(why);
         } else if self.lifecycle.gives_up_after_one_round() {
             self.give_up_connecting();
         } else {
             self.connector.pause_after_round(now, self.lifecycle.status());
         }
+    }
+
+    /// A login that has worked before is never given up for this, since the fault may well pass.
+    fn login_refused_by_all(&self) -> Option<&'static str> {
+        let refusals = self.host_failures().iter().map(|failure| match failure.error {
+            LinkError::LoginRefused(why) => Some(why),
+            _ => None,
+        });
+        refusals.collect::<Option<Vec<_>>>()?.pop().filter(|_| self.status().connections == 0)
     }
 
     /// The session is lost. With renewal on, a new one is opened.

@@ -96,6 +96,12 @@ impl Session {
         let ReplyHeader { xid, zxid, err } = header;
         let is_logging_in = matches!(self.connection.phase(), Phase::Authenticating(_));
         let oldest = self.requests.in_flight().front().map_or(OpCode::Sasl, |request| request.op);
+        if is_logging_in && oldest == OpCode::WhoAmI && err == code::UNIMPLEMENTED {
+            return Err(LinkError::LoginRefused(
+                "a server before 3.7 cannot confirm this SASL login; \
+                 set the server version to go on without that",
+            ));
+        }
         if let Some(reason) = self.authentication.rejection(header, is_logging_in.then_some(oldest))
         {
             // The request that drew the rejection, if any, was surely not applied.
@@ -107,7 +113,7 @@ impl Session {
         if err == code::UNIMPLEMENTED && (zxid < 0 || xid == xid::SET_WATCHES) {
             let op = self.requests.hold_early_reply(xid, err).ok_or(OUT_OF_TURN)?;
             // One old member is passed over. Watches end only if no server could be had for them.
-            if xid == xid::SET_WATCHES && self.connector.has_tried_all() {
+            if xid == xid::SET_WATCHES && self.connector.note_refused_restore() {
                 self.watches.give_up_restoring(op, &mut self.events);
             }
             let is_news = self.capabilities.on_unknown_opcode(op);

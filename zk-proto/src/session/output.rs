@@ -30,7 +30,7 @@ impl Session {
             {}
         }
         let received = self.connection.traffic().bytes_received;
-        self.pacing.on_transmit(now, self.requests.in_flight().len(), received);
+        self.pacing.on_transmit(now, self.requests.in_flight(), received);
         self.connection.take_output()
     }
 

@@ -57,6 +57,16 @@ fn a_near_server_that_was_slow_at_first_is_recognised_under_a_lasting_backlog() 
 }
 
 #[test]
+fn writes_never_wait_behind_reads_that_wait_for_a_commit() {
+    let mut peer = at_a_distance(MS / 10);
+    for _ in 0..300 {
+        submit_reads(&mut peer, 2);
+        peer.submit(delete("/a"));
+    }
+    assert_eq!(peer.sent_ops().iter().filter(|&&op| op == OpCode::Delete).count(), 300);
+}
+
+#[test]
 fn slow_listings_never_make_a_near_server_far() {
     let mut peer = at_a_distance(MS / 10);
     for _ in 0..100 {

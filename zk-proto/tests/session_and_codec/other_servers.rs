@@ -1,5 +1,7 @@
 //! Scripts of older ZooKeepers and of ClickHouse Keeper, after their documented differences.
 
+use std::time::Duration;
+
 use zk_proto::{
     Cause, Config, CreateMode, ErrorKind, EventKind, FirstConnect, LinkError, Op, Read, Request,
     Response, ServerVersion, State, Token,
@@ -278,6 +280,19 @@ fn a_session_with_persistent_watches_passes_an_old_member_over() {
         ensemble.fail_over();
         assert_eq!(ensemble.peer.seen().last(), Some(&Seen::Gap(watch)));
     }
+}
+
+#[test]
+fn an_upgrade_is_noticed_within_the_session() {
+    let mut ensemble = Ensemble::start(ZooKeeper(5), |_| {});
+    (0..3).for_each(|_| ensemble.fail_over());
+    ensemble.members = [ZooKeeper(9); 3];
+    for _ in 0..13 {
+        ensemble.peer.advance(Duration::from_secs(5));
+        ensemble.run(get("/a")).unwrap();
+    }
+    ensemble.fail_over();
+    assert!(ensemble.run(Watch::Persistent.on("/a")).is_ok());
 }
 
 #[test]

@@ -8,7 +8,7 @@ use zk_proto::{
 };
 
 use crate::support::{
-    Peer, Seen, body, config,
+    Peer, Seen, T, body, config,
     request::{get, set},
 };
 
@@ -87,7 +87,8 @@ impl SlowLink {
             }
             let timer = peer.session.poll_timeout().unwrap();
             peer.now = replies.front().map_or(timer, |(due, _)| timer.min(*due)).max(peer.now);
-            assert!(peer.session.lease() > Some(peer.now), "in doubt after {done} replies");
+            // A renewal starts with `T/6` left, and each of its two transactions may wait for `T/24`.
+            assert!(peer.session.lease() > Some(peer.now + T / 16), "late after {done} replies");
             match replies.front() {
                 Some((due, _)) if *due <= peer.now => {
                     peer.reply(&replies.pop_front().unwrap().1);

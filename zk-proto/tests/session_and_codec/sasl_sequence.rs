@@ -94,7 +94,8 @@ fn a_server_that_may_be_old_and_keeps_hanging_up_on_the_login_has_rejected_it() 
             config.server_version = version;
             config.first_connect = FirstConnect::OnePass;
         }));
-        for _ in 0..3 {
+        // Each of the three hosts is tried three times.
+        for _ in 0..9 {
             assert!(!peer.session.status().is_final);
             begin(&mut peer);
             peer.hang_up();
@@ -196,6 +197,40 @@ fn an_unconfirmed_login_counts_only_if_the_server_lists_it() {
         peer.reply(&body::identity(scheme, "someone"));
         peer.reply_to_all();
         assert_eq!(peer.seen(), [Seen::State(state)]);
+    }
+}
+
+#[test]
+fn a_login_that_has_worked_is_not_given_up_for_hang_ups() {
+    let mut peer = Peer::new(with_sasl(|config| config.server_version = ServerVersion::V3_5));
+    authenticate(&mut peer);
+    peer.hang_up();
+    for _ in 0..12 {
+        begin(&mut peer);
+        peer.hang_up();
+    }
+    authenticate(&mut peer);
+    assert_eq!(peer.state(), State::Connected);
+}
+
+#[test]
+fn a_member_that_cannot_confirm_the_login_is_passed_over_unless_all_are_like_it() {
+    for (old_members, state) in [(2, State::Connected), (3, State::AuthFailed)] {
+        let mut peer = Peer::new(with_sasl(|_| {}));
+        for member in 0..3 {
+            begin(&mut peer);
+            peer.sent();
+            peer.reply(&body::int(-1));
+            peer.run_job();
+            peer.expect_sent([Request::WhoAmI]);
+            if member < old_members {
+                peer.fail(ErrorKind::Unimplemented);
+            } else {
+                peer.reply(&body::identity("sasl", "someone"));
+                peer.reply_to_all();
+            }
+        }
+        assert_eq!(peer.state(), state);
     }
 }
 

@@ -13,7 +13,7 @@ use zk_client::{
     StatusStream, WatchMode, WatchUpdate,
 };
 
-use super::store::Store;
+use super::{event::CacheState, store::Store};
 use crate::{
     path::join,
     retrying::RetryingClient,
@@ -70,7 +70,14 @@ impl Updater {
         loop {
             let Err(error) = self.watch_and_follow().await;
             self.miss_changes();
-            self.retrying.recover(error).await?;
+            let has_loaded = self.store.lock().state != CacheState::Loading;
+            if error.kind() == ErrorKind::Unimplemented && has_loaded {
+                // In a rolling upgrade, the next server may have recursive watches again.
+                let status = self.statuses.recv().await.ok_or(error)?;
+                self.note_status(&status);
+            } else {
+                self.retrying.recover(error).await?;
+            }
         }
     }
 

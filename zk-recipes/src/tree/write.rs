@@ -16,7 +16,7 @@ const TRANSACTION_BYTES: usize = 128 << 10;
 pub struct PartialWrite<E = zk_client::Error> {
     /// How many of the first operations were applied.
     pub applied: usize,
-    /// How many operations after those were in a transaction whose reply was lost. Either all of
+    /// How many operations after those were in a transaction whose reply was lost or unreadable. Either all of
     /// them were applied or none. Any others were not applied.
     pub in_doubt: usize,
     /// The error. Its [`op_index`](zk_client::Error::op_index) counts from the first operation.
@@ -94,7 +94,9 @@ fn data_len(op: &Op) -> usize {
 }
 
 fn stopped(applied: usize, transaction: &[Op], error: Error) -> PartialWrite<Error> {
-    let is_unknown = error.client_kind() == Some(ErrorKind::OutcomeUnknown);
+    use ErrorKind::{Malformed, OutcomeUnknown, ReplyTooLarge};
+    let is_unknown =
+        matches!(error.client_kind(), Some(OutcomeUnknown | ReplyTooLarge | Malformed));
     let cause = match error {
         Error::Client(error) => match error.op_index() {
             Some(index) => error.with_op_index(applied + index).into(),

@@ -5,6 +5,7 @@
 
 mod hosts;
 
+use std::collections::BTreeSet;
 use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
@@ -35,6 +36,7 @@ pub(crate) struct Connector {
     /// These two count failures in a row.
     failed_rounds: u32,
     short_connections: u32,
+    refused_restores: BTreeSet<Option<SocketAddr>>,
     /// Whether to move to another server as soon as nothing is in flight.
     wants_to_move: bool,
     /// While the server is read-only: when to probe next, and how many probes were sent.
@@ -52,6 +54,7 @@ impl Connector {
             deadline: None,
             failed_rounds: 0,
             short_connections: 0,
+            refused_restores: BTreeSet::new(),
             wants_to_move: false,
             probe: None,
         }
@@ -98,8 +101,10 @@ impl Connector {
         self.hosts.repeat();
     }
 
-    pub(crate) fn has_tried_all(&self) -> bool {
-        self.failed_rounds > 0
+    /// The current server cannot restore the watches. Tells whether it has said so before in this
+    /// outage, because then every other one has been tried since.
+    pub(crate) fn note_refused_restore(&mut self) -> bool {
+        !self.refused_restores.insert(self.hosts.address())
     }
 
     pub(crate) fn extend_attempt(&mut self, deadline: Instant) {
@@ -117,6 +122,7 @@ impl Connector {
 
     pub(crate) fn connected(&mut self, now: Instant, status: &Status) {
         self.hosts.connected();
+        self.refused_restores.clear();
         (self.deadline, self.failed_rounds) = (None, 0);
         self.probe = (status.state == State::ReadOnly).then(|| (now + FIRST_PROBE, 0));
     }

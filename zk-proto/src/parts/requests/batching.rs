@@ -10,7 +10,10 @@
 
 use std::time::Duration;
 
-use super::{entry::InFlight, round_trip::RoundTrip};
+use super::{
+    entry::{InFlight, Origin},
+    round_trip::RoundTrip,
+};
 use crate::config::{DEFAULT_MAX_BUFFER, Limits};
 use crate::wire::{MultiHeader, REQUEST_HEADER, jute::STAT_LEN};
 
@@ -32,6 +35,8 @@ pub(super) struct Batching {
     typical: usize,
     /// How many batched reads await their reply.
     in_flight: usize,
+    /// How many of the application's transactions do.
+    transactions: usize,
     round_trip: RoundTrip,
 }
 
@@ -46,7 +51,7 @@ pub(crate) enum Plan {
 impl Batching {
     pub(super) fn new(limits: &Limits) -> Self {
         let largest = limits.request_frame.max(DEFAULT_MAX_BUFFER);
-        Self { largest, typical: 0, in_flight: 0, round_trip: RoundTrip::UNKNOWN }
+        Self { largest, typical: 0, in_flight: 0, transactions: 0, round_trip: RoundTrip::UNKNOWN }
     }
 
     /// `reads` gives the body length of each plain data read at the front of the queue. `in_flight`
@@ -68,20 +73,26 @@ impl Batching {
         match fitting.take(most).count() {
             0 | 1 => Plan::Single,
             count if count <= room => Plan::Batch(count),
-            // Waiting for room costs nothing as long as the server has enough to do.
-            _ if in_flight >= self.round_trip.requests_to_fill() => Plan::Wait,
+            // Waiting for room costs nothing as long as the server has enough to do. But batches
+            // that are behind a transaction wait for its commit, which later writes could share.
+            _ if self.transactions == 0 && in_flight >= self.round_trip.requests_to_fill() => {
+                Plan::Wait
+            }
             _ if room > 1 => Plan::Batch(room),
             _ => Plan::Single,
         }
     }
 
-    pub(super) fn on_sent(&mut self, reads: usize) {
-        self.in_flight += reads;
+    #[inline]
+    pub(super) fn on_sent(&mut self, request: &InFlight) {
+        self.in_flight += usize::from(request.is_batched);
+        self.transactions += usize::from(is_users_transaction(request));
     }
 
     #[inline]
-    pub(super) fn on_batched_read_ended(&mut self) {
-        self.in_flight -= 1;
+    pub(super) fn on_ended(&mut self, request: &InFlight) {
+        self.in_flight -= usize::from(request.is_batched);
+        self.transactions -= usize::from(is_users_transaction(request));
     }
 
     /// Takes the length of the reply to any data read.
@@ -107,4 +118,9 @@ impl Batching {
     fn window(&self) -> usize {
         IN_FLIGHT_BYTES / self.largest
     }
+}
+
+#[inline]
+fn is_users_transaction(request: &InFlight) -> bool {
+    request.op.is_transaction() && !matches!(request.origin, Origin::RenewLease)
 }

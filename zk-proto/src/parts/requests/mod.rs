@@ -183,7 +183,6 @@ impl Requests {
 
     /// Appends the next `count` waiting reads as one multi-read.
     pub(crate) fn send_batch(&mut self, now: Instant, count: usize, out: &mut Vec<u8>) {
-        self.batching.iter_mut().for_each(|batching| batching.on_sent(count));
         let xid = self.xid_for(OpCode::MultiRead);
         Writer(out).frame(|out| {
             out.int(xid).int(OpCode::MultiRead.code());
@@ -244,9 +243,7 @@ impl Requests {
         if let Origin::Application(request) = &oldest.origin {
             self.storage.free_before(request.span);
         }
-        if let Some(batching) = self.batching.as_mut().filter(|_| oldest.is_batched) {
-            batching.on_batched_read_ended();
-        }
+        self.batching.iter_mut().for_each(|batching| batching.on_ended(&oldest));
         release_if_empty(&mut self.in_flight);
         Some(oldest)
     }
@@ -328,15 +325,10 @@ impl Requests {
     #[inline]
     fn await_reply(&mut self, sent_at: Instant, xid: i32, op: OpCode, origin: Origin) {
         let is_batched = matches!(&origin, Origin::Application(request) if request.op != op);
-        self.in_flight.push_back(InFlight {
-            origin,
-            op,
-            sent_at,
-            ahead: self.in_flight.len() as u32,
-            early_reply: None,
-            is_batched,
-            xid,
-        });
+        let ahead = self.in_flight.len() as u32;
+        let request = InFlight { origin, op, sent_at, ahead, early_reply: None, is_batched, xid };
+        self.batching.iter_mut().for_each(|batching| batching.on_sent(&request));
+        self.in_flight.push_back(request);
     }
 
     #[inline]
