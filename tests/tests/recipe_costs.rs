@@ -89,7 +89,8 @@ fn tasks_that_wait_for_one_lock_take_memory_in_proportion() {
         })
     });
     println!("{tasks} waiters: {} kB of heap at the peak", heap.bytes_max / 1000);
-    assert!(heap.bytes_max < 10_000 * tasks as u64);
+    // That is 30 MB at the full size. The fixed part is for the connection's buffers.
+    assert!(heap.bytes_max < 9_600 * tasks as u64 + 1_200_000);
 }
 
 #[test]

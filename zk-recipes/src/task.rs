@@ -58,5 +58,7 @@ pub(crate) fn reporting<T, E: From<Error>>(
     report: impl FnOnce(Result<T, E>),
 ) -> impl Future<Output = ()> {
     let mut outcome = scopeguard::guard(Err(Error::from(Cause::DriverStopped).into()), report);
+    // Without the box, the block below would hold the future twice.
+    let work = Box::pin(work);
     async move { *outcome = work.await }
 }

@@ -60,7 +60,7 @@ impl EphemeralNode {
                     _ => error.into(),
                 });
             }
-            let found = self.cleanup.find(&self.retrying()).await?;
+            let found = Box::pin(self.cleanup.find(&self.retrying())).await?;
             if found.len() == count {
                 return Ok((found.into_iter().map(|(path, _)| path).collect(), None));
             }
