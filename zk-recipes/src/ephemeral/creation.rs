@@ -5,8 +5,7 @@ use std::iter::successors;
 use zk_client::{CreateMode, Data, ErrorKind, Op, OpResult};
 
 use super::{
-    name::check_sequence, node::EphemeralNode, removal::Paths, reservation::Reservation,
-    tenure::Tenure, watcher::NodeWatcher,
+    name::check_sequence, node::EphemeralNode, removal::Paths, tenure::Tenure, watcher::NodeWatcher,
 };
 use crate::{
     error::{Error, Result},
@@ -27,9 +26,8 @@ impl EphemeralNode {
         let name = &self.cleanup.name;
         self.cleanup.paths = Paths::Known(paths.clone());
         if name.is_sequential() {
-            if !name.is_unique {
-                self.cleanup.reservation = Some(Reservation::new(&self.session, &paths[0]));
-            }
+            // The next who wants this prefix will get another number.
+            self.cleanup.reservation = None;
             for path in &paths {
                 check_sequence(name.directory(), name.sequence_of(path))?;
             }

@@ -24,6 +24,9 @@ pub(super) struct Cleanup {
     owner: Option<SessionId>,
     /// Once it is known, this tells the node from a later one of the same name and session.
     czxid: Option<i64>,
+    /// The latest transaction that the session had seen before it sent the create. Its other nodes of
+    /// this name are no newer, since those who want one name take turns.
+    zxid_before: i64,
     own_session: RetryingClient,
     /// A server may keep a session's nodes for a while after the client has given the session up.
     any_session: RetryingClient,
@@ -50,6 +53,7 @@ impl Cleanup {
             reservation,
             owner: session.session_id(),
             czxid: None,
+            zxid_before: session.stats().last_zxid,
             own_session: RetryingClient::weak(session),
             any_session: RetryingClient::weak(client),
         }
@@ -182,8 +186,7 @@ impl Cleanup {
         Ok(())
     }
 
-    /// The paths that our nodes may have. Numbered ones that another part of this client has are
-    /// left out.
+    /// The paths that our nodes may have.
     async fn candidates(&self, retrying: &RetryingClient) -> Result<Vec<String>> {
         match &self.paths {
             Paths::None => return Ok(Vec::new()),
@@ -193,9 +196,9 @@ impl Cleanup {
         }
         let directory = self.name.directory();
         let children = retrying.read_settled(|session| session.get_children(directory)).await;
-        let (children, client) = (found(children)?, retrying.session().await?);
+        let children = found(children)?;
         let mut paths: Vec<_> = children.iter().flatten().map(|it| join(directory, it)).collect();
-        paths.retain(|it| self.name.sequence_of(it).is_some() && !Reservation::exists(&client, it));
+        paths.retain(|path| self.name.sequence_of(path).is_some());
         paths.sort_by_key(|path| self.name.sequence_of(path));
         Ok(paths)
     }
@@ -203,7 +206,7 @@ impl Cleanup {
     fn is_ours(&self, stat: &Stat) -> bool {
         self.owner.is_some()
             && stat.ephemeral_owner == self.owner
-            && self.czxid.is_none_or(|czxid| czxid == stat.czxid)
+            && self.czxid.map_or(stat.czxid > self.zxid_before, |czxid| czxid == stat.czxid)
     }
 }
 

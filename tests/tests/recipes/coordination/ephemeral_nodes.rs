@@ -3,7 +3,7 @@
 use futures_lite::future::poll_once;
 use zk_recipes::{EphemeralNode, Error, Hold, Mutex, NodeName, Parents, Queue, Registration};
 use zk_smol::{ErrorKind, Op};
-use zk_tests::wait_until;
+use zk_tests::{Fault, opcode, wait_until};
 
 use crate::site::{Done, Site, expire, proxied, short_lived};
 
@@ -71,4 +71,23 @@ fn a_lock_below_the_clients_own_ephemeral_node_fails() {
         EphemeralNode::create(&site.client, NodeName::exact(&site.path), "").done().unwrap();
     let error = Mutex::new(&site.client, &site.path).lock().done().unwrap_err();
     assert_eq!(error.client_kind(), Some(ErrorKind::NoChildrenForEphemerals));
+}
+
+#[test]
+fn a_number_that_comes_again_while_its_last_removal_is_unconfirmed_is_recognised() {
+    let (site, (proxy, client)) = (Site::persistent(), proxied());
+    let name = NodeName::sequential(&site.below("/n-")).parents(Parents::Persistent);
+    let first = EphemeralNode::create(&client, name.clone(), "").done().unwrap();
+    let unconfirmed = proxy.on(|frame| frame.is_reply(opcode::DELETE), Fault::BlackHole);
+    drop(first);
+    unconfirmed.wait();
+    // As the sweep of a container does, this starts the numbers again.
+    site.client.delete(&site.path).done().unwrap();
+    site.client.create(&site.path, "").done().unwrap();
+    let second = smol::spawn(async move { EphemeralNode::create(&client, name, "").await });
+    site.await_children(1);
+    proxy.cut();
+    proxy.heal();
+    let second = second.done().unwrap();
+    assert_eq!((second.sequence(), site.children().len()), (Some(0), 1));
 }
