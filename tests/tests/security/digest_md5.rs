@@ -1,5 +1,7 @@
 //! SASL with DIGEST-MD5.
 
+use std::time::Duration;
+
 use zk_smol::{Config, DigestMd5, ErrorKind::AuthFailed, FirstConnect, State};
 use zk_tests::{Direction, Fault, Proxy, Server, Setup, opcode, wait_until};
 
@@ -74,14 +76,23 @@ fn a_server_that_demands_sasl_is_reported() {
 fn a_rejection_after_a_reconnect_ends_the_session() {
     for adapter in ADAPTERS {
         let server = Server::start_with(&secured_setup());
-        let client = adapter.connect(as_bob(server.addr(), PASSWORD));
+        // An old server only hangs up, which does not end a session that has logged in before.
+        let (only_hangs_up, config) =
+            (server.version() < [3, 5, 9], as_bob(server.addr(), PASSWORD));
+        let short_lived = config.clone().session_timeout(Duration::from_secs(10));
+        let client = adapter.connect(if only_hangs_up { short_lived } else { config });
         let (_, watch) = finish(client.watch_exists("/absent")).unwrap();
         let jaas = server.dir().join("jaas.conf");
         let changed = std::fs::read_to_string(&jaas).unwrap().replace("sasl-password", "new");
         std::fs::write(jaas, changed).unwrap();
         server.restart();
-        assert_error(&finish(watch).unwrap_err(), AuthFailed, "rejected the SASL credentials");
-        assert_eq!(client.state(), State::AuthFailed);
+        let error = finish(watch).unwrap_err();
+        if only_hangs_up {
+            assert_eq!(client.state(), State::Expired, "{error}");
+        } else {
+            assert_error(&error, AuthFailed, "rejected the SASL credentials");
+            assert_eq!(client.state(), State::AuthFailed);
+        }
     }
 }
 
