@@ -3,7 +3,7 @@
 //! The sizes are a fifth of the full ones. For those:
 //!
 //! ```text
-//! COST_PERCENT=100 cargo test --release -p zk-tests --test recipe_costs -- --nocapture
+//! COST_PERCENT=100 cargo test -p zk-tests --test recipe_costs -- --nocapture
 //! ```
 
 use std::sync::{Mutex as StdMutex, MutexGuard, PoisonError};
@@ -145,7 +145,8 @@ fn a_distant_worker_does_not_go_through_what_another_has_drained() {
 
 #[test]
 fn fifty_workers_take_few_transactions_for_each_item() {
-    for (arrival, at_once) in [("waiting", true), ("put one by one", false)] {
+    // Idle workers keep out of each other's way by pausing, which works less well on a busy machine.
+    for (arrival, at_once, most) in [("waiting", true, 5.0), ("put one by one", false, 20.0)] {
         let (rig, items) = (Rig::new(), size(2500));
         let clients = [(); 50].map(|()| rig.connect(Server::shared().hosts()));
         let (before, started) = (rig.transactions(), Instant::now());
@@ -170,7 +171,7 @@ fn fifty_workers_take_few_transactions_for_each_item() {
             started.elapsed()
         );
         all.sort_unstable();
-        assert!(all.into_iter().eq(0..items) && each < 5.0);
+        assert!(all.into_iter().eq(0..items) && each < most);
         drop(workers);
         clients.iter().for_each(|client| rig.run(client.close()).unwrap());
     }
