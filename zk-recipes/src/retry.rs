@@ -148,6 +148,11 @@ pub(crate) fn is_transient(kind: ErrorKind) -> bool {
     was_not_run(kind) || kind == ErrorKind::OutcomeUnknown
 }
 
+/// Whether a write that failed like this may have been applied, as its reply was lost or unreadable.
+pub(crate) fn may_have_run(kind: ErrorKind) -> bool {
+    matches!(kind, ErrorKind::OutcomeUnknown | ErrorKind::ReplyTooLarge | ErrorKind::Malformed)
+}
+
 /// Whether the failure is transient, and surely left no trace.
 pub(crate) fn was_not_run(kind: ErrorKind) -> bool {
     matches!(kind, ErrorKind::NotSent | ErrorKind::Throttled | ErrorKind::QueueFull)

@@ -10,7 +10,7 @@ use super::{
 use crate::{
     error::{Error, Result},
     path::parent,
-    retry::ConnectionLosses,
+    retry::{ConnectionLosses, may_have_run},
     tree::{Parents, ensure_path},
 };
 
@@ -48,7 +48,7 @@ impl EphemeralNode {
             };
             let name = &self.cleanup.name;
             if error.kind() != ErrorKind::OutcomeUnknown {
-                if !matches!(error.kind(), ErrorKind::Malformed | ErrorKind::ReplyTooLarge) {
+                if !may_have_run(error.kind()) {
                     self.cleanup.paths = Paths::None;
                 }
                 return Err(match error.kind() {

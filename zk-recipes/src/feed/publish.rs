@@ -11,7 +11,7 @@ use zk_client::{Client, Data, ErrorKind, Op};
 use super::layout::{Layout, Meta, encode_bounds, encode_entry};
 use crate::{
     error::{Error, Result, found},
-    retry::{ConnectionLosses, Retry},
+    retry::{ConnectionLosses, Retry, may_have_run},
     retrying::RetryingClient,
 };
 
@@ -86,8 +86,7 @@ impl Append<'_> {
                     conflicts = conflicts.saturating_add(1);
                 }
                 kind => {
-                    use ErrorKind::{Malformed, OutcomeUnknown, ReplyTooLarge};
-                    if matches!(kind, OutcomeUnknown | ReplyTooLarge | Malformed) {
+                    if may_have_run(kind) {
                         // An attempt at a lower index than an earlier one cannot succeed.
                         self.in_doubt = self.in_doubt.max(Some(bounds.end));
                         losses.note(&error);

@@ -1,9 +1,9 @@
 //! Applying many writes, in transactions of a size that the servers take well.
 
 use futures_util::TryFutureExt;
-use zk_client::{Client, ErrorKind, Op, OpResult};
+use zk_client::{Client, Op, OpResult};
 
-use crate::{Error, Tenure};
+use crate::{Error, Tenure, retry::may_have_run};
 
 /// A transaction holds up all other writes, so it is kept well below what the servers allow.
 pub(super) const TRANSACTION_OPS: usize = 1000;
@@ -94,9 +94,7 @@ fn data_len(op: &Op) -> usize {
 }
 
 fn stopped(applied: usize, transaction: &[Op], error: Error) -> PartialWrite<Error> {
-    use ErrorKind::{Malformed, OutcomeUnknown, ReplyTooLarge};
-    let is_unknown =
-        matches!(error.client_kind(), Some(OutcomeUnknown | ReplyTooLarge | Malformed));
+    let is_unknown = error.client_kind().is_some_and(may_have_run);
     let cause = match error {
         Error::Client(error) => match error.op_index() {
             Some(index) => error.with_op_index(applied + index).into(),
