@@ -3,8 +3,9 @@
 //! Every connection asks before it counts as ready, since one address may stand for several
 //! servers. ZooKeeper is sent one harmless request from each release. If it does not know one, it
 //! says so and closes the connection. That is remembered for its address, so an old server costs
-//! one more handshake. The record soon lapses, since sessions outlive upgrades. ClickHouse Keeper would end the session instead, and lists its features in
-//! two nodes.
+//! one more handshake. The record soon lapses, since sessions outlive upgrades.
+//!
+//! ClickHouse Keeper would end the session on such a request, and lists its features in two nodes.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::net::SocketAddr;
