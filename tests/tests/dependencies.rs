@@ -18,14 +18,24 @@ fn zk_smol_pulls_in_nothing_of_tokio() {
 
 #[test]
 fn the_other_libraries_pull_in_no_runtime() {
-    for package in ["zk-proto", "zk-client", "zk-recipes", "zk-sim"] {
+    for package in ["zk-proto", "zk-client", "zk-recipes"] {
         assert_eq!(runtime_crates_of(package), [].into(), "{package}");
     }
 }
 
+#[test]
+fn zk_sim_pulls_in_tokio_only_on_request() {
+    assert_eq!(runtime_crates_with("zk-sim", "--no-default-features"), [].into());
+    assert_eq!(runtime_crates_of("zk-sim"), ["tokio"].into());
+}
+
 /// The parts of either runtime that a package depends on, with all its features.
 fn runtime_crates_of(package: &str) -> BTreeSet<&'static str> {
-    let options = ["--all-features", "--edges=no-dev", "--prefix=none"];
+    runtime_crates_with(package, "--all-features")
+}
+
+fn runtime_crates_with(package: &str, features: &str) -> BTreeSet<&'static str> {
+    let options = [features, "--edges=no-dev", "--prefix=none"];
     let mut cargo = Command::new(env!("CARGO"));
     let output = cargo.args(["tree", "--package", package]).args(options).output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));

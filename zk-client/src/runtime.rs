@@ -6,7 +6,7 @@ use std::{
     net::SocketAddr,
     pin::Pin,
     sync::Arc,
-    time::{Duration, Instant},
+    time::{Duration, Instant, SystemTime},
 };
 
 use futures_io::{AsyncRead, AsyncWrite};
@@ -39,6 +39,12 @@ pub trait Runtime: Send + Sync + 'static {
     /// from its own seed.
     fn random(&self) -> u64 {
         RandomState::new().hash_one(())
+    }
+
+    /// The calendar time, for timestamps that are stored in nodes. No timer depends on it. A
+    /// simulation gives its own.
+    fn system_time(&self) -> SystemTime {
+        SystemTime::now()
     }
 
     /// How long the machine has been suspended in all, where [`now`](Self::now) does not count that
@@ -77,6 +83,10 @@ impl<R: Runtime + ?Sized> Runtime for Arc<R> {
 
     fn random(&self) -> u64 {
         (**self).random()
+    }
+
+    fn system_time(&self) -> SystemTime {
+        (**self).system_time()
     }
 
     fn time_suspended(&self) -> Duration {

@@ -32,6 +32,20 @@ impl State {
     }
 }
 
+impl fmt::Display for State {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Connecting => "connecting",
+            Self::Connected => "connected",
+            Self::ReadOnly => "read-only",
+            Self::Disconnected => "disconnected",
+            Self::Expired => "expired",
+            Self::AuthFailed => "auth-failed",
+            Self::Closed => "closed",
+        })
+    }
+}
+
 /// A session's state, with its cause and enough counters to tell what was missed between two looks.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
