@@ -79,6 +79,10 @@ pub enum Error {
 }
 
 impl Error {
+    pub(crate) fn bad_data(path: &str, reason: impl ToString) -> Self {
+        Self::BadData { path: path.to_owned(), reason: reason.to_string() }
+    }
+
     /// The kind of the client's error, if this is one.
     pub fn client_kind(&self) -> Option<ErrorKind> {
         match self {

@@ -6,6 +6,7 @@
 //! | For | Use |
 //! |---|---|
 //! | The latest value of a node, or of a whole tree | [`follow()`], [`TreeCache`] |
+//! | Configuration in a type of your own | [`follow_with`], and with the `serde` feature `json` |
 //! | Every value, once and in order | [`Feed`] |
 //! | Exclusion | [`Mutex`], [`RwLock`], [`Semaphore`], [`Election`] |
 //! | Who is there | [`Registration`], [`Group`], and with the `discovery` feature `Discovery` |
@@ -32,6 +33,8 @@ mod feed;
 mod follow;
 mod freshness;
 mod group;
+#[cfg(feature = "serde")]
+pub mod json;
 mod lock;
 pub mod path;
 mod queue;
@@ -57,7 +60,7 @@ pub use election::{Candidate, Election, LeaderWatch, Participant, Role};
 pub use ephemeral::{EphemeralNode, Guard, Hold, NodeName, Tenure};
 pub use error::{Error, RequestError, Result, found};
 pub use feed::{Feed, FeedItem, InvalidPosition, Position, Subscription};
-pub use follow::{Follow, Latest, follow};
+pub use follow::{Follow, FollowWith, LastGood, Latest, follow, follow_with};
 pub use group::Group;
 pub use lock::{Mutex, RwLock, Semaphore, WriteGuard};
 pub use queue::{Delivery, Queue};
@@ -70,5 +73,5 @@ pub use tree::{
     delete_tree_with_progress, ensure_path, read_many, try_update, update, update_or_create, walk,
     write_many,
 };
-#[cfg(feature = "discovery")]
+#[cfg(feature = "serde")]
 pub use {serde, serde_json};

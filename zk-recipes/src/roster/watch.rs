@@ -62,10 +62,8 @@ impl<T, E: Display, P: Fn(&str, &Data) -> Result<T, E>> Builder<T, P> {
             None => self.latest.remove(name),
             Some(node) if self.has(name, &node) => {}
             Some(node) => {
-                let value = (self.parse)(name, &node.data).map_err(|reason| Error::BadData {
-                    path: join(&self.path, name),
-                    reason: reason.to_string(),
-                })?;
+                let value = (self.parse)(name, &node.data)
+                    .map_err(|reason| Error::bad_data(&join(&self.path, name), reason))?;
                 self.latest.insert(name, value, node.stat);
             }
         }

@@ -2,8 +2,8 @@
 
 use zk_client::{ErrorKind, EventStream, PersistentWatch, StatusStream};
 use zk_recipes::{
-    Barrier, CacheEvents, Counter, DoubleBarrier, Error, Feed, Follow, LeaderWatch, Mutex, Queue,
-    Retry, RosterWatch, Semaphore, Subscription, Walk, follow,
+    Barrier, CacheEvents, Counter, DoubleBarrier, Error, Feed, Follow, FollowWith, LeaderWatch,
+    Mutex, Queue, Retry, RosterWatch, Semaphore, Subscription, Walk, follow,
 };
 use zk_sim::simulation::Simulation;
 
@@ -12,6 +12,7 @@ use crate::stage::actor;
 const _: () = {
     const fn is_send_and_sync<T: Send + Sync>() {}
     is_send_and_sync::<(CacheEvents, Follow, LeaderWatch, RosterWatch<u8>, Subscription, Walk)>();
+    is_send_and_sync::<FollowWith<u8>>();
     is_send_and_sync::<(EventStream, PersistentWatch, StatusStream)>();
 };
 

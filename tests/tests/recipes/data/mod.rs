@@ -7,6 +7,7 @@ mod feed;
 mod follow;
 mod group;
 mod helpers;
+mod json;
 mod membership;
 mod registration;
 mod write_many;

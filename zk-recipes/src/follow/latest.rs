@@ -31,10 +31,8 @@ use crate::{
 /// # }
 /// ```
 pub fn follow(client: &Client, path: &str) -> Follow {
-    let (retrying, path, freshness) =
-        (RetryingClient::new(client), path.to_owned(), Freshness::new(client));
-    let follower =
-        Follower { retrying, path, freshness: freshness.clone(), watch: None, last: None };
+    let follower = Follower::new(client, path);
+    let freshness = follower.freshness.clone();
     Follow(SourceStream::new(follower), freshness)
 }
 
@@ -67,10 +65,10 @@ pub struct Latest {
     pub recreated: bool,
 }
 
-struct Follower {
+pub(super) struct Follower {
     retrying: RetryingClient,
-    path: String,
-    freshness: Freshness,
+    pub(super) path: String,
+    pub(super) freshness: Freshness,
     watch: Option<Watch>,
     /// What the previous item showed, once there was one.
     last: Option<Option<Stat>>,
@@ -104,6 +102,11 @@ impl Source for Follower {
 }
 
 impl Follower {
+    pub(super) fn new(client: &Client, path: &str) -> Self {
+        let (retrying, freshness) = (RetryingClient::new(client), Freshness::new(client));
+        Self { retrying, path: path.to_owned(), freshness, watch: None, last: None }
+    }
+
     /// Reads the node, and leaves a watch for whatever happens to it next.
     async fn read(&mut self) -> Result<Option<Node>> {
         let Self { retrying, path, .. } = self;
