@@ -23,8 +23,8 @@ impl EphemeralNode {
     pub(crate) async fn send(&mut self, data: &Data, others: &[Op]) -> Result<()> {
         // The box keeps this large state out of the futures that go on to wait for long.
         let (paths, czxid) = Box::pin(self.create_once(data, others)).await?;
+        self.cleanup.note_created(&self.session, &paths, czxid);
         let name = &self.cleanup.name;
-        self.cleanup.paths = Paths::Known(paths.clone());
         if name.is_sequential() {
             // The next who wants this prefix will get another number.
             self.cleanup.reservation = None;
@@ -33,7 +33,8 @@ impl EphemeralNode {
             }
         }
         let (is_unique, reservation) = (name.is_unique, self.cleanup.reservation.take());
-        let watcher = NodeWatcher::start(&self.session, &paths, czxid, reservation);
+        let czxids = self.cleanup.czxids.clone();
+        let watcher = NodeWatcher::start(&self.session, &paths, czxids, reservation);
         self.tenure = Some(Tenure::new(&self.session, paths, is_unique, watcher));
         Ok(())
     }

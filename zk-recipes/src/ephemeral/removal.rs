@@ -1,6 +1,6 @@
 //! Removing what an ephemeral node has left on the server, however its owner ends.
 
-use std::sync::Arc;
+use std::{ops::RangeInclusive, sync::Arc};
 
 use futures_util::future::join_all;
 use zk_client::{Cause, Client, Error, ErrorKind, Op, Result, SessionId, Stat};
@@ -22,11 +22,9 @@ pub(super) struct Cleanup {
     pub(super) paths: Paths,
     pub(super) reservation: Option<Reservation>,
     owner: Option<SessionId>,
-    /// Once it is known, this tells the node from a later one of the same name and session.
-    czxid: Option<i64>,
-    /// The latest transaction that the session had seen before it sent the create. Its other nodes of
-    /// this name are no newer, since those who want one name take turns.
-    zxid_before: i64,
+    /// The transactions that may have created the node. The session's other nodes of this name are
+    /// older or newer, since those who want one name take turns.
+    pub(super) czxids: RangeInclusive<i64>,
     own_session: RetryingClient,
     /// A server may keep a session's nodes for a while after the client has given the session up.
     any_session: RetryingClient,
@@ -52,8 +50,7 @@ impl Cleanup {
             paths: Paths::None,
             reservation,
             owner: session.session_id(),
-            czxid: None,
-            zxid_before: session.stats().last_zxid,
+            czxids: session.stats().last_zxid + 1..=i64::MAX,
             own_session: RetryingClient::weak(session),
             any_session: RetryingClient::weak(client),
         }
@@ -61,6 +58,18 @@ impl Cleanup {
 
     pub(super) fn forget(&mut self) {
         self.paths = Paths::None;
+    }
+
+    /// Takes the news that the nodes exist, with their `czxid` if that came with it.
+    pub(super) fn note_created(&mut self, session: &Client, paths: &[String], czxid: Option<i64>) {
+        self.paths = Paths::Known(paths.to_vec());
+        let last_zxid = session.stats().last_zxid;
+        match czxid {
+            Some(czxid) => self.czxids = czxid..=czxid,
+            // A session that has been renewed counts its transactions from the start again.
+            None if session.session_id() != self.owner => {}
+            None => self.czxids = *self.czxids.start()..=last_zxid,
+        }
     }
 
     /// The nodes that are ours, in the order of their creation.
@@ -73,14 +82,18 @@ impl Cleanup {
             let stats = join_all(paths.iter().map(|path| session.exists(path)));
             async { stats.await.into_iter().collect::<Result<Vec<_>>>() }
         };
-        let stats = retrying.read_settled(look).await?;
+        let stats = match self.paths {
+            // The listing has settled the create already.
+            Paths::Unknown if self.name.is_sequential() => retrying.idempotent(look).await?,
+            _ => retrying.read_settled(look).await?,
+        };
         let nodes = paths.into_iter().zip(stats).filter_map(|(path, stat)| Some((path, stat?)));
         Ok(nodes.filter(|(_, stat)| self.is_ours(stat)).collect())
     }
 
     /// See [`EphemeralNode::remove_with`](super::EphemeralNode::remove_with).
     pub(super) async fn delete_with(&mut self, czxid: i64, ops: &[Op]) -> Result<bool> {
-        self.czxid = Some(czxid);
+        self.czxids = czxid..=czxid;
         let Paths::Known(paths) = self.paths.clone() else { return Ok(false) };
         let (retrying, mut unanswered) = (self.own_session.clone(), None);
         let ops: Vec<_> = ops.iter().cloned().chain(paths.iter().map(Op::delete)).collect();
@@ -112,7 +125,7 @@ impl Cleanup {
     ) {
         let outcome = removal.outcome.clone();
         if let Some(watcher) = &watcher {
-            (self.czxid, self.reservation) = (watcher.czxid(), watcher.take_reservation());
+            (self.czxids, self.reservation) = (watcher.czxids(), watcher.take_reservation());
             if watcher.is_deleted() && self.name.prefixes.len() == 1 {
                 self.forget();
             }
@@ -206,7 +219,7 @@ impl Cleanup {
     fn is_ours(&self, stat: &Stat) -> bool {
         self.owner.is_some()
             && stat.ephemeral_owner == self.owner
-            && self.czxid.map_or(stat.czxid > self.zxid_before, |czxid| czxid == stat.czxid)
+            && self.czxids.contains(&stat.czxid)
     }
 }
 

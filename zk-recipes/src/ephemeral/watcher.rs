@@ -5,6 +5,7 @@
 
 use std::{
     future::poll_fn,
+    ops::RangeInclusive,
     pin::Pin,
     sync::Arc,
     task::{Context, Poll, Waker},
@@ -35,7 +36,8 @@ pub(super) struct NodeWatcher {
 struct State {
     nodes: Vec<NodeWatch>,
     owner: Option<SessionId>,
-    czxid: Option<i64>,
+    /// The transactions that may have created the nodes. Their first stat leaves one.
+    czxids: RangeInclusive<i64>,
     hold: Hold,
     /// Whether the server has shown a node to be gone, or to be another one.
     is_deleted: bool,
@@ -57,20 +59,20 @@ enum NodeWatch {
 }
 
 impl NodeWatcher {
-    /// A create's reply that gave the `czxid` shows the nodes to be ours, so then the watches need
-    /// not be waited for. Their requests go ahead of any that the holder makes.
+    /// Once the `czxid` is known, the nodes are known to be ours, so then the watches need not be
+    /// waited for. Their requests go ahead of any that the holder makes.
     pub(super) fn start(
         session: &Client,
         paths: &[String],
-        czxid: Option<i64>,
+        czxids: RangeInclusive<i64>,
         reservation: Option<Reservation>,
     ) -> Self {
         let session = session.with_request_timeout(None);
         let state = Arc::new(Watched::new(State {
             nodes: request_watches(&session, paths),
             owner: session.session_id(),
-            czxid,
-            hold: if czxid.is_some() { Hold::Held } else { Hold::InDoubt },
+            hold: if czxids.start() == czxids.end() { Hold::Held } else { Hold::InDoubt },
+            czxids,
             is_deleted: false,
             reservation,
             failure: None,
@@ -97,7 +99,12 @@ impl NodeWatcher {
     }
 
     pub(super) fn czxid(&self) -> Option<i64> {
-        self.state.lock().czxid
+        let (first, last) = self.czxids().into_inner();
+        (first == last).then_some(first)
+    }
+
+    pub(super) fn czxids(&self) -> RangeInclusive<i64> {
+        self.state.lock().czxids.clone()
     }
 
     pub(super) fn is_deleted(&self) -> bool {
@@ -150,8 +157,11 @@ impl State {
                 && let Poll::Ready(reply) = Pin::new(call).poll(&mut cx)
             {
                 *node = reply.map_or_else(NodeWatch::Interrupted, |(_, stat, watch)| {
-                    self.is_deleted |= stat.ephemeral_owner != self.owner
-                        || *self.czxid.get_or_insert(stat.czxid) != stat.czxid;
+                    if stat.ephemeral_owner == self.owner && self.czxids.contains(&stat.czxid) {
+                        self.czxids = stat.czxid..=stat.czxid;
+                    } else {
+                        self.is_deleted = true;
+                    }
                     NodeWatch::Set(watch)
                 });
             }

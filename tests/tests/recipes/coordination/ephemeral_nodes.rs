@@ -91,3 +91,32 @@ fn a_number_that_comes_again_while_its_last_removal_is_unconfirmed_is_recognised
     let second = second.done().unwrap();
     assert_eq!((second.sequence(), site.children().len()), (Some(0), 1));
 }
+
+#[test]
+fn a_node_whose_stat_was_never_seen_is_not_mistaken_for_a_later_one_of_its_number() {
+    for is_given_up in [true, false] {
+        let (site, (proxy, client)) = (Site::new(), proxied());
+        // Its container is made in the same multi, whose reply has no stat. The watch's reply has.
+        let name = NodeName::sequential(&site.below("/n-"));
+        let stat = proxy.on(|frame| frame.is_reply(opcode::GET_CHILDREN2), Fault::BlackHole);
+        let first = EphemeralNode::create(&client, name.clone(), "").done().unwrap();
+        stat.wait();
+        let anew = [Op::delete(first.path()), Op::delete(&site.path), Op::create(&site.path, "")];
+        site.client.multi(&anew).done().unwrap();
+        let (removal, first) = match is_given_up {
+            true => (Some(first.release()), None),
+            false => (None, Some(first)),
+        };
+        let second = smol::spawn(async move { EphemeralNode::create(&client, name, "").await });
+        site.await_children(1);
+        proxy.cut();
+        proxy.heal();
+        let second = second.done().unwrap();
+        if let Some(first) = first {
+            assert!(matches!(first.tenure().done(), Err(Error::Lost { .. })));
+            first.release().done().unwrap();
+        }
+        removal.into_iter().for_each(|removal| removal.done().unwrap());
+        assert_eq!((second.sequence(), site.children().len()), (Some(0), 1));
+    }
+}
