@@ -1,8 +1,7 @@
 //! How many requests may be in flight while the lease is wanted.
 //!
-//! The server answers in order, so the lease's renewal waits behind every reply that is due. Each
-//! of its two transactions has a twelfth of the session timeout to get through, and the window aims
-//! to drain in half of that.
+//! The server answers in order, so the lease's renewal waits behind every reply that is due. So
+//! the window aims to drain in the time that the lease can spare for one round trip.
 //!
 //! The size of a reply is not known until it comes. So each burst of requests starts with as many
 //! as would drain in time if every node were as large as a node can be. The window then grows with
@@ -37,9 +36,9 @@ struct Round {
 }
 
 impl Pacing {
-    pub(crate) fn window(&self, session_timeout: Duration) -> usize {
+    pub(crate) fn window(&self, drain_time: Duration) -> usize {
         self.window.unwrap_or_else(|| {
-            let bytes = self.rate.max(ASSUMED_RATE) * drain_time(session_timeout);
+            let bytes = self.rate.max(ASSUMED_RATE) * drain_time.as_secs_f64();
             (bytes as usize / DEFAULT_MAX_BUFFER).max(1)
         })
     }
@@ -63,15 +62,15 @@ impl Pacing {
     }
 
     #[inline]
-    pub(crate) fn on_answer(&mut self, now: Instant, received: u64, session_timeout: Duration) {
+    pub(crate) fn on_answer(&mut self, now: Instant, received: u64, drain_time: Duration) {
         let is_over = |round: &mut Round| {
             round.unanswered -= 1;
             round.unanswered == 0
         };
         let Some(round) = self.round.take_if(is_over) else { return };
         let took = now.saturating_duration_since(round.started).as_secs_f64().max(1e-6);
-        let sustainable = (round.requests as f64 * drain_time(session_timeout) / took) as usize;
-        let grown = self.window(session_timeout).max(round.requests.saturating_mul(GROWTH));
+        let sustainable = (round.requests as f64 * drain_time.as_secs_f64() / took) as usize;
+        let grown = self.window(drain_time).max(round.requests.saturating_mul(GROWTH));
         self.window = Some(sustainable.min(grown).max(1));
         self.rate = (received - round.received_before) as f64 / took;
     }
@@ -80,9 +79,4 @@ impl Pacing {
     pub(crate) fn on_idle(&mut self) {
         self.window = None;
     }
-}
-
-/// The seconds in which what is in flight should be answered.
-fn drain_time(session_timeout: Duration) -> f64 {
-    session_timeout.as_secs_f64() / 24.0
 }

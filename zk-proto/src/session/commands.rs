@@ -42,6 +42,9 @@ impl Session {
     /// Says whether anything depends on the [`lease`](Self::lease). While something does, the
     /// session renews it with about eight small transactions in each session timeout, and
     /// limits the requests in flight so that the renewal is not held up behind their replies.
+    ///
+    /// On a server that may be an observer, a lease that has lapsed takes a quarter of the timeout to
+    /// come back. So once it has been wanted, the session keeps ready for the next time with syncs.
     pub fn want_lease(&mut self, is_wanted: bool) {
         self.lease.set_wanted(is_wanted);
     }

@@ -8,7 +8,7 @@ use crate::parts::lifecycle::{Accepted, Handshake};
 use crate::parts::requests::Origin;
 use crate::sasl::{Exchange, Failure, Job, JobOutput, Step};
 use crate::wire::{OpCode, Packet, jute::Reader};
-use crate::{Action, Host, Link, LinkError, Request, Response};
+use crate::{Action, Host, Link, LinkError, Request, Response, SessionId};
 
 impl Session {
     /// Answers [`Action::Resolve`].
@@ -82,12 +82,8 @@ impl Session {
                 if let Some(address) = self.connector.hosts().address() {
                     self.capabilities.on_handshake(now, address, &response);
                 }
-                self.lease.on_handshake(
-                    now,
-                    sent_at,
-                    self.lifecycle.shortest_timeout(),
-                    accepted.is_new,
-                );
+                let opened_here = accepted.is_new.then_some(SessionId(response.session_id));
+                self.lease.on_handshake(sent_at, self.lifecycle.shortest_timeout(), opened_here);
                 self.connection.authenticate(accepted);
                 match self.authentication.start_sasl(self.connector.hosts().current()) {
                     Some(job) => self.run_sasl(job),

@@ -136,7 +136,7 @@ impl Session {
         self.pacing.on_answer(
             now,
             self.connection.traffic().bytes_received,
-            self.lifecycle.shortest_timeout(),
+            self.lease.drain_time(),
         );
         if op.is_transaction() && answer.err == 0 {
             self.lease.on_commit(now, sent_at);
@@ -171,7 +171,9 @@ impl Session {
                 self.capabilities.on_answer(question, &answer.body);
                 self.ask_questions(now);
             }
-            Origin::RenewLease => self.lease.finish_renewal(now, answer.err == 0),
+            Origin::RenewLease(step) => {
+                self.lease.finish_step(now, step, sent_at, answer.err, &answer.body)
+            }
             Origin::CloseSession => self.finish_closing(true),
             Origin::TimedOut { .. } | Origin::Credential | Origin::ReleaseWatches => {}
         }

@@ -3,6 +3,7 @@
 use std::time::Instant;
 
 use super::Session;
+use crate::parts::lease::RenewalStep;
 use crate::parts::requests::{Effect, Origin, Plan};
 use crate::wire::{OpCode, Packet};
 use crate::{Bytes, EnsembleConfig, Op, Request, WatchType};
@@ -18,11 +19,8 @@ impl Session {
         // A request whose deadline has passed must not be sent, so its timer goes first.
         if stays && self.requests.deadline().is_none_or(|deadline| now < deadline) {
             let is_paced = self.lease.is_wanted() && self.can_have_lease();
-            let window = if is_paced {
-                self.pacing.window(self.lifecycle.shortest_timeout())
-            } else {
-                usize::MAX
-            };
+            let window =
+                if is_paced { self.pacing.window(self.lease.drain_time()) } else { usize::MAX };
             while let room @ 1.. = window.saturating_sub(self.requests.in_flight().len())
                 && self.connection.wants_output()
                 && !self.is_close_sent()
@@ -107,11 +105,17 @@ impl Session {
         }
     }
 
-    /// A check changes nothing. It takes a quorum even if it fails, as when `/` may not be read.
     pub(super) fn renew_lease(&mut self, now: Instant) {
-        self.lease.begin_renewal();
-        let check = Request::Multi(vec![Op::check_exists("/")].into());
-        self.send(now, Packet::Request(check), Origin::RenewLease);
+        let step = self.lease.begin_step();
+        let request = match step {
+            RenewalStep::ReadConfig => {
+                Request::GetData { path: EnsembleConfig::PATH, watch: false }
+            }
+            RenewalStep::Sync => Request::Sync { path: "/" },
+            // A check changes nothing. It takes a quorum even if it fails, as when `/` may not be read.
+            RenewalStep::Transaction => Request::Multi(vec![Op::check_exists("/")].into()),
+        };
+        self.send(now, Packet::Request(request), Origin::RenewLease(step));
     }
 
     /// Sends a request of the session's own.

@@ -27,6 +27,7 @@ pub mod xid {
 /// The error codes that the session itself acts on.
 pub(crate) mod code {
     pub(crate) const UNIMPLEMENTED: i32 = -6;
+    pub(crate) const NO_NODE: i32 = -101;
     pub(crate) const AUTH_FAILED: i32 = -115;
     pub(crate) const NOT_READ_ONLY: i32 = -119;
     pub(crate) const NO_WATCHER: i32 = -121;

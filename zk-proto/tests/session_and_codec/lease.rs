@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use zk_proto::{ErrorKind, EventKind, Op, Request, Session, wire::OpCode};
+use zk_proto::{EnsembleConfig, ErrorKind, EventKind, Op, Request, Session, wire::OpCode};
 
 use crate::support::{
     MS, Peer, T, body, config,
@@ -10,6 +10,7 @@ use crate::support::{
 };
 
 const LEASE: Duration = Duration::from_secs(20);
+const VOTERS: &str = "server.1=a:2888:3888\nserver.2=b:2888:3888\nserver.3=c:2888:3888\n";
 
 #[test]
 fn no_reply_without_a_quorum_extends_the_lease() {
@@ -92,11 +93,13 @@ fn an_idle_session_has_its_lease_two_round_trips_after_asking_and_keeps_it() {
         let mut peer = Peer::connected();
         transactions_in(&mut peer, idle_for, |_| {});
         peer.session.want_lease(true);
-        for _ in 0..2 {
-            peer.call(Session::handle_timeout);
-            peer.expect_sent([Request::Multi(vec![Op::check_exists("/")].into())]);
-            peer.reply(&[]);
-        }
+        peer.call(Session::handle_timeout);
+        peer.expect_sent([get(EnsembleConfig::PATH), check()]);
+        peer.reply(&body::node(VOTERS));
+        peer.reply(&[]);
+        peer.call(Session::handle_timeout);
+        peer.expect_sent([check()]);
+        peer.reply(&[]);
         transactions_in(&mut peer, T, |peer| assert!(peer.session.lease() > Some(peer.now)));
     }
 }
@@ -107,8 +110,10 @@ fn a_refused_renewal_is_repeated_after_a_pause() {
     transactions_in(&mut peer, T, |_| {});
     peer.session.want_lease(true);
     peer.call(Session::handle_timeout);
+    peer.reply(&body::node(VOTERS));
     peer.fail(ErrorKind::Throttled);
-    assert_eq!((peer.sent_ops(), peer.next_timer()), (vec![OpCode::Multi], T / 64));
+    let sent = vec![OpCode::GetData, OpCode::Multi];
+    assert_eq!((peer.sent_ops(), peer.next_timer()), (sent, T / 64));
     peer.reply(&[]);
     peer.call(Session::handle_timeout);
     peer.reply(&[]);
@@ -171,7 +176,105 @@ fn the_lease_ends_when_a_close_begins() {
     assert_eq!(peer.session.lease(), None);
 }
 
-/// Answers everything for so long, calling `each_turn` often, and counts the multis.
+#[test]
+fn only_a_server_that_may_be_an_observer_makes_a_lapsed_lease_wait() {
+    let own_id = Peer::connected().session.status().session_id.unwrap().0 >> 56;
+    let observer = |id| Ok(format!("server.77=a:2888:3888\nserver.{id}=b:2888:3888:observer"));
+    for (config, has_resumed, waits) in [
+        (Ok(String::new()), true, false),
+        (Ok(VOTERS.into()), true, false),
+        (Err(ErrorKind::NoNode), true, false),
+        (observer(own_id + 1), false, false),
+        (observer(own_id + 1), true, true),
+        (observer(own_id), false, true),
+        (observer(own_id + 256), false, true),
+        (Ok("no config".into()), false, true),
+        (Err(ErrorKind::NoAuth), false, true),
+    ] {
+        let mut peer = Peer::connected();
+        if has_resumed {
+            peer.hang_up();
+            peer.accept();
+            peer.grant_with(|_| {});
+        }
+        transactions_in(&mut peer, T * 2, |_| {});
+        peer.session.want_lease(true);
+        peer.call(Session::handle_timeout);
+        match &config {
+            Ok(config) => peer.reply(&body::node(config)),
+            Err(kind) => peer.fail(*kind),
+        }
+        transactions_in(&mut peer, T / 4 - T / 100, |_| {});
+        assert_eq!(peer.session.lease() < Some(peer.now), waits, "{config:?}, {has_resumed}");
+        transactions_in(&mut peer, T / 30, |_| {});
+        transactions_in(&mut peer, T * 2, |peer| assert!(peer.session.lease() > Some(peer.now)));
+    }
+}
+
+#[test]
+fn on_an_observer_a_wanted_lease_never_runs_out_whenever_the_application_writes() {
+    for period in [3, 17, 40, 70, 76, 100, 140, 190, 260, usize::MAX] {
+        let (mut peer, mut turn) = (on_an_observer(), 0);
+        let transactions = transactions_in(&mut peer, T * 10, |peer| {
+            assert!(peer.session.lease().unwrap() >= peer.now + T / 15, "{period}");
+            turn += 1;
+            if turn % period == 0 {
+                peer.submit(delete("/a"));
+            }
+        });
+        assert!(transactions <= 168, "{transactions}");
+    }
+}
+
+#[test]
+fn on_an_observer_a_second_lease_takes_one_round_trip_and_no_transaction_in_between() {
+    for idle_for in (0..20).map(|step| T * 2 + T * step / 60) {
+        let mut peer = on_an_observer();
+        peer.session.want_lease(false);
+        let lapsed = peer.session.lease();
+        assert_eq!(transactions_in(&mut peer, idle_for, |_| {}), 0);
+        assert_eq!(peer.session.lease(), lapsed, "a deposed leader answers syncs too");
+        peer.session.want_lease(true);
+        peer.call(Session::handle_timeout);
+        peer.expect_sent([check()]);
+        peer.reply(&[]);
+        assert!(peer.session.lease() > Some(peer.now));
+    }
+}
+
+#[test]
+fn on_a_voter_a_lease_that_is_no_longer_wanted_costs_nothing() {
+    let mut peer = Peer::connected();
+    peer.session.want_lease(true);
+    transactions_in(&mut peer, T, |_| {});
+    peer.session.want_lease(false);
+    for _ in 0..10 {
+        peer.advance(T / 3);
+        assert_eq!(peer.sent_ops(), [OpCode::Ping]);
+        peer.reply_to_all();
+    }
+}
+
+/// A session that wants its lease, and has read that its server is an observer.
+fn on_an_observer() -> Peer {
+    let mut peer = Peer::connected();
+    let id = peer.session.status().session_id.unwrap().0 >> 56;
+    peer.session.want_lease(true);
+    transactions_in(&mut peer, T / 2 - T / 300, |_| {});
+    peer.advance(T / 300);
+    assert_eq!(peer.sent_ops()[0], OpCode::GetData);
+    peer.reply(&body::node(format!("server.{id}=a:2888:3888:observer")));
+    peer.reply_to_all();
+    transactions_in(&mut peer, T, |peer| assert!(peer.session.lease() > Some(peer.now)));
+    peer
+}
+
+fn check() -> Request<'static> {
+    Request::Multi(vec![Op::check_exists("/")].into())
+}
+
+/// Answers everything for so long, calling `each_turn` often, and counts the multis. Every node is
+/// empty, as the config of a standalone server is.
 fn transactions_in(peer: &mut Peer, time: Duration, mut each_turn: impl FnMut(&mut Peer)) -> usize {
     let (end, mut multis) = (peer.now + time, 0);
     while peer.now < end {

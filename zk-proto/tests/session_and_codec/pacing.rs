@@ -3,7 +3,7 @@
 use std::{collections::VecDeque, time::Duration};
 
 use zk_proto::{
-    Request, Session,
+    EnsembleConfig, Request, Session,
     wire::{OpCode, Packet},
 };
 
@@ -47,17 +47,34 @@ fn nothing_is_held_back_while_the_lease_is_not_wanted() {
     assert_eq!(peer.sent().len(), 1000);
 }
 
+#[test]
+fn pipelined_reads_leave_the_lease_valid_on_an_observer_too() {
+    for (count, size) in [(200, 500_000), (100_000, 1_000)] {
+        SlowLink::new(10, true).with_an_observer().run(count, || get("/a"), size);
+    }
+}
+
 /// A session that wants its lease, on a link of one capacity for both directions.
 struct SlowLink {
     peer: Peer,
     bytes_a_second: f64,
+    /// What `/zookeeper/config` holds, and how much of the lease must always be left.
+    members: String,
+    margin: Duration,
 }
 
 impl SlowLink {
     fn new(megabits: u32, coalesce: bool) -> Self {
         let mut peer = Peer::connected_with(config(|config| config.coalesce_reads = coalesce));
         peer.session.want_lease(true);
-        Self { peer, bytes_a_second: f64::from(megabits) * 125_000.0 }
+        let bytes_a_second = f64::from(megabits) * 125_000.0;
+        // A renewal starts with `T/6` left, and each of its two transactions may wait for `T/24`.
+        Self { peer, bytes_a_second, members: String::new(), margin: T / 16 }
+    }
+
+    fn with_an_observer(self) -> Self {
+        let id = self.peer.session.status().session_id.unwrap().0 >> 56;
+        Self { members: format!("server.{id}=a:2888:3888:observer"), margin: T / 32, ..self }
     }
 
     /// Submits all the requests at once, and tells how long they took. Nodes have this `size`.
@@ -77,6 +94,9 @@ impl SlowLink {
                     Packet::Request(Request::MultiRead(reads)) => {
                         body::multi(vec![(4, node.clone()); reads.len()])
                     }
+                    Packet::Request(Request::GetData { path: EnsembleConfig::PATH, .. }) => {
+                        body::node(&self.members)
+                    }
                     _ if frame.op() == OpCode::GetData => node.clone(),
                     _ => body::multi([]),
                 };
@@ -87,8 +107,10 @@ impl SlowLink {
             }
             let timer = peer.session.poll_timeout().unwrap();
             peer.now = replies.front().map_or(timer, |(due, _)| timer.min(*due)).max(peer.now);
-            // A renewal starts with `T/6` left, and each of its two transactions may wait for `T/24`.
-            assert!(peer.session.lease() > Some(peer.now + T / 16), "late after {done} replies");
+            assert!(
+                peer.session.lease() > Some(peer.now + self.margin),
+                "late after {done} replies"
+            );
             match replies.front() {
                 Some((due, _)) if *due <= peer.now => {
                     peer.reply(&replies.pop_front().unwrap().1);

@@ -57,6 +57,21 @@ impl Default for ServerConfig {
     }
 }
 
+impl ServerConfig {
+    /// The data of `/zookeeper/config`, which on a standalone server is empty.
+    pub(super) fn members(&self) -> String {
+        if self.servers == 1 {
+            return String::new();
+        }
+        let line = |server| {
+            let votes = server < self.servers - self.observers;
+            let role = if votes { "participant" } else { "observer" };
+            format!("server.{}=zk{server}:2888:3888:{role};0.0.0.0:2181\n", server + 1)
+        };
+        (0..self.servers).map(line).chain(["version=0".into()]).collect()
+    }
+}
+
 /// A ZooKeeper release line, or another server that speaks its protocol.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]

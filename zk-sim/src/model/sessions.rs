@@ -3,9 +3,6 @@ use std::time::Duration;
 
 use super::deadlines::Deadlines;
 
-/// Real ids start with the number of the server that issued them.
-const FIRST_ID: i64 = 0x0100_0000_0000_0001;
-
 #[derive(Debug)]
 pub(super) struct Session {
     /// The timeout that it was opened with. Only this one is in the log, so a new leader knows
@@ -24,7 +21,7 @@ pub(super) struct Session {
 /// The sessions that are live according to the log.
 #[derive(Debug)]
 pub(super) struct Sessions {
-    next_id: i64,
+    opened: i64,
     pub(super) live: BTreeMap<i64, Session>,
 }
 
@@ -36,12 +33,13 @@ pub(super) struct SessionTracker {
 
 impl Sessions {
     pub(super) fn new() -> Self {
-        Self { next_id: FIRST_ID, live: BTreeMap::new() }
+        Self { opened: 0, live: BTreeMap::new() }
     }
 
     pub(super) fn open(&mut self, owner: usize, first_timeout: Duration, now: Duration) -> i64 {
-        let id = self.next_id;
-        self.next_id += 1;
+        self.opened += 1;
+        // The first byte is the id of the server that issues it. Those ids count from 1.
+        let id = (owner as i64 + 1) << 56 | self.opened;
         let session = Session {
             first_timeout,
             owner,

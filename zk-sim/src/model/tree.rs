@@ -5,7 +5,7 @@ use std::time::Duration;
 use siphasher::sip::SipHasher13;
 
 use super::acl::{self, Acl};
-use super::config::Version;
+use super::config::{ServerConfig, Version};
 use super::log::{Change, Lifetime, Transaction};
 use super::path;
 use super::wire::Writer;
@@ -116,7 +116,8 @@ impl Tree {
         self.ephemerals.get(&session).into_iter().flatten().map(|path| &**path)
     }
 
-    pub(super) fn new(epoch: Duration, version: Version) -> Self {
+    pub(super) fn new(config: &ServerConfig) -> Self {
+        let (&ServerConfig { epoch, version, .. }, members) = (config, config.members());
         let mut tree = Self { nodes: BTreeMap::new(), ephemerals: BTreeMap::new(), epoch, version };
         let system: &[(&str, &[u8])] = match version {
             Version::Keeper => &path::KEEPER_SYSTEM,
@@ -126,6 +127,7 @@ impl Tree {
             let (path, is_config) = (Arc::<str>::from(path), path == path::CONFIG);
             let acl = Acl::anyone(if is_config { acl::READ } else { acl::ALL });
             let acl = (version != Version::Keeper).then_some(acl).into_iter().collect();
+            let data = if is_config { members.as_bytes() } else { data };
             let mut node = Node::new(Some(data.into()), acl, Lifetime::Persistent, 0, 0);
             node.aversion = if is_config { -1 } else { 0 };
             if let Some(parent) = path::parent(&path) {

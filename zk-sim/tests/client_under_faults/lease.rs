@@ -67,6 +67,41 @@ fn a_write_that_overtakes_its_followers_report_does_not_extend_a_lease() {
     report.assert_reached(&["a session expired after its lease"]);
 }
 
+/// An observer's report waits at its follower for the leader's next ping, and transactions do not.
+#[test]
+fn writes_that_overtake_an_observers_report_at_its_follower_do_not_extend_a_lease() {
+    let (observer, timeout) = (3, Duration::from_secs(4));
+    let (servers, observers, observer_masters, tick) = (4, 1, true, timeout / 2);
+    let servers =
+        ServerConfig { servers, observers, observer_masters, tick, ..ServerConfig::default() };
+    let simulation = Simulation::new().servers(servers).session_timeout(timeout).only(&[]);
+    let report = simulation.seeds(200).run(async |world| {
+        let config = Config::new(format!("zk{observer}")).session_timeout(timeout);
+        let client = world.process("holder").connect(config).await.unwrap();
+        let up_to = |longest: Duration| world.sleep(longest * world.below(100) as u32 / 100);
+        if world.one_in(2) {
+            drop(client.hold_lease());
+        }
+        up_to(3 * timeout).await;
+
+        let block = |is_blocked| {
+            world.model(|model| (0..3).for_each(|to| model.set_blocked(observer, to, is_blocked)));
+        };
+        block(true);
+        up_to(timeout * 5 / 4).await;
+        block(false);
+        check_lease(&world, &client);
+        up_to(timeout / 4).await;
+        world.model(|model| {
+            // The observer learns from the first follower.
+            model.set_partitioned(1, true);
+            model.set_partitioned(observer, true);
+        });
+        world.eventually("the session expires", |model| model.sessions().len() == 0).await;
+    });
+    report.assert_reached(&["a session expired after its lease"]);
+}
+
 #[test]
 fn an_early_expiry_breaks_a_lease() {
     let simulation = Simulation::new().only(&[Fault::EarlyExpiry]);

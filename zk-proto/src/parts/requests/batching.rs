@@ -122,5 +122,5 @@ impl Batching {
 
 #[inline]
 fn is_users_transaction(request: &InFlight) -> bool {
-    request.op.is_transaction() && !matches!(request.origin, Origin::RenewLease)
+    request.op.is_transaction() && !matches!(request.origin, Origin::RenewLease(_))
 }

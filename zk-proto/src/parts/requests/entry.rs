@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Instant};
 
 use super::{Effect, storage::Span};
 use crate::opcode::{OpCode, Operations};
-use crate::parts::{capabilities::Question, connection::Body};
+use crate::parts::{capabilities::Question, connection::Body, lease::RenewalStep};
 use crate::{Bytes, Scope, Token, sasl::Exchange};
 
 /// A request of the application's.
@@ -55,7 +55,7 @@ pub(crate) enum Origin {
     ReleaseWatches,
     ReadConfig,
     Question(Question),
-    RenewLease,
+    RenewLease(RenewalStep),
     CloseSession,
 }
 

@@ -165,6 +165,7 @@ impl Peer {
         while let Some(oldest) = self.unanswered.front() {
             match oldest.op() {
                 OpCode::GetChildren2 => self.reply(&[body::strings(&[]), body::stat()].concat()),
+                OpCode::GetData => self.reply(&body::node("")),
                 _ => self.reply(&[]),
             }
         }

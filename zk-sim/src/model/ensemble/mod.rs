@@ -63,7 +63,7 @@ impl Ensemble {
         let mut ensemble = Self {
             now: Duration::ZERO,
             log: Log::default(),
-            tree: Tree::new(config.epoch, config.version),
+            tree: Tree::new(&config),
             sessions: Sessions::new(),
             sweeps: Deadlines::new(config.sweep_interval),
             servers: (0..config.servers).map(|_| Replica::new(config.version)).collect(),
