@@ -28,6 +28,9 @@ pub(super) struct Entry<'a> {
 impl<'a> Container<'a> {
     /// `None` for any other value. The text has no white space around it.
     pub(super) fn parse(text: &'a str) -> Option<Self> {
+        if !text.starts_with(['{', '[']) {
+            return None;
+        }
         let values = serde_json::Deserializer::from_str(text).deserialize_any(Values).ok()?;
         let mut end = 1;
         let entries = values.into_iter().map(|(key, value)| {

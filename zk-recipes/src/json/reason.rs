@@ -25,9 +25,25 @@ impl ParseError {
     pub(super) fn from_serde(error: &serde_json::Error, text: &str) -> Self {
         let Some(earlier_lines) = error.line().checked_sub(1) else { return Self(cause(error)) };
         let start: usize = text.split_inclusive('\n').take(earlier_lines).map(str::len).sum();
-        Self::at(&cause(error), text, start + error.column().saturating_sub(1))
+        let offset = start + error.column().saturating_sub(1);
+        let rest = text.get(offset..).filter(|_| error.is_syntax()).unwrap_or_default();
+        match SLIPS.iter().find(|(starts, _)| starts.iter().any(|start| rest.starts_with(start))) {
+            Some((_, slip)) => {
+                Self::at(&format!("{} (JSON has no {slip})", cause(error)), text, offset)
+            }
+            None => Self::at(&cause(error), text, offset),
+        }
     }
 }
+
+/// What people bring along from other formats. serde_json only says what it expected there, and the
+/// reader of a log does not see the text.
+const SLIPS: [(&[&str], &str); 4] = [
+    (&["//", "/*", "#"], "comments"),
+    (&["NaN", "Infinity"], "NaN or infinity"),
+    (&["'", "“", "”"], "single or curly quotes"),
+    (&["```"], "Markdown fence"),
+];
 
 /// How serde begins a message that quotes the data, and what is said in its place.
 const FINDINGS: [(&str, &str); 14] = [
@@ -142,6 +158,22 @@ mod tests {
             let error = parse::<Setting>(json.as_bytes()).unwrap_err();
             assert!(error.to_string().starts_with(cause), "{json}: {error}");
             assert!(!format!("{error} {error:?}").contains("4711"), "{json}: {error}");
+        }
+    }
+
+    #[test]
+    fn a_habit_from_another_format_is_named() {
+        let cases = [
+            ("[1, // one\n2]", "comments"),
+            ("[NaN]", "NaN"),
+            ("[-Infinity]", "NaN or infinity"),
+            ("{'a':1}", "single"),
+            ("{“a”:1}", "single or curly"),
+            ("```json\n1\n```", "Markdown"),
+        ];
+        for (json, slip) in cases {
+            let error = parse::<serde_json::Value>(json.as_bytes()).unwrap_err().to_string();
+            assert!(error.contains(&format!("(JSON has no {slip}")), "{json}: {error}");
         }
     }
 

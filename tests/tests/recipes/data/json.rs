@@ -8,7 +8,7 @@ use zk_recipes::{Error, FollowWith, json};
 use zk_smol::{Data, ErrorKind, Payload};
 use zk_tests::{opcode, wait_until};
 
-use crate::site::{Done, Site, expire, lose_reply, proxied, short_lived, text};
+use crate::site::{Done, Site, expire, lose_reply, proxied, proxied_with, text};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 struct Config {
@@ -90,7 +90,7 @@ fn a_bad_value_or_a_missing_node_is_reported_and_the_last_good_value_kept() {
 
 #[test]
 fn the_last_good_value_outlasts_an_outage_and_a_renewal() {
-    let (site, (proxy, client)) = (Site::persistent(), short_lived());
+    let (site, (proxy, client)) = (Site::persistent(), proxied_with(|it| it.renew_session(true)));
     store(&site, r#"{"workers":1}"#);
     let mut configs = json::follow::<Config>(&client, &site.path);
     assert!(configs.is_stale());
