@@ -4,6 +4,8 @@ use std::{convert::Infallible, fmt::Display};
 
 use zk_client::{Client, Data, Payload};
 
+#[cfg(feature = "tower")]
+use crate::roster::{Endpoints, Member};
 use crate::{
     error::Result,
     path::child,
@@ -85,6 +87,16 @@ impl Group {
         parse: impl Fn(&str, &Data) -> Result<T, E> + Send + 'static,
     ) -> RosterWatch<T> {
         RosterWatch::new(&self.client, &self.path, parse)
+    }
+
+    /// Follows the members as the endpoints of a tower balancer. `make` is called for each member
+    /// that joins or changes, and gives its service, or `None` to leave it out.
+    #[cfg(feature = "tower")]
+    pub fn discover<S: 'static>(
+        &self,
+        make: impl FnMut(&Member<Data>) -> Option<S> + Send + 'static,
+    ) -> Endpoints<S> {
+        Endpoints::new(self.watch(), make)
     }
 }
 

@@ -10,6 +10,7 @@
 //! | Every value, once and in order | [`Feed`] |
 //! | Exclusion | [`Mutex`], [`RwLock`], [`Semaphore`], [`Election`] |
 //! | Who is there | [`Registration`], [`Group`], and with the `discovery` feature `Discovery` |
+//! | Spreading requests over them | With the `tower` feature, `Endpoints` |
 //! | Working together | [`Barrier`], [`DoubleBarrier`], [`Counter`], [`Queue`] |
 //! | Many nodes, or several steps | [`create_with_parents`], [`read_many`], [`write_many`], [`walk`], [`delete_tree`], [`update`], [`Retry`] |
 //! | A recipe of your own | [`RetryingClient`], [`EphemeralNode`], [`Tenure`], [`within`], [`path`] |
@@ -67,6 +68,8 @@ pub use queue::{Delivery, Queue};
 pub use registration::{Presence, Registration};
 pub use retry::Retry;
 pub use retrying::RetryingClient;
+#[cfg(feature = "tower")]
+pub use roster::Endpoints;
 pub use roster::{Member, MemberChange, Members, Roster, RosterWatch};
 pub use tree::{
     Parents, PartialWrite, Walk, WalkEntry, create_with_parents, delete_tree,

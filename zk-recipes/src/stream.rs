@@ -47,9 +47,13 @@ impl<T: 'static> SourceStream<T> {
     }
 
     /// Gives the error again and again.
+    pub(crate) fn poll_recv(&mut self, cx: &mut Context<'_>) -> Poll<Result<T>> {
+        let item = ready!(self.poll_next(cx)).or_else(|| self.end.clone().map(Err));
+        Poll::Ready(item.expect("only an error ends the stream"))
+    }
+
     pub(crate) async fn recv(&mut self) -> Result<T> {
-        let item = std::future::poll_fn(|cx| self.poll_next(cx)).await;
-        item.or_else(|| self.end.clone().map(Err)).expect("only an error ends the stream")
+        std::future::poll_fn(|cx| self.poll_recv(cx)).await
     }
 }
 

@@ -2,7 +2,12 @@
 
 use zk_client::{Client, Data, validate_path};
 
-use super::instance::{Instance, ServiceType};
+use super::{
+    instance::{Instance, ServiceType},
+    stamp::now,
+};
+#[cfg(feature = "tower")]
+use crate::roster::Endpoints;
 use crate::{
     deadline::like_a_quorum_request,
     ephemeral::Tenure,
@@ -55,9 +60,11 @@ impl Discovery {
     pub fn register(&self, instance: &Instance) -> Result<ServiceRegistration> {
         let path = self.instance_path(&instance.name, &instance.id)?;
         require(instance.service_type == ServiceType::Dynamic, &path, ONLY_DYNAMIC)?;
+        let instance = instance.stamped(now(&self.client));
         let json = instance.to_json(&path)?;
         let node = Registration::start(&self.client, &path, json, Parents::Container);
-        Ok(ServiceRegistration { node, name: instance.name.clone(), id: instance.id.clone() })
+        let Instance { name, id, registration_time, .. } = instance;
+        Ok(ServiceRegistration { node, name, id, registration_time })
     }
 
     /// Writes a [static](ServiceType::Static) or [permanent](ServiceType::Permanent) instance,
@@ -67,7 +74,7 @@ impl Discovery {
         let is_lasting =
             matches!(instance.service_type, ServiceType::Static | ServiceType::Permanent);
         require(is_lasting, &path, "only a static or permanent instance can be stored")?;
-        let json = instance.to_json(&path)?;
+        let json = instance.stamped(now(&self.client)).to_json(&path)?;
         let write = || {
             update_or_create(&self.client, &path, |old| {
                 let is_free = old.is_none_or(|old| old.stat.ephemeral_owner.is_none());
@@ -105,6 +112,20 @@ impl Discovery {
         Ok(RosterWatch::new(&self.client, &self.service_path(service)?, parse))
     }
 
+    /// Follows the [enabled](Instance::enabled) instances of a service as the endpoints of a tower
+    /// balancer. `make` is called for each that comes or changes, and gives its service, or `None`
+    /// to leave it out.
+    #[cfg(feature = "tower")]
+    pub fn discover<S: 'static>(
+        &self,
+        service: &str,
+        mut make: impl FnMut(&Instance) -> Option<S> + Send + 'static,
+    ) -> Result<Endpoints<S>> {
+        Ok(Endpoints::new(self.watch(service)?, move |member| {
+            Some(&member.value).filter(|instance| instance.enabled).and_then(&mut make)
+        }))
+    }
+
     fn instance_path(&self, service: &str, id: &str) -> zk_client::Result<String> {
         child(&self.service_path(service)?, id)
     }
@@ -132,6 +153,7 @@ pub struct ServiceRegistration {
     node: Registration,
     name: String,
     id: String,
+    registration_time: i64,
 }
 
 impl ServiceRegistration {
@@ -166,12 +188,12 @@ impl ServiceRegistration {
     }
 
     /// Replaces the instance's description, as [`Registration::set_data`] does. Its name, id and
-    /// type must stay.
+    /// type must stay. If it has no registration time yet, it gets the one that was registered.
     pub async fn update(&self, instance: &Instance) -> Result<()> {
         let is_same = (&instance.name, &instance.id) == (&self.name, &self.id);
         require(is_same, self.path(), "an update cannot change an instance's name or id")?;
         require(instance.service_type == ServiceType::Dynamic, self.path(), ONLY_DYNAMIC)?;
-        self.node.set_data(instance.to_json(self.path())?).await
+        self.node.set_data(instance.stamped(self.registration_time).to_json(self.path())?).await
     }
 
     /// Removes the instance, as [`Registration::close`] does.

@@ -1,9 +1,6 @@
 //! A service instance, in the JSON of Curator's `ServiceInstance`.
 
-use std::{
-    collections::BTreeMap,
-    time::{SystemTime, UNIX_EPOCH},
-};
+use std::collections::BTreeMap;
 
 use serde::{
     Deserialize, Deserializer, Serialize,
@@ -11,11 +8,11 @@ use serde::{
 };
 use serde_json::value::RawValue;
 
-use super::{lenient, payload::RawJson, uri_spec::UriSpec};
+use super::{lenient, payload::RawJson, stamp::Stamp, uri_spec::UriSpec};
 use crate::error::require;
 
 /// One instance of a service. Start from [`new`](Self::new) and set fields.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Instance {
@@ -37,7 +34,8 @@ pub struct Instance {
     /// Whatever else the application tells. Java readers that expect a class need its name in an
     /// `@class` field.
     pub payload: Option<RawJson>,
-    /// When it was registered, in Unix milliseconds.
+    /// When it was registered, in Unix milliseconds. A new instance has
+    /// [`TIME_UNSET`](Self::TIME_UNSET), and any other time is stored as it is.
     #[serde(
         default,
         deserialize_with = "lenient::integer_or_zero",
@@ -56,12 +54,18 @@ pub struct Instance {
         skip_serializing_if = "is_yes"
     )]
     pub enabled: bool,
+    #[serde(skip)]
+    stamp: Stamp,
 }
 
 impl Instance {
-    /// An enabled, dynamic instance whose registration time is now, by the system's clock.
+    /// The [`registration_time`](Self::registration_time) that stands for the moment at which the
+    /// instance, or a clone of it, is first registered or stored. It is not 0, so that 0 can be set.
+    pub const TIME_UNSET: i64 = -1;
+
+    /// An enabled, dynamic instance. It gets its [time](Self::registered_at) from the client's
+    /// runtime when it is first registered or stored.
     pub fn new(service: &str, id: &str) -> Self {
-        let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
         Self {
             name: service.to_owned(),
             id: id.to_owned(),
@@ -69,10 +73,11 @@ impl Instance {
             port: None,
             ssl_port: None,
             payload: None,
-            registration_time: now.as_millis() as i64,
+            registration_time: Self::TIME_UNSET,
             service_type: ServiceType::Dynamic,
             uri_spec: None,
             enabled: true,
+            stamp: Stamp::default(),
         }
     }
 
@@ -82,10 +87,22 @@ impl Instance {
         Self { address: Some(address.to_owned()), port: Some(port), ..self }
     }
 
+    /// The [`registration_time`](Self::registration_time) if that is set, and otherwise the time
+    /// that the instance got when it was first registered or stored, if it has been.
+    pub fn registered_at(&self) -> Option<i64> {
+        Some(self.registration_time).filter(|time| *time != Self::TIME_UNSET).or(self.stamp.get())
+    }
+
     /// The [`uri_spec`](Self::uri_spec) filled in. `None` if there is none, or if it names a
     /// variable that is unknown or not set.
     pub fn uri(&self) -> Option<String> {
         self.uri_spec.as_ref()?.fill(|name| self.variable(name))
+    }
+
+    /// The instance as it is to be stored. If it has no time yet, it has `time` from now on.
+    pub(super) fn stamped(&self, time: i64) -> Self {
+        let registration_time = self.registered_at().unwrap_or_else(|| self.stamp.get_or_set(time));
+        Self { registration_time, ..self.clone() }
     }
 
     /// `path` is for the error.
@@ -114,7 +131,7 @@ impl Instance {
             "address" => self.address.clone()?,
             "port" => self.port?.to_string(),
             "ssl-port" => self.ssl_port?.to_string(),
-            "registration-time-utc" => self.registration_time.to_string(),
+            "registration-time-utc" => self.registered_at()?.to_string(),
             "service-type" => {
                 serde_json::to_value(self.service_type).ok()?.as_str()?.to_lowercase()
             }
@@ -124,6 +141,33 @@ impl Instance {
         })
     }
 }
+
+/// The times are compared as [`registered_at`](Self::registered_at) gives them, so an instance equals
+/// the one that is read back after it was registered.
+impl PartialEq for Instance {
+    fn eq(&self, other: &Self) -> bool {
+        fn compared(instance: &Instance) -> impl PartialEq {
+            let Instance {
+                name,
+                id,
+                address,
+                port,
+                ssl_port,
+                payload,
+                service_type,
+                uri_spec,
+                enabled,
+                registration_time: _,
+                stamp: _,
+            } = instance;
+            let time = instance.registered_at();
+            (name, id, address, port, ssl_port, payload, service_type, uri_spec, enabled, time)
+        }
+        compared(self) == compared(other)
+    }
+}
+
+impl Eq for Instance {}
 
 /// How long an instance's node lives.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]

@@ -13,6 +13,8 @@ const _: () = {
     const fn is_send_and_sync<T: Send + Sync>() {}
     is_send_and_sync::<(CacheEvents, Follow, LeaderWatch, RosterWatch<u8>, Subscription, Walk)>();
     is_send_and_sync::<FollowWith<u8>>();
+    #[cfg(feature = "tower")]
+    is_send_and_sync::<zk_recipes::Endpoints<u8>>();
     is_send_and_sync::<(EventStream, PersistentWatch, StatusStream)>();
 };
 

@@ -39,7 +39,7 @@ fn curator_finds_our_instances() {
     instance.uri_spec = UriSpec::new("{scheme}://{address}:{port}/{service-type}/{[}{id}{]}");
     let registration = discovery.register(&instance).unwrap();
     registration.registered().done().unwrap();
-    let (uri, time) = (instance.uri().unwrap(), instance.registration_time);
+    let (uri, time) = (instance.uri().unwrap(), instance.registered_at().unwrap());
     assert_eq!(found(), format!("[a DYNAMIC {uri} {time} true same]"));
 
     instance.enabled = false;

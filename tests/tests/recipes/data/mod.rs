@@ -1,5 +1,6 @@
 //! The recipes that carry data, and the helpers.
 
+mod balancer;
 mod cache;
 mod curators_json;
 mod discovery;
@@ -10,4 +11,5 @@ mod helpers;
 mod json;
 mod membership;
 mod registration;
+mod registration_time;
 mod write_many;

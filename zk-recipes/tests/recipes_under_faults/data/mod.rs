@@ -1,6 +1,8 @@
 //! The recipes that carry data, each under all faults.
 
 mod cache;
+#[cfg(feature = "tower")]
+mod endpoints;
 mod feed;
 mod follow;
 mod presence;
