@@ -36,7 +36,7 @@ pub(super) fn apply<T: Serialize + DeserializeOwned>(
     };
     let (mut edit, value) = (Edit::default(), stored.trim());
     let merged = edit.merge(value, before, after);
-    if let Some(part) = edit.at_risk.or(edit.dropped_unknown.filter(|_| edit.has_added)) {
+    if let Some(part) = edit.at_risk.or(edit.dropped_unknown.filter(|_| edit.has_destination)) {
         return Err(ParseError::at(WOULD_LOSE, stored, offset(stored, part)));
     }
     let start = offset(stored, value);
@@ -51,15 +51,19 @@ pub(super) fn apply<T: Serialize + DeserializeOwned>(
     }
 }
 
-/// A part that is dropped while nothing is added was deleted on purpose, with all that it holds. If
-/// something is added, the part may have been moved there, without what the type does not keep.
+/// A part that is only dropped was deleted on purpose, with all that it holds. If something is also
+/// added, or another part is written over, it may have moved there without what the type does not
+/// keep. It cannot have moved to a top-level scalar, such as a counter of revisions.
 #[derive(Default)]
 struct Edit<'a> {
     /// The first stored value that the type does not keep, in a part that was dropped.
     dropped_unknown: Option<&'a str>,
-    has_added: bool,
+    /// Whether something was written that a dropped part could have moved to.
+    has_destination: bool,
     /// The first such value that may be lost or misplaced, whatever else has changed.
     at_risk: Option<&'a str>,
+    /// How many containers are around the value that is being merged.
+    depth: usize,
 }
 
 impl<'a> Edit<'a> {
@@ -71,16 +75,19 @@ impl<'a> Edit<'a> {
             (Some(stored), Some(before), Some(after))
                 if [&before, &after].iter().all(|it| it.is_object() == stored.is_object()) =>
             {
-                match stored.is_object() {
-                    true => self.merge_fields(&stored, &before, &after).into(),
-                    false => self.merge_items(&stored, &before, &after).into(),
-                }
+                self.depth += 1;
+                let text = match stored.is_object() {
+                    true => self.merge_fields(&stored, &before, &after),
+                    false => self.merge_items(&stored, &before, &after),
+                };
+                self.depth -= 1;
+                text.into()
             }
             (old, _, new) => {
                 if old.is_some() {
                     self.note_dropped(stored, before);
                 }
-                self.has_added |= new.is_some() || before == "null";
+                self.has_destination |= new.is_some() || (self.depth > 1 && after != "null");
                 after.to_owned().into()
             }
         }
@@ -100,7 +107,7 @@ impl<'a> Edit<'a> {
                 (Some(old), None) => self.note_dropped(field.value, old),
                 // The type leaves the field out while it has its default, or does not know it.
                 (None, Some(new)) => {
-                    self.has_added = true;
+                    self.has_destination = true;
                     entries.push((field, self.merge(field.value, "null", new)));
                 }
                 (Some(old), Some(new)) => entries.push((field, self.merge(field.value, old, new))),
@@ -109,7 +116,7 @@ impl<'a> Edit<'a> {
         // A field that has its default and has not changed stays unwritten.
         for field in &after.entries {
             if !present.contains_key(&*field.key) && old.get(&*field.key) != Some(&field.value) {
-                self.has_added = true;
+                self.has_destination = true;
                 entries.push((field, field.value.into()));
             }
         }
@@ -136,11 +143,11 @@ impl<'a> Edit<'a> {
                 (None, Some(Some(old))) if used.insert(index) => {
                     let text = stored.entries[index].value;
                     self.at_risk = self.at_risk.or_else(|| unknown(text, old, |_, _| true));
-                    self.has_added = true;
+                    self.has_destination = true;
                     self.merge(text, old, item.value)
                 }
                 (None, _) => {
-                    self.has_added = true;
+                    self.has_destination = true;
                     item.value.into()
                 }
             };
@@ -338,6 +345,14 @@ mod tests {
         refuses(stored, |it| it.servers.extend(it.zones.remove("a")), "\"Quic");
         replaces(stored, |it| _ = it.zones.remove("a"), r#""a":{"kind":"Quic"},"#, "");
         assert!(edited(stored, |it| it.primary = it.zones.remove("b")).is_ok());
+    }
+
+    #[test]
+    fn a_move_onto_another_part_is_told_from_a_deletion() {
+        let stored = r#"{"workers":1,"primary":{"port":1},"zones":{"a":{"port":2,"x":11}}}"#;
+        refuses(stored, |it| it.primary = it.zones.remove("a"), "11");
+        let deleted = edited(stored, |it| (it.workers, it.zones) = (2, BTreeMap::new()));
+        assert_eq!(deleted.unwrap(), r#"{"workers":2,"primary":{"port":1},"zones":{}}"#);
     }
 
     #[test]

@@ -70,8 +70,8 @@ pub async fn set<T: Serialize + DeserializeOwned>(
 ///
 /// It fails as [`BadData`](Error::BadData), and writes nothing, if the node does not hold a `T`. It
 /// also does so if it cannot tell where a field that `T` lacks belongs: when the item of a list that
-/// holds the field is edited, or when the part that holds it is removed and something else is added.
-/// A `#[serde(flatten)]` map in `T` carries such fields along.
+/// holds the field is edited, or when the part that holds it is removed and another is added or
+/// written over. A `#[serde(flatten)]` map in `T` carries such fields along.
 pub async fn update<T: Serialize + DeserializeOwned>(
     client: &Client,
     path: &str,
