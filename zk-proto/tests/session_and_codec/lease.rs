@@ -56,6 +56,23 @@ fn two_writes_confirm_what_was_answered_a_quarter_of_the_timeout_before_the_firs
 }
 
 #[test]
+fn an_answer_that_a_stall_held_up_does_not_hide_the_next_one() {
+    let mut peer = Peer::connected();
+    peer.submit(get("/old"));
+    peer.sent();
+    peer.advance(T / 4);
+    peer.submit(get("/new"));
+    peer.reply_to_all();
+    let answered = peer.now;
+    peer.advance(T / 4);
+    for _ in 0..2 {
+        peer.submit(delete("/a"));
+        peer.reply_to_all();
+    }
+    assert_eq!(peer.session.lease(), Some(answered + LEASE));
+}
+
+#[test]
 fn a_session_that_nothing_depends_on_sends_only_pings() {
     let mut peer = Peer::connected();
     assert_eq!(transactions_in(&mut peer, T * 10, |_| {}), 0);

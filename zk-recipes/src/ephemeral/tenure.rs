@@ -170,12 +170,18 @@ impl Tenure {
 
     /// Resolves only with an error. Without this, a contender on a slow link would block all others for ever.
     async fn renewals_come_too_late(&self) -> Result<Hold> {
-        let (lease, mut late) = (self.session.hold_lease(), 0);
+        let lease = self.session.hold_lease();
+        let (mut late, mut counted) = (0, None);
         while late < LATE_RENEWALS {
             let before = lease.end();
             lease.changed_from(before).await;
             let is_renewal = before.is_some() && lease.end() > before;
-            late += u32::from(is_renewal && lease.valid_until().is_none());
+            // After one stall, the lease catches up in several small steps.
+            let step = self.session.status().timeout / 3;
+            let is_another = lease.end() >= counted.map(|end| end + step);
+            if is_renewal && is_another && lease.valid_until().is_none() {
+                (late, counted) = (late + 1, lease.end());
+            }
         }
         Err(Error::LeaseTooShort { path: self.path().into() })
     }

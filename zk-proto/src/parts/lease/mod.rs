@@ -29,7 +29,7 @@ use self::{hop::Hop, route::Route};
 use super::connection::Body;
 use crate::SessionId;
 
-/// Answers are remembered at this many points in one session timeout.
+/// Of the requests that are answered, at most this many are remembered for one session timeout.
 const SAMPLES_PER_TIMEOUT: u32 = 64;
 
 #[derive(Default)]
@@ -111,8 +111,8 @@ impl Lease {
     /// Takes the answer to a request that restarts the session's clock on the server.
     #[inline]
     pub(crate) fn on_answer(&mut self, now: Instant, sent_at: Instant) {
-        if self.next_sample.is_none_or(|next| next <= now) {
-            self.next_sample = Some(now + self.timeout / SAMPLES_PER_TIMEOUT);
+        if self.next_sample.is_none_or(|next| next <= sent_at) {
+            self.next_sample = Some(sent_at + self.timeout / SAMPLES_PER_TIMEOUT);
             self.first_hop.add(now, sent_at, self.timeout);
         }
     }
