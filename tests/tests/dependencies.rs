@@ -26,7 +26,7 @@ fn the_other_libraries_pull_in_no_runtime() {
 #[test]
 fn zk_sim_pulls_in_tokio_only_on_request() {
     assert_eq!(runtime_crates_with("zk-sim", "--no-default-features"), [].into());
-    assert_eq!(runtime_crates_of("zk-sim"), ["tokio"].into());
+    assert_eq!(runtime_crates_of("zk-sim"), TOKIO.into());
 }
 
 /// The parts of either runtime that a package depends on, with all its features.

@@ -1,5 +1,6 @@
 //! The examples of the published crates, run through Cargo as a user runs them.
 
+mod controller;
 mod embedding;
 mod programs;
 mod tours;
@@ -17,6 +18,7 @@ fn example_command(package: &str, example: &str) -> Command {
         command.env_remove("ZK_HOSTS");
         // Only `provision` needs it, but one selection for all saves a second build.
         command.args((package == "zk-recipes").then_some("--features=zk-tokio/tls"));
+        command.args((package == "zk-sim").then_some("--all-features"));
         command
     };
     assert!(command("build").status().unwrap().success());

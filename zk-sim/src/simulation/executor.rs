@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use super::event_queue::Event;
 use super::fault::Fault;
-use super::state::{Shared, State, lock};
+use super::state::{Shared, State, TaskKind, lock};
 
 /// A poll takes up to this much virtual time, so that bytes can arrive and timers can fire between
 /// any two polls.
@@ -36,7 +36,7 @@ struct RunningTask<'a> {
     future: LocalFuture<'a>,
     /// `None` for the scenario, which no fault touches.
     process: Option<usize>,
-    is_application: bool,
+    kind: TaskKind,
     slow_until: Duration,
     wake_handle: Arc<WakeHandle>,
     waker: Waker,
@@ -70,7 +70,7 @@ impl<'a> Executor<'a> {
     /// has leaked.
     pub(super) fn run(&mut self, scenario: LocalFuture<'a>) -> Result<(), String> {
         let time_limit = self.shared.settings.time_limit;
-        self.add(scenario, None, false);
+        self.add(scenario, None, TaskKind::Library);
         while self.tasks[SCENARIO].is_some() {
             let healed = self.shared.state().heals_at.unwrap_or_default();
             if !self.step(healed.saturating_add(time_limit))? {
@@ -118,6 +118,7 @@ impl<'a> Executor<'a> {
         self.update_tasks();
         let mut state = self.shared.state();
         state.report.steps += 1;
+        state.conditions.extract_if(.., |(_, holds)| holds()).for_each(|(task, _)| task.wake());
         let due = state.events.next_due().into_iter().chain(state.model_due).min();
         let mut woken = lock(&self.woken);
         if woken.is_empty() || due.is_some_and(|due| due <= state.now) {
@@ -186,7 +187,7 @@ impl<'a> Executor<'a> {
         let killed: Vec<_> = state.processes.iter().map(|process| process.is_killed).collect();
         drop(state);
         for task in spawned {
-            self.add(task.future, Some(task.process), task.is_application);
+            self.add(task.future, Some(task.process), task.kind);
         }
         if killed.contains(&true) {
             for task in &mut self.tasks {
@@ -198,7 +199,7 @@ impl<'a> Executor<'a> {
         true
     }
 
-    fn add(&mut self, future: LocalFuture<'a>, process: Option<usize>, is_application: bool) {
+    fn add(&mut self, future: LocalFuture<'a>, process: Option<usize>, kind: TaskKind) {
         let (task, woken) = (self.tasks.len(), self.woken.clone());
         let wake_handle = Arc::new(WakeHandle { task, is_woken: AtomicBool::new(false), woken });
         let waker = Waker::from(wake_handle.clone());
@@ -207,7 +208,7 @@ impl<'a> Executor<'a> {
         self.tasks.push(Some(RunningTask {
             future,
             process,
-            is_application,
+            kind,
             slow_until,
             wake_handle,
             waker,
@@ -230,7 +231,11 @@ impl<'a> Executor<'a> {
     fn still_running(&self) -> String {
         let state = self.shared.state();
         let describe = |task: &RunningTask<'_>| {
-            let whose = if task.is_application { "a task" } else { "a client's or library's task" };
+            let whose = if task.kind == TaskKind::Library {
+                "a client's or library's task"
+            } else {
+                "a task"
+            };
             Some(format!("; {whose} of {} still runs", state.processes[task.process?].name))
         };
         self.tasks.iter().flatten().filter_map(describe).collect()
@@ -242,7 +247,7 @@ impl RunningTask<'_> {
     fn stopped_until(&mut self, state: &mut State) -> Option<Duration> {
         // A task is not slowed twice in a row, so that it always makes progress.
         let was_slow = !self.slow_until.is_zero();
-        if self.is_application && !was_slow && state.strikes(Fault::SlowConsumer) {
+        if self.kind == TaskKind::Application && !was_slow && state.strikes(Fault::SlowConsumer) {
             self.slow_until = state.fault_end(1);
             let until = self.slow_until;
             state.note(self.process, format_args!("FAULT a task is slow until {until:?}"));

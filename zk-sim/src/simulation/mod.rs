@@ -3,7 +3,8 @@
 //! A [`Simulation`] calls a scenario once for each seed, in a fresh [`World`]. The scenario starts
 //! [`Process`]es, which are runtimes for the ordinary [`Client`](zk_client::Client), lets them work
 //! through a [faulty phase](World::faulty_phase), and checks the outcome against the
-//! [model](World::model). A panic anywhere fails the seed.
+//! [model](World::model). A panic anywhere fails the seed. With the `tokio` feature,
+//! `World::spawn_tokio` starts a process for a program that uses tokio's tasks and timers.
 //!
 //! ```
 //! use zk_sim::simulation::Simulation;
@@ -35,12 +36,15 @@ mod network;
 mod pipe;
 mod process;
 mod random;
+mod replay;
 mod report;
 mod runner;
 mod sleep;
 mod socket;
 mod state;
 mod task;
+#[cfg(feature = "tokio")]
+mod tokio_process;
 mod trace;
 mod world;
 

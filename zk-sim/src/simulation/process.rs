@@ -2,7 +2,7 @@
 
 use std::net::SocketAddr;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 use std::{fmt, io};
 
 use zk_client::{BoxFuture, Client, Config, Runtime, Transport};
@@ -11,7 +11,7 @@ use super::clock::Clock;
 use super::pipe::Direction;
 use super::sleep::Sleep;
 use super::socket;
-use super::state::{NewTask, ProcessState};
+use super::state::{NewTask, ProcessState, TaskKind};
 use super::task::Task;
 use super::world::World;
 
@@ -21,18 +21,24 @@ pub struct Process {
     world: World,
     id: Arc<usize>,
     clock: Clock,
+    /// What the clock shows at the start of the seed.
+    origin: Instant,
 }
 
 impl World {
     /// Adds a process. The trace calls it by `name`.
     pub fn process(&self, name: impl Into<String>) -> Process {
+        self.process_with_origin(name.into(), self.shared.start)
+    }
+
+    pub(super) fn process_with_origin(&self, name: String, origin: Instant) -> Process {
         let processes = &mut self.shared.state().processes;
         let id = Arc::new(processes.len());
-        let (name, handles) = (name.into(), Arc::downgrade(&id));
+        let handles = Arc::downgrade(&id);
         let state = ProcessState { name, handles, ..ProcessState::default() };
         let clock = state.clock.clone();
         processes.push(state);
-        Process { world: self.clone(), id, clock }
+        Process { world: self.clone(), id, clock, origin }
     }
 
     /// Adds a process, and runs one task in it.
@@ -61,9 +67,7 @@ impl Process {
     where
         F: Future<Output: Send> + Send + 'static,
     {
-        let (task, future) = Task::new(work);
-        self.add_task(future, true);
-        task
+        self.spawn_as(TaskKind::Application, work)
     }
 
     /// [`Client::start`] in this process. The trace shows the client's changes of state.
@@ -87,8 +91,17 @@ impl Process {
         self.world.shared.state().note(Some(*self.id), what);
     }
 
-    fn add_task(&self, future: BoxFuture<()>, is_application: bool) {
-        let task = NewTask { process: *self.id, is_application, future };
+    pub(super) fn spawn_as<F>(&self, kind: TaskKind, work: F) -> Task<F::Output>
+    where
+        F: Future<Output: Send> + Send + 'static,
+    {
+        let (task, future) = Task::new(self.clone(), work);
+        self.add_task(future, kind);
+        task
+    }
+
+    fn add_task(&self, future: BoxFuture<()>, kind: TaskKind) {
+        let task = NewTask { process: *self.id, kind, future };
         self.world.shared.state().spawned.push(task);
     }
 }
@@ -132,20 +145,21 @@ impl Process {
     /// Drops all of its tasks, and any that it spawns later. Its sessions are left to expire.
     pub fn kill(&self) {
         let mut state = self.world.shared.state();
-        state.note(Some(*self.id), format_args!("FAULT killed"));
-        state.processes[*self.id].is_killed = true;
-        state.has_new_kills = true;
+        if !std::mem::replace(&mut state.processes[*self.id].is_killed, true) {
+            state.note(Some(*self.id), format_args!("FAULT killed"));
+            state.has_new_kills = true;
+        }
     }
 }
 
 impl Runtime for Process {
     fn now(&self) -> Instant {
-        self.world.now() - self.time_suspended()
+        self.origin + (self.world.elapsed() - self.time_suspended())
     }
 
     fn sleep_until(&self, deadline: Instant) -> BoxFuture<()> {
         let (shared, clock) = (self.world.shared.clone(), self.clock.clone());
-        let reading = deadline.saturating_duration_since(shared.start);
+        let reading = deadline.saturating_duration_since(self.origin);
         Box::pin(async move {
             // A suspension that begins during the sleep puts its end off.
             while shared.elapsed() < clock.reaches(reading) {
@@ -155,11 +169,11 @@ impl Runtime for Process {
     }
 
     fn spawn(&self, task: BoxFuture<()>) {
-        self.add_task(task, false);
+        self.add_task(task, TaskKind::Library);
     }
 
     fn spawn_blocking(&self, job: Box<dyn FnOnce() + Send>) {
-        self.add_task(Box::pin(async { job() }), false);
+        self.add_task(Box::pin(async { job() }), TaskKind::Library);
     }
 
     fn resolve(&self, name: &str, _port: u16) -> BoxFuture<io::Result<Vec<SocketAddr>>> {
@@ -172,6 +186,10 @@ impl Runtime for Process {
 
     fn random(&self) -> u64 {
         self.world.shared.state().scheduling.next_u64()
+    }
+
+    fn system_time(&self) -> SystemTime {
+        SystemTime::UNIX_EPOCH + self.world.shared.epoch + self.world.elapsed()
     }
 
     fn time_suspended(&self) -> Duration {

@@ -17,6 +17,9 @@ pub struct Report {
     pub(super) marks: BTreeMap<&'static str, u64>,
     /// Whether an environment variable chose fewer seeds than the scenario asks for.
     pub(super) is_partial: bool,
+    pub(super) uses_tokio: bool,
+    /// Where two runs of one seed first differed.
+    pub(super) replay_warning: Option<String>,
 }
 
 impl Report {
@@ -51,6 +54,15 @@ impl Report {
         let missed: Vec<_> =
             self.allowed.iter().filter(|fault| self.faults(**fault) == 0).collect();
         assert!(self.is_partial || missed.is_empty(), "never struck: {missed:?}\n{self}");
+    }
+
+    /// Panics if two runs of one seed [were seen to differ](super::Simulation::run), which is
+    /// otherwise only a warning.
+    #[track_caller]
+    pub fn assert_replayable(&self) {
+        if let Some(warning) = &self.replay_warning {
+            panic!("{warning}");
+        }
     }
 }
 

@@ -1,6 +1,5 @@
-//! Runs a scenario over many seeds, and explains a failure.
+//! Runs a scenario over many seeds.
 
-use std::any::Any;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
@@ -10,6 +9,7 @@ use std::{env, mem, thread};
 use super::executor::Executor;
 use super::fault::Fault;
 use super::random::Random;
+use super::replay::message_of;
 use super::report::Report;
 use super::state::{SESSION_TIMEOUTS, Settings, Shared};
 use super::trace::Trace;
@@ -20,8 +20,6 @@ use crate::model::{ServerConfig, Version};
 const SEEDS_VARIABLE: &str = "ZK_SIM_SEEDS";
 /// One seed, whose whole trace is printed.
 const SEED_VARIABLE: &str = "ZK_SIM_SEED";
-/// How many of its trace's last lines a failure shows without `ZK_SIM_SEED`.
-const TAIL_LINES: usize = 120;
 
 /// Runs a scenario once for each seed.
 ///
@@ -47,6 +45,8 @@ impl Default for Simulation {
             servers: None,
             session_timeout: Duration::from_secs(3),
             time_limit: Duration::from_secs(600),
+            #[cfg(feature = "tokio")]
+            tokio_tick: None,
         };
         Self { settings, seeds: 100 }
     }
@@ -111,7 +111,20 @@ impl Simulation {
         self
     }
 
+    /// How late the timers of a [tokio process](World::spawn_tokio) may fire. By default that is a
+    /// 300th of the session timeout, and it is never under a millisecond. A shorter tick makes each
+    /// seed slower.
+    #[cfg(feature = "tokio")]
+    pub fn tokio_tick(mut self, tick: Duration) -> Self {
+        self.settings.tokio_tick = Some(tick);
+        self
+    }
+
     /// Runs the seeds in turn.
+    ///
+    /// A program on tokio easily depends on more than its seed. So where a scenario starts one, the
+    /// first, second, fourth, eighth seed and so on run twice more, and a warning on the standard
+    /// error says if two runs differ. See [`Report::assert_replayable`].
     ///
     /// # Panics
     ///
@@ -136,10 +149,14 @@ impl Simulation {
                     "{explanation}\nseed {seed} failed: {why}\nreplay it with {SEED_VARIABLE}={seed}"
                 );
             }
+            let is_sampled = report.seeds.is_power_of_two() && report.replay_warning.is_none();
+            if report.uses_tokio && is_sampled {
+                self.check_replay(seed, &mut report, &scenario);
+            }
         }
         if many.is_some() {
             let test = thread::current().name().unwrap_or_default().to_owned();
-            println!("{test} took {:.1?}: {report}", started.elapsed());
+            eprintln!("{test} took {:.1?}: {report}", started.elapsed());
         }
         report
     }
@@ -157,43 +174,7 @@ impl Simulation {
         }
     }
 
-    /// The trace of one seed. If the seed fails, the last line says why.
-    pub fn trace(&self, seed: u64, scenario: impl AsyncFn(World)) -> String {
-        let (outcome, trace) = self.replay(seed, &[], &scenario);
-        trace + &outcome.err().map_or_else(String::new, |why| format!("failed: {why}\n"))
-    }
-
-    fn explain(
-        &self,
-        seed: u64,
-        script: &[u8],
-        why: &str,
-        scenario: &impl AsyncFn(World),
-    ) -> String {
-        let (outcome, trace) = self.replay(seed, script, scenario);
-        let lines: Vec<_> = trace.lines().collect();
-        let skipped = lines.len().saturating_sub(TAIL_LINES);
-        let mut explanation =
-            format!("trace, from line {}:\n{}\n", skipped + 1, lines[skipped..].join("\n"));
-        if outcome.as_ref().err().map(String::as_str) != Some(why) {
-            explanation += "This replay ended differently, so the scenario depends on more than its seed: \
-                      on a real clock, a thread, a hash map's order, or an earlier seed.\n";
-        }
-        explanation
-    }
-
-    fn replay(
-        &self,
-        seed: u64,
-        script: &[u8],
-        scenario: &impl AsyncFn(World),
-    ) -> (Outcome, String) {
-        let (report, trace) = (&mut Report::default(), Some(Trace::default()));
-        let (outcome, trace) = self.run_once(seed, script, report, trace, scenario);
-        (outcome, trace.unwrap_or_default().text)
-    }
-
-    fn run_once(
+    pub(super) fn run_once(
         &self,
         seed: u64,
         script: &[u8],
@@ -217,12 +198,7 @@ impl Simulation {
     }
 }
 
-type Outcome = Result<(), String>;
-
-fn message_of(panic: &(dyn Any + Send)) -> String {
-    let text = panic.downcast_ref::<String>().map(String::as_str);
-    text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("a panic without a message").into()
-}
+pub(super) type Outcome = Result<(), String>;
 
 fn seeds_in(variable: &str, parse: fn(&str) -> Result<Range<u64>, &str>) -> Option<Range<u64>> {
     let value = env::var_os(variable)?.to_string_lossy().into_owned();

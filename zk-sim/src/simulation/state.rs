@@ -4,6 +4,7 @@ use std::fmt;
 use std::ops::RangeInclusive;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard, TryLockError, Weak};
+use std::task::Waker;
 use std::time::{Duration, Instant};
 
 use zk_client::BoxFuture;
@@ -28,8 +29,11 @@ pub(super) struct Settings {
     pub(super) servers: Option<ServerConfig>,
     pub(super) session_timeout: Duration,
     pub(super) time_limit: Duration,
+    #[cfg(feature = "tokio")]
+    pub(super) tokio_tick: Option<Duration>,
 }
 
+pub(super) type Condition = Box<dyn Fn() -> bool + Send>;
 pub(super) type Invariant = Box<dyn FnMut(&Ensemble) + Send>;
 
 /// A simulation has one thread, and needs locks only because a `Runtime` must be `Sync`. The model
@@ -38,6 +42,8 @@ pub(super) struct Shared {
     pub(super) settings: Settings,
     pub(super) version: Version,
     pub(super) start: Instant,
+    /// The Unix time at the start.
+    pub(super) epoch: Duration,
     /// [`State::now`] in nanoseconds, to be read without a lock.
     pub(super) clock: AtomicU64,
     pub(super) model: Mutex<Ensemble>,
@@ -75,6 +81,8 @@ pub(super) struct State {
     /// Tasks that were spawned since the executor's last step.
     pub(super) spawned: Vec<NewTask>,
     pub(super) has_new_kills: bool,
+    /// Tasks that wait for something which wakes nobody. The executor looks before each step.
+    pub(super) conditions: Vec<(Waker, Condition)>,
 
     pub(super) report: Report,
     pub(super) trace: Option<Trace>,
@@ -94,9 +102,19 @@ pub(super) struct ProcessState {
 
 pub(super) struct NewTask {
     pub(super) process: usize,
-    /// Whether the scenario spawned it, and not a client or a library.
-    pub(super) is_application: bool,
+    pub(super) kind: TaskKind,
     pub(super) future: BoxFuture<()>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum TaskKind {
+    /// The scenario has spawned it.
+    Application,
+    /// A client or a library has spawned it.
+    Library,
+    /// It is polled at every tick, so it decides by itself when it may be a slow consumer.
+    #[cfg(feature = "tokio")]
+    TokioRuntime,
 }
 
 impl Settings {
@@ -133,7 +151,14 @@ impl Shared {
         let scheduling = Random::new(choices.next_u64(), Vec::new());
         let config = settings.server_config(&mut choices);
         let ServerConfig {
-            version, servers, observers, observer_masters, tick, sync_limit, ..
+            version,
+            servers,
+            observers,
+            observer_masters,
+            tick,
+            sync_limit,
+            epoch,
+            ..
         } = config;
         // Most seeds switch some faults off. With all of them on, one fault interrupts what another
         // has started, and some states are never reached.
@@ -161,6 +186,7 @@ impl Shared {
             processes: Vec::new(),
             spawned: Vec::new(),
             has_new_kills: false,
+            conditions: Vec::new(),
             choices,
             report,
             trace,
@@ -180,6 +206,7 @@ impl Shared {
             settings: settings.clone(),
             version,
             start: Instant::now(),
+            epoch,
             clock: AtomicU64::new(0),
             model: Mutex::new(model),
             state: Mutex::new(state),
@@ -223,6 +250,14 @@ impl State {
 
     pub(super) fn end_within_phase(&self, length: Duration) -> Duration {
         (self.now + length).min(self.heals_at.unwrap_or(self.now))
+    }
+
+    /// A task has one condition, which stays until it comes true.
+    #[cfg(feature = "tokio")]
+    pub(super) fn wake_when(&mut self, task: &Waker, holds: impl Fn() -> bool + Send + 'static) {
+        if !self.conditions.iter().any(|(other, _)| other.will_wake(task)) {
+            self.conditions.push((task.clone(), Box::new(holds)));
+        }
     }
 
     /// Adds a line to the trace, if there is one.

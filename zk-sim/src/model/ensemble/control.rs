@@ -52,7 +52,10 @@ impl Ensemble {
 
     /// The ids of the live sessions, oldest first.
     pub fn sessions(&self) -> impl ExactSizeIterator<Item = i64> {
-        self.sessions.live.keys().copied()
+        let mut ids: Vec<_> = self.sessions.live.keys().copied().collect();
+        // The first byte names a server, and the rest counts up.
+        ids.sort_unstable_by_key(|id| id << 8);
+        ids.into_iter()
     }
 
     /// Whether a session has ended, or a leader has told its client so. A leader without a quorum
