@@ -284,8 +284,8 @@ error_kinds! {
         InvalidPath, "invalid path";
         /// The connect string or a setting is invalid.
         InvalidConfig, "invalid configuration";
-        /// The request is over the frame limit, as it is or as the server would store it. It was
-        /// not sent.
+        /// The request is over the frame limit, as it is or as the server would store it, or it would
+        /// take the paths of the session's ephemeral nodes over that limit. It was not sent.
         RequestTooLarge, "the request is too large";
         /// The reply is over the frame limit, and was skipped.
         ReplyTooLarge, "the reply is too large";

@@ -29,6 +29,23 @@ pub(crate) fn growth(request: &Request<'_>, scope: &Scope, identities_len: usize
     }
 }
 
+/// How many bytes the ephemeral nodes that a request creates add to the transaction that ends their
+/// session.
+pub(crate) fn ephemeral_paths(request: &Request<'_>, scope: &Scope) -> usize {
+    let listed = |path: &str, mode: CreateMode| {
+        let counter = if mode.is_sequential() { SEQUENCE_DIGITS } else { 0 };
+        let len = size_of::<i32>() + scope.prefix().len() + path.len() + counter;
+        if mode.is_ephemeral() { len } else { 0 }
+    };
+    let of_op =
+        |op: &Op| if let Op::Create { path, mode, .. } = op { listed(path, *mode) } else { 0 };
+    match request {
+        Request::Create { path, mode, .. } => listed(path, *mode),
+        Request::Multi(ops) => ops.iter().map(of_op).sum(),
+        _ => 0,
+    }
+}
+
 /// The limit on the size of a multi, as of a session's current credentials.
 #[derive(Clone, Copy, Debug)]
 pub struct MultiLimit {

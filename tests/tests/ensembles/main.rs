@@ -1,7 +1,7 @@
 //! Ensembles that change or lose their quorum, through both adapters.
 
 mod following;
-mod large_multi;
+mod large_transactions;
 mod maintenance;
 mod read_only;
 mod recipes;

@@ -69,6 +69,14 @@ impl Body {
         if let Self::Whole(bytes) = self { Some(bytes) } else { None }
     }
 
+    #[inline]
+    pub(crate) fn len(&self) -> usize {
+        match self {
+            Self::Whole(bytes) => bytes.len(),
+            Self::Skipped(len) => *len,
+        }
+    }
+
     /// The response, unless the reply was an error, was skipped, or is malformed.
     pub(crate) fn decode(&self, op: OpCode) -> Option<Response> {
         Response::decode(op, self.bytes()?).ok()

@@ -5,6 +5,7 @@ pub(crate) mod capabilities;
 pub(crate) mod config_tracker;
 pub(crate) mod connection;
 pub(crate) mod connector;
+pub(crate) mod ephemerals;
 pub(crate) mod lease;
 pub(crate) mod lifecycle;
 pub(crate) mod pacing;

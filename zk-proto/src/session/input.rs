@@ -6,7 +6,7 @@ use super::Session;
 use crate::parts::connection::{Body, Incoming, LinkResult, OUT_OF_TURN, Phase, read_timeout};
 use crate::parts::requests::{Answer, Effect, InFlight, Origin, Submitted};
 use crate::wire::{self, Notification, OpCode, ReplyHeader, code, xid};
-use crate::{Link, LinkError, Response};
+use crate::{ErrorKind, Link, LinkError, Response};
 
 const WRONG_RESULTS: LinkError =
     LinkError::Protocol("a multi-read reply that does not match its request");
@@ -167,6 +167,7 @@ impl Session {
                 self.watches.on_rearmed(&path, stat.map(|stat| stat.pzxid), &mut self.events);
             }
             Origin::ReadConfig => self.on_config(now, &answer.body),
+            Origin::ListEphemerals => self.on_ephemerals(&answer),
             Origin::Question(question) => {
                 self.capabilities.on_answer(question, &answer.body);
                 self.ask_questions(now);
@@ -211,10 +212,23 @@ impl Session {
                 self.authentication.add(credential);
                 return Ok(());
             }
-            Effect::AddAuth(_) | Effect::Watch { .. } => return Ok(()),
+            Effect::AddAuth(_) | Effect::AddEphemerals(_) | Effect::Watch { .. } => return Ok(()),
         };
         self.config_tracker.on_watch_gone(self.connection.last_heard(), &path);
         if is_intact { Ok(()) } else { Err(LinkError::Server(err)) }
+    }
+
+    /// Refuses the creates that have waited for this listing, if they do not fit even now.
+    fn on_ephemerals(&mut self, listing: &Answer) {
+        self.ephemerals.on_listing(listing.err, &listing.body);
+        while let Some(&Effect::AddEphemerals(bytes)) =
+            self.requests.next_to_send().and_then(|next| next.effect.as_deref())
+            && let Err(too_large) = self.ephemerals.check(bytes)
+            && let Some(request) = self.requests.take_next()
+        {
+            let failure = (listing.err != 0).then(|| ErrorKind::from_code(listing.err).into());
+            self.fail(request, failure.unwrap_or(too_large));
+        }
     }
 
     fn on_config(&mut self, now: Instant, body: &Body) {

@@ -13,6 +13,7 @@
 //! | [`Authentication`] | The credentials, the SASL mechanism and its nonces |
 //! | [`Requests`] | What waits and what is in flight, xids, early replies, deadlines, limits and batching |
 //! | [`Watches`] | The watch tables and routing, and apart from them what the server holds |
+//! | [`Ephemerals`] | How much room the ephemeral nodes will take in the transaction that ends the session |
 //! | [`Lease`] | How long the ensemble will surely keep the session, and when to renew that |
 //! | [`Pacing`] | How many requests may be in flight, so that a renewal gets through |
 //! | [`Capabilities`] | Which operations each server supports, and whether it is Keeper |
@@ -48,6 +49,7 @@ mod timers;
 
 use std::{collections::VecDeque, fmt, time::Instant};
 
+use crate::parts::ephemerals::Ephemerals;
 use crate::parts::{authentication::Authentication, capabilities::Capabilities, lease::Lease};
 use crate::parts::{config_tracker::ConfigTracker, connection::Connection, connector::Connector};
 use crate::parts::{lifecycle::Lifecycle, pacing::Pacing, requests::Requests, watches::Watches};
@@ -68,6 +70,7 @@ pub struct Session {
     authentication: Authentication,
     requests: Requests,
     watches: Watches,
+    ephemerals: Ephemerals,
     lease: Lease,
     pacing: Pacing,
     capabilities: Capabilities,
@@ -92,6 +95,7 @@ impl Session {
             authentication: Authentication::new(&config, seed),
             requests: Requests::new(&config),
             watches: Watches::new(seed),
+            ephemerals: Ephemerals::new(&config),
             lease: Lease::default(),
             pacing: Pacing::default(),
             capabilities: Capabilities::new(config.server_version),

@@ -50,7 +50,7 @@ impl Session {
                 self.send(now, Packet::Request(removal), Origin::ReleaseWatches);
             }
         } else if self.requests.next_to_send().is_some() {
-            return self.send_submitted(now, room);
+            return !self.ephemerals.is_listing() && self.send_submitted(now, room);
         } else if self.lifecycle.closing().is_some_and(|closing| !closing.detaches) {
             self.send(now, Packet::CloseSession, Origin::CloseSession);
         } else {
@@ -71,10 +71,21 @@ impl Session {
             Some(Plan::Batch(count)) => count,
             Some(Plan::Single) | None => 1,
         };
+        // The servers that cannot list ephemeral nodes do not put them into one transaction either.
+        if let Some(Effect::AddEphemerals(bytes)) = effect
+            && self.capabilities.supports(OpCode::GetEphemerals)
+            && !self.ephemerals.try_add(bytes)
+        {
+            let list = Request::GetEphemerals { prefix: "/" };
+            self.send(now, Packet::Request(list), Origin::ListEphemerals);
+            return false;
+        }
         let out = self.connection.output(now, self.capabilities.keeps_session_alive(op));
         match effect {
             None if batch > 1 => self.requests.send_batch(now, batch, out),
-            None | Some(Effect::AddAuth(_)) => self.requests.send_next(now, None, out),
+            None | Some(Effect::AddAuth(_) | Effect::AddEphemerals(_)) => {
+                self.requests.send_next(now, None, out)
+            }
             Some(Effect::Watch { path, kind, read }) => {
                 let read = read(&path, self.watches.send_read(token, &path, kind));
                 self.requests.send_next(now, Some(read), out);

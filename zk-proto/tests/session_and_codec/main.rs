@@ -14,6 +14,7 @@ mod deadlines;
 mod determinism;
 mod digest_md5;
 mod ensemble_config;
+mod ephemerals;
 mod expiry;
 mod following;
 mod handshake;

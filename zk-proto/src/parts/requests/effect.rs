@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use crate::{Credential, Request, Scope, WatchMode, parts::watches::Kind};
+use crate::{
+    Credential, Request, Scope, WatchMode, parts::watches::Kind, transaction_size::ephemeral_paths,
+};
 
 /// Paths are the server's.
 #[derive(Clone)]
@@ -22,6 +24,8 @@ pub(crate) enum Effect {
         path: Arc<str>,
     },
     AddAuth(Credential),
+    /// Creates ephemeral nodes, whose paths take so many bytes in a list.
+    AddEphemerals(usize),
 }
 
 impl Effect {
@@ -55,8 +59,12 @@ impl Effect {
             RemoveWatches { path, .. } => Self::RemoveWatches { path: on_server(path) },
             AddAuth(ref credential) => Self::AddAuth(Credential::clone(credential)),
             Exists { .. } | GetData { .. } | GetChildren { .. } | GetAcl { .. } => return None,
-            Create { .. } | Delete { .. } | SetData { .. } | SetAcl { .. } => return None,
-            Multi(_) | MultiRead(_) | Sync { .. } | Reconfig { .. } | WhoAmI => return None,
+            Create { .. } | Multi(_) => match ephemeral_paths(request, scope) {
+                0 => return None,
+                bytes => Self::AddEphemerals(bytes),
+            },
+            Delete { .. } | SetData { .. } | SetAcl { .. } => return None,
+            MultiRead(_) | Sync { .. } | Reconfig { .. } | WhoAmI => return None,
             CheckWatches { .. } | GetEphemerals { .. } | CountDescendants { .. } => return None,
         }))
     }
@@ -66,7 +74,7 @@ impl Effect {
         match self {
             Self::Watch { path, kind, .. } => Some((path.clone(), *kind)),
             Self::AddWatch { path, mode } => Some((path.clone(), Kind::from(*mode))),
-            Self::RemoveWatches { .. } | Self::AddAuth(_) => None,
+            Self::RemoveWatches { .. } | Self::AddAuth(_) | Self::AddEphemerals(_) => None,
         }
     }
 }

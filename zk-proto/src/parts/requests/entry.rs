@@ -54,6 +54,7 @@ pub(crate) enum Origin {
     RearmChildWatch(Arc<str>),
     ReleaseWatches,
     ReadConfig,
+    ListEphemerals,
     Question(Question),
     RenewLease(RenewalStep),
     CloseSession,

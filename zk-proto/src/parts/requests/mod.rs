@@ -263,10 +263,7 @@ impl Requests {
     #[inline]
     pub(crate) fn outcome(&mut self, op: OpCode, answer: Answer) -> Result<Option<Bytes>> {
         if let Some(batching) = self.batching.as_mut().filter(|_| op == OpCode::GetData) {
-            batching.on_node(match &answer.body {
-                Body::Whole(body) => body.len(),
-                Body::Skipped(len) => *len,
-            });
+            batching.on_node(answer.body.len());
         }
         match (answer.err, answer.body) {
             // A multi that failed has no error in its header.

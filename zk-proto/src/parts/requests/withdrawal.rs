@@ -1,4 +1,5 @@
-//! Ending a request out of turn: at its deadline, or because its caller has given up.
+//! Ending a request out of turn: at its deadline, because its caller has given up, or because it
+//! turns out to be impossible.
 //!
 //! Such a request leaves a marker in its queue, so that ending it costs the same wherever it is.
 
@@ -58,6 +59,12 @@ impl Requests {
         index.by_token.extend(new.map(|request| (request.token, request.number)));
         index.tokens_up_to = self.submitted;
         let number = index.by_token.remove(&token)?;
+        self.take_unsent(number)
+    }
+
+    /// Takes out the request that would be sent next.
+    pub(crate) fn take_next(&mut self) -> Option<Submitted> {
+        let number = self.next_to_send()?.number;
         self.take_unsent(number)
     }
 

@@ -1,4 +1,4 @@
-//! A multi that grows on the server, where too large a one could not be read back.
+//! Transactions that grow on the server, where too large a one could not be read back.
 
 use zk_client::{Acl, CreateMode, Credential, ErrorKind, Op};
 use zk_tests::Ensemble;
@@ -48,6 +48,43 @@ fn the_largest_multi_that_is_accepted_reaches_a_follower_and_survives_a_restart(
         ensemble.wait_until_serving();
         for reader in [1, 2].map(connect) {
             assert_eq!(insist(|| reader.exists("/d")).unwrap().num_children as usize, accepted);
+        }
+    }
+}
+
+#[test]
+fn a_session_with_as_many_ephemerals_as_are_accepted_can_end_and_the_servers_restart() {
+    for setup in each_release() {
+        let ensemble = Ensemble::start_with(2, &setup);
+        let connect = |id| Adapter::Smol.connect(config(ensemble.member(id).hosts()));
+        let client = connect(1);
+        insist(|| client.create("/d", ""));
+        let prefix = format!("/d/{}", "n".repeat(1_000));
+        let create = || client.create_with(&prefix, "", CreateMode::EphemeralSequential);
+        let outcomes: Vec<_> = (0..2_500).map(|_| create()).collect();
+        let outcomes: Vec<_> = outcomes.into_iter().map(finish).collect();
+        let (created, refused) = outcomes.split_at(1_031);
+        assert!(created.iter().all(Result::is_ok));
+        assert!(
+            refused
+                .iter()
+                .all(|it| it.as_ref().is_err_and(|it| it.kind() == ErrorKind::RequestTooLarge))
+        );
+
+        // What another session deletes makes room.
+        finish(connect(1).delete(created[0].as_ref().unwrap())).unwrap();
+        finish(create()).unwrap();
+        finish(client.close()).unwrap();
+
+        for id in [1, 2] {
+            ensemble.member(id).kill();
+        }
+        for id in [1, 2] {
+            ensemble.member(id).launch();
+        }
+        ensemble.wait_until_serving();
+        for reader in [1, 2].map(connect) {
+            assert_eq!(insist(|| reader.exists("/d")).unwrap().num_children, 0);
         }
     }
 }

@@ -1,0 +1,92 @@
+//! The paths of a session's ephemeral nodes must fit into the transaction that ends it.
+
+use zk_proto::CreateMode::{Ephemeral, EphemeralSequential, Persistent};
+use zk_proto::{ErrorKind, Op, Request, ServerVersion, wire::OpCode};
+
+use crate::support::{
+    MS, Peer, Seen, body, config,
+    request::{create, get},
+};
+
+const LIST: Request<'_> = Request::GetEphemerals { prefix: "/" };
+
+/// Five such paths are just over the default limit.
+fn long_path() -> String {
+    format!("/{}", "n".repeat(209_999))
+}
+
+fn with_four_nodes(mut peer: Peer) -> Peer {
+    for _ in 0..4 {
+        peer.submit(create(&long_path(), Ephemeral));
+        assert_eq!(peer.sent_ops(), [OpCode::Create]);
+        peer.reply(&body::buffer(long_path()));
+    }
+    peer.seen();
+    peer
+}
+
+#[test]
+fn a_create_that_would_take_the_paths_over_the_limit_is_refused_in_its_turn() {
+    let (mut peer, path) = (with_four_nodes(Peer::connected()), long_path());
+    let in_a_multi = Request::Multi(vec![Op::create_with(&path, "", EphemeralSequential)].into());
+    let refused = [peer.submit(create(&path, Ephemeral)), peer.submit(in_a_multi)];
+    peer.submit(create(&path, Persistent));
+    peer.expect_sent([LIST]);
+    peer.reply(&body::strings(&[&*path; 4]));
+
+    assert_eq!(peer.seen(), refused.map(|token| Seen::Failed(token, ErrorKind::RequestTooLarge)));
+    assert_eq!(peer.sent_ops(), [OpCode::Create]);
+    peer.submit(create("/short", Ephemeral));
+    assert_eq!(peer.sent_ops(), [OpCode::Create]);
+}
+
+#[test]
+fn nodes_that_are_gone_make_room() {
+    let mut peer = with_four_nodes(Peer::connected());
+    peer.submit(create(&long_path(), Ephemeral));
+    peer.submit(get("/a"));
+    peer.expect_sent([LIST]);
+    peer.reply(&body::strings(&[&*long_path(); 3]));
+    assert_eq!(peer.sent_ops(), [OpCode::Create, OpCode::GetData]);
+}
+
+#[test]
+fn the_chroot_counts() {
+    let mut peer = with_four_nodes(Peer::connected());
+    let scope = zk_proto::Scope::default().chroot(&long_path()).unwrap();
+    peer.submit_in(&scope, create("/short", Ephemeral)).unwrap();
+    peer.expect_sent([LIST]);
+}
+
+#[test]
+fn a_listing_that_fails_or_is_cut_off_holds_nothing_up() {
+    let mut peer = with_four_nodes(Peer::connected());
+    let throttled = peer.submit(create(&long_path(), Ephemeral));
+    peer.fail(ErrorKind::Throttled);
+    assert_eq!(peer.result(throttled).unwrap_err().kind(), ErrorKind::Throttled);
+
+    let overdue = peer.submit_within(MS, create(&long_path(), Ephemeral));
+    peer.sent();
+    peer.advance(MS);
+    assert_eq!(peer.result(overdue).unwrap_err().kind(), ErrorKind::NotSent);
+    peer.reconnect();
+    peer.sent();
+    peer.submit(get("/a"));
+    peer.expect_sent([get("/a")]);
+}
+
+#[test]
+fn a_session_that_was_handed_over_lists_its_nodes_before_its_first_create() {
+    let saved = Peer::connected().session.saved_session();
+    let mut peer = Peer::connected_with(config(|config| config.resume = saved));
+    peer.submit(create("/a", Ephemeral));
+    peer.expect_sent([LIST]);
+    peer.reply(&body::strings(&["/b"]));
+    assert_eq!(peer.sent_ops(), [OpCode::Create]);
+}
+
+#[test]
+fn a_server_before_3_6_has_no_limit() {
+    let old = config(|config| config.server_version = ServerVersion::V3_5);
+    with_four_nodes(with_four_nodes(Peer::connected_with(old)));
+}
