@@ -50,6 +50,7 @@ mod shared;
 mod spare_memory;
 mod streams;
 mod suspension;
+mod thread_exit;
 #[cfg(feature = "tls")]
 mod tls;
 #[cfg(feature = "tls")]
@@ -77,7 +78,7 @@ pub use streams::{EventStream, StatusStream};
 pub use tls::Password;
 #[cfg(feature = "tls")]
 pub use tls::Tls;
-pub use wait::Wait;
+pub use wait::{Wait, WaitIter};
 pub use watch::{PersistentWatch, Watch};
 #[cfg(feature = "digest")]
 pub use zk_proto::sasl::DigestMd5;

@@ -10,7 +10,7 @@ use std::{
     mem,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
     task::{Context, Poll, Waker},
-    time::Instant,
+    time::{Duration, Instant},
 };
 
 use slab::Slab;
@@ -18,15 +18,18 @@ use zk_proto::{Error, Event, Reply, Result, Scope, Session, State, Status, Token
 
 use crate::{
     clock::Now,
+    config::Config,
     deferred::Deferred,
     mailbox::{Mailbox, SessionEvent, WatchUpdate},
     runtime::Runtime,
     spare_memory::release,
+    thread_exit::ThreadKey,
 };
 
 pub(crate) struct Shared {
     pub(crate) runtime: Arc<dyn Runtime>,
     pub(crate) max_queued_events: usize,
+    pub(crate) close_timeout: Duration,
     /// One value for each type that was given to [`Client::extension`](crate::Client::extension).
     pub(crate) extensions: Mutex<Vec<Arc<dyn Any + Send + Sync>>>,
     inner: Mutex<Inner>,
@@ -49,10 +52,26 @@ pub(crate) struct Inner {
     pub(crate) unanswered_since: Option<(Instant, u64)>,
     /// Set while the driver sleeps.
     pub(crate) driver: Option<Waker>,
+    /// Where the driver last ran, for as long as it lives.
+    pub(crate) driver_thread: Option<ThreadKey>,
+    /// How many requests have been answered or have failed.
+    pub(crate) ended_requests: u64,
+    /// How the application first asked for the session to end.
+    pub(crate) ending: Option<Ending>,
+    /// Whether the driver has gone and left its connection to a task that is still running.
+    pub(crate) is_draining: bool,
+    pub(crate) is_process_ending: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Ending {
+    Close,
+    Detach,
 }
 
 #[derive(Clone, Copy)]
 pub(crate) enum Awaits {
+    AnyChange,
     Room,
     LeaseOtherThan(Option<Instant>),
 }
@@ -105,11 +124,7 @@ impl Slots {
 }
 
 impl Shared {
-    pub(crate) fn new(
-        runtime: Arc<dyn Runtime>,
-        session: Session,
-        max_queued_events: usize,
-    ) -> Self {
+    pub(crate) fn new(runtime: Arc<dyn Runtime>, session: Session, config: &Config) -> Self {
         let inner = Inner {
             status: session.status().clone(),
             session,
@@ -121,8 +136,19 @@ impl Shared {
             lease_asked_at: None,
             unanswered_since: None,
             driver: None,
+            driver_thread: None,
+            ended_requests: 0,
+            ending: None,
+            is_draining: false,
+            is_process_ending: false,
         };
-        Self { runtime, max_queued_events, extensions: Mutex::default(), inner: Mutex::new(inner) }
+        Self {
+            runtime,
+            max_queued_events: config.max_queued_events,
+            close_timeout: config.session.close_timeout,
+            extensions: Mutex::default(),
+            inner: Mutex::new(inner),
+        }
     }
 
     /// Ignores poison, so that waiting calls still complete after a panic elsewhere.
@@ -253,11 +279,19 @@ impl Inner {
             let lease = self.session.lease().and_then(|end| now.to_runtime(end));
             let has_room = self.session.has_room();
             let wakes = |awaits: Awaits| match awaits {
+                Awaits::AnyChange => true,
                 Awaits::Room => has_room,
                 Awaits::LeaseOtherThan(seen) => seen != lease,
             };
             let woken = self.waiters.iter_mut().filter(|(_, (awaits, _))| wakes(*awaits));
             to_wake.extend(woken.filter_map(|(_, (_, waker))| waker.take()));
+        }
+    }
+
+    pub(crate) fn begin_ending(&mut self, ending: Ending, now: Instant) {
+        match self.ending.get_or_insert(ending) {
+            Ending::Close => self.session.close(now),
+            Ending::Detach => self.session.detach(now),
         }
     }
 
@@ -280,6 +314,7 @@ impl Inner {
 
     #[inline]
     fn answer(&mut self, slots: Slots, result: Result<Reply>, to_wake: &mut Vec<Waker>) {
+        self.ended_requests += 1;
         let slot = &mut self.calls[slots.call()];
         match mem::replace(slot, CallSlot::Answered(result)) {
             CallSlot::Waiting(waker) => to_wake.extend(waker),

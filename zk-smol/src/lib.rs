@@ -42,7 +42,8 @@ pub async fn connect(config: impl Into<Config>) -> Result<Client> {
 /// The [`Runtime`] of a smol executor, for [`Client::start`] and [`Client::connect`].
 ///
 /// Make it from your own executor to keep the driver on the threads that its callers run on, which
-/// saves a thread switch for each reply. Dropping that executor ends the session's requests.
+/// saves a thread switch for each reply. Dropping that executor ends the session's requests, and
+/// leaves the clean-up to the global one.
 #[derive(Clone, Debug)]
 pub struct Smol(Option<Weak<Executor<'static>>>);
 
@@ -70,9 +71,8 @@ impl Runtime for Smol {
     }
 
     fn spawn(&self, task: BoxFuture<()>) {
-        match self.0.as_ref().map(Weak::upgrade) {
-            Some(Some(executor)) => executor.spawn(task).detach(),
-            Some(None) => drop(task),
+        match self.0.as_ref().and_then(Weak::upgrade) {
+            Some(executor) => executor.spawn(task).detach(),
             None => smol::spawn(task).detach(),
         }
     }

@@ -2,7 +2,7 @@
 
 use std::{
     io::{self, Read},
-    net::TcpStream,
+    net::{Shutdown, TcpStream},
     pin::Pin,
     task::{Context, Poll, ready},
 };
@@ -57,7 +57,8 @@ impl AsyncWrite for Socket {
         Pin::new(&mut self.stream).poll_flush(cx)
     }
 
-    fn poll_close(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stream).poll_close(cx)
+    /// [`Async`] would only flush, and the server would not see the end of the stream.
+    fn poll_close(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Poll::Ready(self.stream.get_ref().shutdown(Shutdown::Write))
     }
 }

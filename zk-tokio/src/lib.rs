@@ -16,12 +16,16 @@
 #![deny(missing_docs)]
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
+mod socket;
+mod standby;
+
 use std::{io, net::SocketAddr, time::Instant};
 
 pub use tokio;
 use tokio::{net::TcpStream, runtime::Handle, task::JoinHandle};
-use tokio_util::compat::TokioAsyncReadCompatExt;
 pub use zk_client::*;
+
+use crate::socket::Socket;
 
 /// Connects on the current tokio runtime, and waits until the session is ready.
 ///
@@ -68,12 +72,12 @@ impl Runtime for Tokio {
     fn sleep_until(&self, deadline: Instant) -> BoxFuture<()> {
         // A tokio timer panics if it is polled after its runtime has shut down, as by a thread in
         // `wait`. Inside a task of that runtime it is dropped instead, and the sleep ends early.
-        let sleep = self.0.spawn(async move { tokio::time::sleep_until(deadline.into()).await });
-        Box::pin(AbortOnDrop(sleep).join())
+        let sleep = async move { tokio::time::sleep_until(deadline.into()).await };
+        Box::pin(AbortOnDrop(standby::or(&self.0).spawn(sleep)).join())
     }
 
     fn spawn(&self, task: BoxFuture<()>) {
-        self.0.spawn(task);
+        standby::or(&self.0).spawn(standby::Task::new(task));
     }
 
     fn spawn_blocking(&self, job: Box<dyn FnOnce() + Send>) {
@@ -89,7 +93,7 @@ impl Runtime for Tokio {
         Box::pin(async move {
             let socket = TcpStream::connect(address).await?;
             socket.set_nodelay(true)?;
-            Ok(Box::new(socket.compat()) as Box<dyn Transport>)
+            Ok(Box::new(Socket::new(socket)) as Box<dyn Transport>)
         })
     }
 }

@@ -14,7 +14,8 @@ use crate::{
     config::Config,
     driver::Driver,
     runtime::Runtime,
-    shared::{CallSlot, Inner, Shared, Slots, WatchSlot},
+    shared::{CallSlot, Ending, Inner, Shared, Slots, WatchSlot},
+    thread_exit,
 };
 
 /// A handle to a ZooKeeper session. Clones are cheap, and share the session.
@@ -24,8 +25,10 @@ use crate::{
 /// requests fail as [`NotSent`](ErrorKind::NotSent) or
 /// [`OutcomeUnknown`](ErrorKind::OutcomeUnknown); nothing is ever sent twice.
 ///
-/// Dropping the last handle closes the session in the background. Before the process exits, await
-/// [`close`](Self::close) instead.
+/// Dropping the last handle closes the session in the background. On Unix the thread that dropped it
+/// waits for that before it ends, for [`close_timeout`](Config::close_timeout) at most, so a program
+/// can simply return from `main`. Await [`close`](Self::close) to learn the outcome, and on musl and
+/// Windows, where `main` cannot be made to wait.
 #[derive(Clone)]
 pub struct Client {
     owner: Arc<Owner>,
@@ -70,7 +73,8 @@ impl Client {
             Some(acl) => session.scope().with_default_acl(acl)?,
             None => session.scope().clone(),
         };
-        let shared = Arc::new(Shared::new(runtime, session, config.max_queued_events));
+        let shared = Arc::new(Shared::new(runtime, session, &config));
+        thread_exit::on_start(&shared);
         shared.runtime.spawn(Box::pin(Driver::new(shared.clone(), &config)));
         Ok(Self {
             owner: Arc::new(Owner(shared)),
@@ -217,7 +221,8 @@ impl fmt::Debug for Client {
 impl Drop for Owner {
     fn drop(&mut self) {
         let now = self.0.now().session;
-        self.0.command(|inner| inner.session.close(now));
+        self.0.command(|inner| inner.begin_ending(Ending::Close, now));
+        thread_exit::on_unawaited_close(&self.0);
     }
 }
 

@@ -15,7 +15,7 @@ use super::{handle::Client, nodes::DONE};
 use crate::{
     call::{Call, pick},
     lease::Lease,
-    shared::Awaits,
+    shared::{Awaits, Ending},
     streams::{EventStream, StatusStream},
 };
 
@@ -133,8 +133,9 @@ impl Client {
     /// queued requests may not have been sent, and ephemeral nodes may stay until it times out.
     pub fn close(&self) -> impl Future<Output = Result<()>> + Send + use<> {
         let (now, statuses) = (self.shared().now().session, self.watch_status());
-        let begun =
-            self.shared().command(|inner| self.check_pin(inner).map(|()| inner.session.close(now)));
+        let begun = self.shared().command(|inner| {
+            self.check_pin(inner).map(|()| inner.begin_ending(Ending::Close, now))
+        });
         async move {
             begun?;
             let Status { cause, session_id, .. } = statuses.last().await;
@@ -153,8 +154,9 @@ impl Client {
     pub fn detach(&self) -> impl Future<Output = Result<SavedSession>> + Send + use<> {
         let (now, statuses) = (self.shared().now().session, self.watch_status());
         let shared = self.shared().clone();
-        let begun =
-            shared.command(|inner| self.check_pin(inner).map(|()| inner.session.detach(now)));
+        let begun = shared.command(|inner| {
+            self.check_pin(inner).map(|()| inner.begin_ending(Ending::Detach, now))
+        });
         async move {
             begun?;
             let cause = statuses.last().await.cause;

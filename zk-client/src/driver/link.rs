@@ -107,6 +107,25 @@ impl LinkIo {
         }
     }
 
+    /// Adds whole frames behind what is still to be written.
+    pub(super) fn append(&mut self, frames: &[u8]) {
+        if let Self::Open(open) = self
+            && !matches!(open.writing, Writing::Failed(_))
+        {
+            open.unwritten = [&open.unwritten, frames].concat().into();
+            open.writing = Writing::Busy;
+        }
+    }
+
+    /// Once all is written, tells the server that nothing more will come.
+    pub(super) fn poll_shut_down(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+        match self {
+            Self::Open(open) if matches!(open.writing, Writing::Busy) => Poll::Pending,
+            Self::Open(open) => Pin::new(&mut open.transport).poll_close(cx).map(drop),
+            _ => Poll::Ready(()),
+        }
+    }
+
     /// Writes what it can, and tells whether the batch is now written or has failed.
     pub(super) fn write(&mut self, cx: &mut Context<'_>) -> bool {
         let Self::Open(open) = self else { return false };

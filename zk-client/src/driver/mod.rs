@@ -1,6 +1,7 @@
 //! The task that carries a session's bytes and keeps its time. It holds no protocol logic.
 
 mod dial;
+mod drain;
 mod link;
 mod task;
 

@@ -4,6 +4,7 @@
 //! then performs the actions, wakes the callers and writes.
 
 use std::{
+    iter, mem,
     pin::Pin,
     sync::Arc,
     task::{Context, Poll},
@@ -14,6 +15,7 @@ use zk_proto::{Action, Host, LinkError};
 
 use super::{
     dial::Dialer,
+    drain::Drain,
     link::{Input, LinkIo},
 };
 use crate::{
@@ -22,10 +24,11 @@ use crate::{
     runtime::{BoxFuture, unblock},
     shared::{Shared, register},
     spare_memory::shrink,
+    thread_exit::{self, ThreadKey},
 };
 
 /// After so many turns the driver yields, so that a flood of replies starves no other task.
-const TURNS_PER_POLL: usize = 8;
+pub(super) const TURNS_PER_POLL: usize = 8;
 
 /// The runtime's timers stand still while the machine is suspended. While the lease is wanted, the
 /// driver looks at the clock this often, so that those who wait for its end hear soon after a resume.
@@ -68,6 +71,7 @@ impl Driver {
         let now = clocks.session;
         let mut guard = self.shared.lock();
         let inner = &mut *guard;
+        inner.driver_thread = Some(ThreadKey::current());
         let wants_lease = inner.wants_lease(now);
         inner.session.want_lease(wants_lease);
         if let Some(input) = input {
@@ -83,7 +87,7 @@ impl Driver {
             shrink(&mut inner.watches);
         }
         inner.dispatch(clocks, &mut self.deferred);
-        self.actions.extend(std::iter::from_fn(|| inner.session.poll_action()));
+        self.actions.extend(iter::from_fn(|| inner.session.poll_action()));
         self.io.refill(&mut inner.session, now);
         self.deadline = inner.session.poll_timeout();
         let replaced = register(&mut inner.driver, cx);
@@ -166,7 +170,7 @@ impl Future for Driver {
 
             let is_overdue = this.exchange(cx, input, writable);
             let had_actions = !this.actions.is_empty();
-            for action in std::mem::take(&mut this.actions) {
+            for action in mem::take(&mut this.actions) {
                 this.perform(action);
             }
             this.deferred.run();
@@ -185,15 +189,33 @@ impl Future for Driver {
 /// However the task ends, even by a panic or a runtime's shutdown, no caller is left waiting.
 impl Drop for Driver {
     fn drop(&mut self) {
-        self.io = LinkIo::Idle;
+        let mut io = mem::replace(&mut self.io, LinkIo::Idle);
         let now = self.shared.now();
         let mut inner = self.shared.lock();
+        let is_connected = inner.session.status().state.is_connected();
+        let mut queued = Vec::new();
+        if is_connected {
+            // Pacing would hold requests back for the sake of a lease that ends here.
+            inner.session.want_lease(false);
+            queued.extend(iter::from_fn(|| inner.session.poll_transmit(now.session)));
+        }
         inner.session.abort();
+        let is_ending = inner.ending.is_some();
+        (inner.is_draining, inner.driver_thread) = (is_connected, None);
         inner.dispatch(now, &mut self.deferred);
         // The waker holds this task, which holds the session, so leaving it there would be a cycle.
         let own_waker = inner.driver.take();
         drop(inner);
         drop(own_waker);
+        if is_connected {
+            io.append(&queued.concat());
+            self.shared.runtime.spawn(Box::pin(Drain::new(self.shared.clone(), io)));
+            if is_ending {
+                thread_exit::on_unawaited_close(&self.shared);
+            }
+        } else {
+            drop(io);
+        }
         self.deferred.run();
     }
 }

@@ -19,6 +19,7 @@ mod chroot;
 mod connection_loss;
 mod data;
 mod deadlines;
+mod drain;
 mod ensemble;
 mod expiry;
 mod hosts;
@@ -54,6 +55,7 @@ pub(crate) const FOR_ANY_SERVER: &[&[Case]] = &[
     shutdown::CASES,
     timers::CASES,
     deadlines::CASES,
+    drain::CASES,
 ];
 
 /// These need what the in-memory server does not model: quotas, throttling, a real quorum and

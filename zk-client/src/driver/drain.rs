@@ -1,0 +1,105 @@
+//! What becomes of an open connection when the runtime drops the driver.
+//!
+//! `#[tokio::main]` drops all tasks as soon as `main` returns, so the driver may never get to send
+//! the release of a lock or the close of the session. The session ends at once for its callers, but
+//! the connection goes to this task, which the adapters run elsewhere. It sends what was queued, and
+//! closes the session when the application does, which may be before or after the driver's end.
+
+use std::{
+    pin::Pin,
+    sync::Arc,
+    task::{Context, Poll},
+};
+
+use zk_proto::wire::Packet;
+
+use super::{
+    link::{Input, LinkIo},
+    task::TURNS_PER_POLL,
+};
+use crate::{
+    deferred::Deferred,
+    runtime::BoxFuture,
+    shared::{Ending, Shared, register},
+};
+
+pub(super) struct Drain {
+    shared: Arc<Shared>,
+    io: LinkIo,
+    /// Set once it is known how the connection is to end.
+    finish: Option<Finish>,
+}
+
+struct Finish {
+    /// A server hangs up by itself only after a close. Otherwise it does once it has read to the end.
+    must_shut_down: bool,
+    timeout: BoxFuture<()>,
+}
+
+impl Drain {
+    pub(super) fn new(shared: Arc<Shared>, io: LinkIo) -> Self {
+        Self { shared, io, finish: None }
+    }
+
+    fn poll_ending(&mut self, cx: &Context<'_>) {
+        let mut inner = self.shared.lock();
+        let (ending, is_process_ending) = (inner.ending, inner.is_process_ending);
+        let replaced = register(&mut inner.driver, cx);
+        drop(inner);
+        drop(replaced);
+        if self.finish.is_some() || (ending.is_none() && !is_process_ending) {
+            return;
+        }
+        let closes = ending == Some(Ending::Close);
+        if closes {
+            // The session may have sent a close of its own, after which the server ignores this one.
+            let mut frame = Vec::new();
+            Packet::CloseSession.encode(i32::MAX, &mut frame);
+            self.io.append(&frame);
+        }
+        let runtime = &self.shared.runtime;
+        let timeout = runtime.sleep_until(runtime.now() + self.shared.close_timeout);
+        self.finish = Some(Finish { must_shut_down: !closes, timeout });
+    }
+}
+
+impl Future for Drain {
+    type Output = ();
+
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
+        let this = self.get_mut();
+        this.poll_ending(cx);
+        this.io.write(cx);
+        if let Some(Finish { must_shut_down, timeout }) = &mut this.finish {
+            if timeout.as_mut().poll(cx).is_ready() {
+                return Poll::Ready(());
+            }
+            *must_shut_down = *must_shut_down && this.io.poll_shut_down(cx).is_pending();
+        }
+        // Nobody waits for the replies, but a server that cannot write them stops reading.
+        for _ in 0..TURNS_PER_POLL {
+            match this.io.poll_input(cx) {
+                Poll::Ready(Input::Read(_)) => {}
+                Poll::Ready(_) => return Poll::Ready(()),
+                Poll::Pending => return Poll::Pending,
+            }
+        }
+        cx.waker().wake_by_ref();
+        Poll::Pending
+    }
+}
+
+/// A runtime that has nowhere to run this task drops it, and the connection with it.
+impl Drop for Drain {
+    fn drop(&mut self) {
+        self.io = LinkIo::Idle;
+        let (now, mut deferred) = (self.shared.now(), Deferred::default());
+        let mut inner = self.shared.lock();
+        inner.is_draining = false;
+        inner.dispatch(now, &mut deferred);
+        let own_waker = inner.driver.take();
+        drop(inner);
+        drop(own_waker);
+        deferred.run();
+    }
+}

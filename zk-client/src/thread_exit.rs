@@ -1,0 +1,127 @@
+//! Keeping a process alive until the server has heard what its last drops asked for.
+//!
+//! Dropping a guard or the last handle only queues a request, because a drop may happen in an async
+//! task and must not block. A program that then returns from `main` would end before the request is
+//! sent. So the waiting is left to the end of the thread, where no task is running any more.
+
+use std::{
+    cell::RefCell,
+    sync::{Arc, Weak},
+    task::Waker,
+    thread,
+    time::{Duration, Instant},
+};
+
+use crate::{
+    shared::{Awaits, Inner, Shared},
+    wait::Wait,
+};
+
+/// A driver that was woken this long ago and has not run is taken to have no thread to run on.
+const DRIVER_RESPONSE_TIMEOUT: Duration = Duration::from_secs(2);
+
+thread_local! {
+    static SESSIONS: RefCell<Sessions> = RefCell::default();
+}
+
+/// Tells the running threads apart, more cheaply than their ids do.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct ThreadKey(usize);
+
+impl ThreadKey {
+    #[inline]
+    pub(crate) fn current() -> Self {
+        thread_local!(static ANCHOR: u8 = const { 0 });
+        ANCHOR.with(|anchor| Self(std::ptr::from_ref(anchor).addr()))
+    }
+}
+
+/// The end of the main thread is the end of the process, so it waits even if a handle lives on.
+pub(crate) fn on_start(shared: &Arc<Shared>) {
+    if thread::current().name() == Some("main") {
+        wait_at_exit(shared, true);
+    }
+}
+
+/// For a thread that leaves a session closing in the background. It may be the one that `main` joins
+/// before it returns.
+pub(crate) fn on_unawaited_close(shared: &Arc<Shared>) {
+    wait_at_exit(shared, false);
+}
+
+fn wait_at_exit(shared: &Arc<Shared>, ends_process: bool) {
+    // Windows has ended all other threads by the time that it drops the main thread's values.
+    if !cfg!(unix) {
+        return;
+    }
+    let add = |sessions: &RefCell<Sessions>| sessions.borrow_mut().add(shared, ends_process);
+    if SESSIONS.try_with(add).is_err() {
+        // The handle was in a thread-local value itself, and the thread is already ending.
+        Sessions { all: vec![Arc::downgrade(shared)], ends_process }.wait();
+    }
+}
+
+/// The sessions that a thread waits for when it ends.
+#[derive(Default)]
+struct Sessions {
+    all: Vec<Weak<Shared>>,
+    ends_process: bool,
+}
+
+impl Sessions {
+    fn add(&mut self, shared: &Arc<Shared>, ends_process: bool) {
+        if self.all.len() == self.all.capacity() {
+            self.all.retain(|shared| shared.strong_count() > 0);
+        }
+        self.all.push(Arc::downgrade(shared));
+        self.ends_process |= ends_process;
+    }
+
+    /// All time limits count from one instant, so that they do not add up.
+    fn wait(&mut self) {
+        let mut began = None;
+        for shared in self.all.drain(..).filter_map(|shared| shared.upgrade()) {
+            wait_for_session(&shared, self.ends_process, *began.get_or_insert_with(Instant::now));
+        }
+    }
+}
+
+impl Drop for Sessions {
+    fn drop(&mut self) {
+        self.wait();
+    }
+}
+
+/// This must not log, because a subscriber's thread-local values may be gone.
+fn wait_for_session(shared: &Shared, ends_process: bool, began: Instant) {
+    let mut inner = shared.lock();
+    if inner.driver_thread == Some(ThreadKey::current()) {
+        return;
+    }
+    inner.is_process_ending |= ends_process;
+    let queued = inner.ended_requests + inner.session.stats().outstanding_requests as u64;
+    let draining = inner.is_draining;
+    let driver = inner.driver.take_if(|_| draining);
+    drop(inner);
+    driver.into_iter().for_each(Waker::wake);
+
+    let settles_within = |limit: Duration| {
+        let settled = shared.wait_until(Awaits::AnyChange, || is_settled(&shared.lock(), queued));
+        settled.wait_timeout(limit.saturating_sub(began.elapsed())).is_some()
+    };
+    if !settles_within(DRIVER_RESPONSE_TIMEOUT.min(shared.close_timeout))
+        && shared.lock().driver.is_some()
+    {
+        settles_within(shared.close_timeout);
+    }
+}
+
+/// Whether nothing is left to wait for, with `queued` requests made by the time of the exit.
+fn is_settled(inner: &Inner, queued: u64) -> bool {
+    if inner.status.is_final {
+        !inner.is_draining
+    } else {
+        inner.ending.is_none()
+            && (inner.ended_requests >= queued || !inner.status.state.is_connected())
+    }
+}
