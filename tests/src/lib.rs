@@ -21,6 +21,7 @@ mod case;
 mod certificates;
 mod docs;
 mod ensemble;
+mod exposition;
 mod feature;
 mod holding;
 mod kdc;
@@ -45,6 +46,7 @@ pub use admin::{SUPER_USER, create_subtree, end_session, four_letter_word, watch
 pub use case::Case;
 pub use certificates::{Authority, Certificate};
 pub use ensemble::Ensemble;
+pub use exposition::Exposition;
 pub use feature::Feature;
 pub use holding::{Holding, LockCommand};
 pub use kdc::{Kdc, Realm};

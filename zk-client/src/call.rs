@@ -69,7 +69,7 @@ impl<T> Future for Call<T> {
                     return Ok(release(&mut inner.calls, slots.call()));
                 }
                 match &mut inner.calls[slots.call()] {
-                    CallSlot::Waiting(waker) => Err(waker),
+                    CallSlot::Waiting(waker, _) => Err(waker),
                     _ => unreachable!("only its future abandons a call"),
                 }
             })),
@@ -91,12 +91,14 @@ impl<T> Drop for Call<T> {
     fn drop(&mut self) {
         let Progress::Queued(shared, slots) = &self.progress else { return };
         let mut inner = shared.lock();
-        let slot = match &mut inner.calls[slots.call()] {
-            CallSlot::Answered(_) => release(&mut inner.calls, slots.call()),
-            waiting => mem::replace(waiting, CallSlot::Abandoned),
+        let slot = match inner.calls[slots.call()] {
+            CallSlot::Waiting(_, started) => {
+                mem::replace(&mut inner.calls[slots.call()], CallSlot::Abandoned(started))
+            }
+            _ => release(&mut inner.calls, slots.call()),
         };
         let is_stranded =
-            matches!(slot, CallSlot::Waiting(_)) && !inner.status.state.is_connected();
+            matches!(slot, CallSlot::Waiting(..)) && !inner.status.state.is_connected();
         if is_stranded {
             inner.session.withdraw(slots.token());
         }

@@ -17,6 +17,11 @@ impl Now {
         Self { session: runtime.now() + suspended, suspended }
     }
 
+    #[cfg(feature = "metrics")]
+    pub(crate) fn runtime(self) -> Instant {
+        self.session - self.suspended
+    }
+
     /// An instant of the session's clock on the runtime's. `None` if it lies before all of those.
     pub(crate) fn to_runtime(self, instant: Instant) -> Option<Instant> {
         instant.checked_sub(self.suspended)

@@ -24,6 +24,7 @@ pub(crate) type Resolver =
 #[must_use]
 pub struct Config {
     pub(crate) session: zk_proto::Config,
+    pub(crate) name: Arc<str>,
     pub(crate) default_acl: Option<Vec<Acl>>,
     pub(crate) max_queued_events: usize,
     pub(crate) request_timeout: Option<Duration>,
@@ -38,6 +39,7 @@ impl Config {
     pub fn new(connect_string: impl Into<String>) -> Self {
         Self {
             session: zk_proto::Config::new(connect_string),
+            name: "default".into(),
             default_acl: None,
             max_queued_events: 65_536,
             request_timeout: None,
@@ -45,6 +47,13 @@ impl Config {
             #[cfg(feature = "tls")]
             tls: None,
         }
+    }
+
+    /// What the `client` field of the log, the spans and the metrics says; `default` by default.
+    /// Clients of one name are added up in the metrics, so name them by purpose and not one by one.
+    pub fn name(mut self, name: impl AsRef<str>) -> Self {
+        self.name = name.as_ref().into();
+        self
     }
 
     /// The session timeout to ask for; 30 s by default. Servers clamp it, usually to 4 to 40 s.
@@ -229,6 +238,7 @@ impl fmt::Debug for Config {
         #[cfg(feature = "tls")]
         config.field("tls", &self.tls);
         config
+            .field("name", &self.name)
             .field("session", &self.session)
             .field("default_acl", &self.default_acl)
             .field("max_queued_events", &self.max_queued_events)

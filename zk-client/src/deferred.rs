@@ -2,34 +2,34 @@
 
 use std::task::Waker;
 
-use zk_proto::{Cause, LinkError, State, Status};
+use zk_proto::ErrorKind;
 
-use crate::spare_memory::is_too_much_to_keep;
+use crate::{
+    observe::{LogEntry, RequestSpan},
+    spare_memory::is_too_much_to_keep,
+};
 
 #[derive(Default)]
 pub(crate) struct Deferred {
-    pub(crate) to_log: Vec<Status>,
+    pub(crate) to_log: Vec<LogEntry>,
+    pub(crate) to_close: Vec<(RequestSpan, Option<ErrorKind>)>,
     pub(crate) to_wake: Vec<Waker>,
 }
 
 impl Deferred {
     pub(crate) fn run(&mut self) {
-        self.to_log.drain(..).for_each(|status| log_status(&status));
+        if !self.to_log.is_empty() || !self.to_close.is_empty() {
+            self.tell_subscriber();
+        }
         self.to_wake.drain(..).for_each(Waker::wake);
         if is_too_much_to_keep::<Waker>(self.to_wake.capacity()) {
             self.to_wake = Vec::new();
         }
     }
-}
 
-fn log_status(Status { state, cause, session_id, server, .. }: &Status) {
-    let expected = matches!(
-        cause,
-        Cause::Closed | Cause::Detached | Cause::Renewing | Cause::LinkLost(LinkError::Moving)
-    );
-    if *state == State::Connected || expected {
-        tracing::debug!(?state, %cause, ?session_id, ?server, "session state changed");
-    } else {
-        tracing::warn!(?state, %cause, ?session_id, ?server, "session state changed");
+    #[cold]
+    fn tell_subscriber(&mut self) {
+        self.to_log.drain(..).for_each(|entry| entry.write());
+        std::mem::take(&mut self.to_close).into_iter().for_each(|(span, error)| span.close(error));
     }
 }

@@ -27,6 +27,7 @@
 //! | `java-config` | `JavaConfig`, for the Java client's properties and JAAS files |
 //! | `digest` | `DigestMd5`, `Acl::digest` and `Acl::digest_id` |
 //! | `kerberos` | `Kerberos`, through the system's GSSAPI library |
+//! | `metrics` | Counts, latencies and the session's state, through the `metrics` facade |
 
 #![forbid(unsafe_code)]
 #![deny(missing_docs)]
@@ -45,6 +46,7 @@ mod java_config;
 mod kerberos;
 mod lease;
 mod mailbox;
+mod observe;
 mod runtime;
 mod shared;
 mod spare_memory;

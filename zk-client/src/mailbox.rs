@@ -61,8 +61,13 @@ impl<T: Item> Mailbox<T> {
     }
 
     #[inline]
+    pub(crate) fn is_full(&self) -> bool {
+        self.items.len() >= self.limit
+    }
+
+    #[inline]
     pub(crate) fn push(&mut self, item: T, to_wake: &mut Vec<Waker>) {
-        if self.items.len() >= self.limit {
+        if self.is_full() {
             self.items.pop_front();
             self.overflowed = true;
         }

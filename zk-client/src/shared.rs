@@ -14,19 +14,23 @@ use std::{
 };
 
 use slab::Slab;
-use zk_proto::{Error, Event, Reply, Result, Scope, Session, State, Status, Token, WatchEvent};
+use zk_proto::{
+    Error, ErrorKind, Event, Reply, Result, Scope, Session, State, Status, Token, WatchEvent,
+};
 
 use crate::{
     clock::Now,
     config::Config,
     deferred::Deferred,
     mailbox::{Mailbox, SessionEvent, WatchUpdate},
+    observe::{RequestSpan, Started, StateLog, Tally},
     runtime::Runtime,
     spare_memory::release,
     thread_exit::ThreadKey,
 };
 
 pub(crate) struct Shared {
+    pub(crate) name: Arc<str>,
     pub(crate) runtime: Arc<dyn Runtime>,
     pub(crate) max_queued_events: usize,
     pub(crate) close_timeout: Duration,
@@ -40,6 +44,8 @@ pub(crate) struct Inner {
     /// The latest status that has been handed out. The session's own may be a step ahead.
     pub(crate) status: Status,
     pub(crate) calls: Slab<CallSlot>,
+    /// The spans of the calls that have one, by the keys of their slots.
+    pub(crate) spans: BTreeMap<usize, RequestSpan>,
     pub(crate) watches: Slab<WatchSlot>,
     pub(crate) subscribers: Slab<Subscriber>,
     /// The tasks in [`Shared::wait_until`].
@@ -61,6 +67,8 @@ pub(crate) struct Inner {
     /// Whether the driver has gone and left its connection to a task that is still running.
     pub(crate) is_draining: bool,
     pub(crate) is_process_ending: bool,
+    pub(crate) tally: Tally,
+    log: StateLog,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -77,10 +85,10 @@ pub(crate) enum Awaits {
 }
 
 pub(crate) enum CallSlot {
-    Waiting(Option<Waker>),
+    Waiting(Option<Waker>, Started),
     Answered(Result<Reply>),
     /// The future is gone. The slot stays taken until the answer, so that its token does too.
-    Abandoned,
+    Abandoned(Started),
 }
 
 pub(crate) enum WatchSlot {
@@ -129,6 +137,7 @@ impl Shared {
             status: session.status().clone(),
             session,
             calls: Slab::new(),
+            spans: BTreeMap::new(),
             watches: Slab::new(),
             subscribers: Slab::new(),
             waiters: Slab::new(),
@@ -141,8 +150,11 @@ impl Shared {
             ending: None,
             is_draining: false,
             is_process_ending: false,
+            tally: Tally::default(),
+            log: StateLog::new(config.name.clone()),
         };
         Self {
+            name: config.name.clone(),
             runtime,
             max_queued_events: config.max_queued_events,
             close_timeout: config.session.close_timeout,
@@ -254,13 +266,21 @@ impl Inner {
     /// Puts all of the session's events into their slots, in wire order and under one hold of the
     /// lock. So when a request resolves, every earlier notification is already visible.
     pub(crate) fn dispatch(&mut self, now: Now, deferred: &mut Deferred) {
-        let Deferred { to_log, to_wake } = deferred;
+        let Deferred { to_log, to_close, to_wake } = deferred;
         while let Some(event) = self.session.poll_event() {
             match event {
                 Event::Completed { token, result } => {
-                    self.answer(Slots::of(token), result, to_wake)
+                    let slots = Slots::of(token);
+                    if !self.spans.is_empty() {
+                        let span = self.spans.remove(&slots.call());
+                        to_close.extend(span.map(|span| (span, error_kind(&result))));
+                    }
+                    self.answer(slots, result, to_wake)
                 }
-                Event::Watch { token, event } => self.fire(Slots::of(token), Ok(event), to_wake),
+                Event::Watch { token, event } => {
+                    self.tally.watch_event(event.kind());
+                    self.fire(Slots::of(token), Ok(event), to_wake)
+                }
                 Event::WatchEnded { token, error } => {
                     self.fire(Slots::of(token), Err(error), to_wake)
                 }
@@ -268,7 +288,7 @@ impl Inner {
                 Event::Notification(event) => self.broadcast(&event, to_wake),
                 Event::State(status) => {
                     self.change_status(status.clone(), to_wake);
-                    to_log.push(status);
+                    to_log.push(self.log.entry(status, now.session));
                 }
                 _ => {}
             }
@@ -316,8 +336,11 @@ impl Inner {
     fn answer(&mut self, slots: Slots, result: Result<Reply>, to_wake: &mut Vec<Waker>) {
         self.ended_requests += 1;
         let slot = &mut self.calls[slots.call()];
+        if let CallSlot::Waiting(_, started) | CallSlot::Abandoned(started) = *slot {
+            self.tally.request(started, error_kind(&result));
+        }
         match mem::replace(slot, CallSlot::Answered(result)) {
-            CallSlot::Waiting(waker) => to_wake.extend(waker),
+            CallSlot::Waiting(waker, _) => to_wake.extend(waker),
             _ => _ = release(&mut self.calls, slots.call()),
         }
     }
@@ -326,6 +349,9 @@ impl Inner {
     fn fire(&mut self, slots: Slots, outcome: Result<WatchEvent>, to_wake: &mut Vec<Waker>) {
         match (self.watches.get_mut(slots.watch()), outcome) {
             (Some(WatchSlot::Persistent(mailbox)), Ok(event)) => {
+                if mailbox.is_full() {
+                    self.tally.dropped_watch_event();
+                }
                 mailbox.push(WatchUpdate::Event(event), to_wake);
             }
             (Some(WatchSlot::Persistent(mailbox)), Err(error)) => mailbox.close(error, to_wake),
@@ -341,6 +367,7 @@ impl Inner {
 
     fn report_gap(&mut self, slots: Slots, to_wake: &mut Vec<Waker>) {
         if let Some(WatchSlot::Persistent(mailbox)) = self.watches.get_mut(slots.watch()) {
+            self.tally.watch_gap();
             mailbox.push_gap(to_wake);
         }
         for (_, subscriber) in self.subscribers.iter_mut().filter(|(_, s)| s.scope.is_some()) {
@@ -360,8 +387,14 @@ impl Inner {
         for (_, subscriber) in &mut self.subscribers {
             subscriber.push_status(&status, to_wake);
         }
+        self.tally.state_change(status.state);
         self.status = status;
     }
+}
+
+#[inline]
+fn error_kind(result: &Result<Reply>) -> Option<ErrorKind> {
+    result.as_ref().err().map(Error::kind)
 }
 
 /// Whatever owns a slot also holds a reference to this, so a slot that is still taken has leaked.

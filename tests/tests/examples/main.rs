@@ -3,6 +3,7 @@
 mod controller;
 mod embedding;
 mod programs;
+mod prometheus;
 mod tours;
 
 use std::process::Command;
@@ -16,8 +17,9 @@ fn example_command(package: &str, example: &str) -> Command {
         let mut command = Command::new(env!("CARGO"));
         command.args([subcommand, "--quiet", "--package", package, "--example", example]);
         command.env_remove("ZK_HOSTS");
-        // Only `provision` needs it, but one selection for all saves a second build.
-        command.args((package == "zk-recipes").then_some("--features=zk-tokio/tls"));
+        // Only `provision` and `prometheus` need them, but one selection for all saves a second build.
+        let features = "--features=zk-tokio/tls,zk-tokio/metrics";
+        command.args((package == "zk-recipes").then_some(features));
         command.args((package == "zk-sim").then_some("--all-features"));
         command
     };

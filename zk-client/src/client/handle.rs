@@ -13,6 +13,7 @@ use crate::{
     clock::Now,
     config::Config,
     driver::Driver,
+    observe::{FinalState, Meter, RequestSpan, Started},
     runtime::Runtime,
     shared::{CallSlot, Ending, Inner, Shared, Slots, WatchSlot},
     thread_exit,
@@ -36,7 +37,10 @@ pub struct Client {
 }
 
 /// Closes the session when the last handle goes. Futures and watches do not count.
-struct Owner(Arc<Shared>);
+struct Owner {
+    shared: Arc<Shared>,
+    _final_state: FinalState,
+}
 
 #[derive(Clone)]
 struct View {
@@ -75,9 +79,11 @@ impl Client {
         };
         let shared = Arc::new(Shared::new(runtime, session, &config));
         thread_exit::on_start(&shared);
-        shared.runtime.spawn(Box::pin(Driver::new(shared.clone(), &config)));
+        let final_state = FinalState::default();
+        let meter = Meter::new(&shared, final_state.clone());
+        shared.runtime.spawn(Box::pin(Driver::new(shared.clone(), &config, meter)));
         Ok(Self {
-            owner: Arc::new(Owner(shared)),
+            owner: Arc::new(Owner { shared, _final_state: final_state }),
             view: View { scope, pinned: None, timeout: config.request_timeout },
         })
     }
@@ -148,7 +154,7 @@ impl Client {
 
     #[inline]
     pub(super) fn shared(&self) -> &Arc<Shared> {
-        &self.owner.0
+        &self.owner.shared
     }
 
     pub(super) fn pinned_generation(&self) -> Option<u64> {
@@ -194,7 +200,9 @@ impl Client {
         {
             submission = submission.deadline(deadline);
         }
-        self.shared().command(|inner| {
+        let started = Started::now(self.shared(), request);
+        let mut span = RequestSpan::open(&self.shared().name, request, self.scope());
+        let queued = self.shared().command(|inner| {
             self.check_pin(inner).map_err(|error| match request.path() {
                 Some(path) => error.with_path(path),
                 None => error,
@@ -202,11 +210,20 @@ impl Client {
             let watch_key = watch.is_some().then(|| inner.watches.vacant_key());
             let slots = Slots::new(inner.calls.vacant_key(), watch_key);
             inner.session.submit(slots.token(), submission)?;
-            inner.calls.insert(CallSlot::Waiting(None));
+            inner.calls.insert(CallSlot::Waiting(None, started));
+            if let Some(span) = span.take() {
+                inner.spans.insert(slots.call(), span);
+            }
             if let Some(watch) = watch {
                 inner.watches.insert(watch);
             }
             Ok(slots)
+        });
+        queued.inspect_err(|error: &Error| {
+            started.refused(self.shared(), error.kind());
+            if let Some(span) = span {
+                span.close(Some(error.kind()));
+            }
         })
     }
 }
@@ -220,9 +237,9 @@ impl fmt::Debug for Client {
 
 impl Drop for Owner {
     fn drop(&mut self) {
-        let now = self.0.now().session;
-        self.0.command(|inner| inner.begin_ending(Ending::Close, now));
-        thread_exit::on_unawaited_close(&self.0);
+        let now = self.shared.now().session;
+        self.shared.command(|inner| inner.begin_ending(Ending::Close, now));
+        thread_exit::on_unawaited_close(&self.shared);
     }
 }
 

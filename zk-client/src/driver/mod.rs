@@ -7,3 +7,5 @@ mod task;
 
 pub(crate) use dial::Dialer;
 pub(crate) use task::Driver;
+#[cfg(feature = "metrics")]
+pub(crate) use task::SUSPENSION_CHECK;

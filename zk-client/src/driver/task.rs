@@ -21,6 +21,7 @@ use super::{
 use crate::{
     config::Config,
     deferred::Deferred,
+    observe::Meter,
     runtime::{BoxFuture, unblock},
     shared::{Shared, register},
     spare_memory::shrink,
@@ -32,7 +33,7 @@ pub(super) const TURNS_PER_POLL: usize = 8;
 
 /// The runtime's timers stand still while the machine is suspended. While the lease is wanted, the
 /// driver looks at the clock this often, so that those who wait for its end hear soon after a resume.
-const SUSPENSION_CHECK: Duration = Duration::from_millis(250);
+pub(crate) const SUSPENSION_CHECK: Duration = Duration::from_millis(250);
 
 pub(crate) struct Driver {
     shared: Arc<Shared>,
@@ -48,10 +49,11 @@ pub(crate) struct Driver {
     timer: Option<(Instant, BoxFuture<()>)>,
     actions: Vec<Action>,
     deferred: Deferred,
+    meter: Meter,
 }
 
 impl Driver {
-    pub(crate) fn new(shared: Arc<Shared>, config: &Config) -> Self {
+    pub(crate) fn new(shared: Arc<Shared>, config: &Config, meter: Meter) -> Self {
         Self {
             dialer: Dialer::new(shared.runtime.clone(), config),
             shared,
@@ -62,6 +64,7 @@ impl Driver {
             timer: None,
             actions: Vec::new(),
             deferred: Deferred::default(),
+            meter,
         }
     }
 
@@ -90,9 +93,11 @@ impl Driver {
         self.actions.extend(iter::from_fn(|| inner.session.poll_action()));
         self.io.refill(&mut inner.session, now);
         self.deadline = inner.session.poll_timeout();
+        self.meter.collect(inner, clocks);
         let replaced = register(&mut inner.driver, cx);
         drop(guard);
         drop(replaced);
+        self.meter.publish();
 
         let Some(deadline) = self.deadline else { return false };
         let wake_at = if wants_lease { deadline.min(now + SUSPENSION_CHECK) } else { deadline };
@@ -203,6 +208,7 @@ impl Drop for Driver {
         let is_ending = inner.ending.is_some();
         (inner.is_draining, inner.driver_thread) = (is_connected, None);
         inner.dispatch(now, &mut self.deferred);
+        self.meter.collect(&mut inner, now);
         // The waker holds this task, which holds the session, so leaving it there would be a cycle.
         let own_waker = inner.driver.take();
         drop(inner);
@@ -216,6 +222,7 @@ impl Drop for Driver {
         } else {
             drop(io);
         }
+        self.meter.finish();
         self.deferred.run();
     }
 }
