@@ -38,6 +38,9 @@ struct Simulator;
 #[doc = include_str!("../../docs/testing.md")]
 struct Testing;
 
+#[doc = include_str!("../../docs/tutorial.md")]
+struct Tutorial;
+
 #[doc = include_str!("../../docs/updates.md")]
 struct Updates;
 

@@ -1,10 +1,65 @@
-//! The Markdown files: their links lead somewhere, and their Rust is compiled.
+//! The Markdown files: their links lead somewhere, their Rust is compiled, and the tutorial runs.
 
-use std::fs;
 use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
 
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
-use zk_tests::scratch_dir;
+use zk_smol::Wait;
+use zk_tests::{Peer, scratch_dir};
+
+const TUTORIAL: &str = include_str!("../../docs/tutorial.md");
+/// Set for a copy of this program that is to act as the tutorial's.
+const AS_TUTORIAL: &str = "AS_TUTORIAL";
+
+/// The reader's finished `src/main.rs`. Its own test runs as a part of this suite.
+mod tutorial {
+    include!("manual/tutorial.rs");
+
+    #[test]
+    fn main_if_asked() {
+        if env::var_os(super::AS_TUTORIAL).is_some() {
+            main().unwrap();
+        }
+    }
+}
+
+#[test]
+fn the_tutorial_shows_the_program_that_is_tested() {
+    let blocks = TUTORIAL.split("```rust").skip(1);
+    let blocks = blocks.map(|rest| rest.split_once('\n').unwrap().1.split_once("```").unwrap().0);
+    // The reader replaces the first block by the second, and appends the others.
+    let shown = blocks.skip(1).collect::<Vec<_>>().join("\n");
+    let tested = include_str!("manual/tutorial.rs");
+    assert!(shown == tested, "tests/tests/manual/tutorial.rs must be:\n{shown}");
+}
+
+#[test]
+fn the_tutorials_program_prints_what_the_page_shows() {
+    let server = zk_sim::Server::start().unwrap();
+    let start = |name| {
+        // The name is the program's first argument. As a filter, it matches no test.
+        let arguments = [name, "tutorial::main_if_asked", "--exact", "--nocapture"];
+        let mut command = Command::new(env::current_exe().unwrap());
+        Peer::spawn(command.args(arguments).env(AS_TUTORIAL, "1").env("ZK_HOSTS", server.hosts()))
+    };
+    let see = |instance: &mut Peer, line: &str| {
+        assert!(TUTORIAL.lines().any(|shown| shown == line), "the page lacks {line:?}");
+        instance.receive_containing(line);
+    };
+    let admin = zk_smol::connect(server.hosts()).wait().unwrap();
+    admin.create("/greeter", "").wait().unwrap();
+    admin.create("/greeter/settings", r#"{"greeting": "hello"}"#).wait().unwrap();
+
+    let mut ada = start("ada");
+    see(&mut ada, "ada says hello");
+    let mut bob = start("bob");
+    admin.set_data("/greeter/settings", r#"{"greeting": "bonjour"}"#).wait().unwrap();
+    see(&mut ada, "ada says bonjour");
+
+    drop(ada);
+    see(&mut bob, "bob says bonjour");
+}
 
 #[test]
 fn every_relative_link_and_anchor_resolves() {
