@@ -22,7 +22,7 @@ pub(crate) struct Cli {
 #[derive(Subcommand)]
 pub(crate) enum Program {
     #[command(flatten)]
-    Command(Command),
+    Command(Box<Command>),
     /// Run commands in one session, with cd, history and completion
     Shell,
     Serve(Serve),
@@ -31,8 +31,9 @@ pub(crate) enum Program {
         shell: clap_complete::Shell,
     },
     /// Started by `lock`
-    #[command(hide = true, name = crate::lock::WARDEN)]
-    Warden,
+    #[cfg(unix)]
+    #[command(hide = true, name = crate::lock::WATCHDOG)]
+    Watchdog,
 }
 
 impl Cli {

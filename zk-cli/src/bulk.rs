@@ -16,9 +16,9 @@ pub(crate) const BATCH_NODES: usize = 1000;
 pub(crate) const BATCH_BYTES: usize = 4 << 20;
 
 /// A walk that passes `/zookeeper` by, unless it starts there, and names what it cannot read.
-pub(crate) struct Tour {
+pub(crate) struct Traversal {
     walk: Source,
-    passes_servers_own: bool,
+    skips_system_nodes: bool,
     progress: ProgressBar,
     unread: u64,
     exit: Exit,
@@ -35,12 +35,12 @@ pub(crate) struct Visit {
     pub(crate) node: Node,
 }
 
-impl Tour {
+impl Traversal {
     pub(crate) fn new(client: &Client, root: &str, progress: ProgressBar) -> Self {
-        let passes_servers_own = path::join(client.root(), root) == "/";
+        let skips_system_nodes = path::join(client.root(), root) == "/";
         Self {
             walk: Source::Nodes(walk(client, root)),
-            passes_servers_own,
+            skips_system_nodes,
             progress,
             unread: 0,
             exit: Exit::Done,
@@ -89,9 +89,9 @@ impl Tour {
                     .await?
                     .map(|it| (it.path, it.depth, it.node.map(|()| Node::default()))),
             };
-            let is_servers_own =
+            let is_system_path =
                 entry.as_ref().is_some_and(|(path, ..)| path::is_within("/zookeeper", path));
-            if !(self.passes_servers_own && is_servers_own) {
+            if !(self.skips_system_nodes && is_system_path) {
                 self.progress.inc(entry.is_some().into());
                 return Ok(entry);
             }
@@ -138,7 +138,7 @@ pub(crate) async fn pipeline<I, T>(
     let mut results = Vec::with_capacity(items.len());
     for (item, call) in items.iter().zip(calls) {
         results.push(match call.await {
-            Err(error) if is_passing(error.kind()) => {
+            Err(error) if is_transient(error.kind()) => {
                 Retry::default().idempotent(client, || request(item)).await
             }
             result => result,
@@ -148,13 +148,13 @@ pub(crate) async fn pipeline<I, T>(
 }
 
 /// Whether the same request may well succeed next time.
-pub(crate) fn is_passing(kind: ErrorKind) -> bool {
+pub(crate) fn is_transient(kind: ErrorKind) -> bool {
     kind.is_connection_loss() || kind == ErrorKind::Throttled
 }
 
 /// Refuses a recursive write to `/zookeeper`.
-pub(crate) fn spare_servers_own(client: &Client, path: &str) -> Result {
-    match path::is_servers_own(client, path) {
+pub(crate) fn refuse_system_path(client: &Client, path: &str) -> Result {
+    match path::is_system_path(client, path) {
         true => Err(Failure::refused(format!("{path:?}: /zookeeper belongs to the servers"))),
         false => Ok(()),
     }

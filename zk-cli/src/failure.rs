@@ -42,6 +42,11 @@ impl Failure {
         Self::new(Exit::Usage, message)
     }
 
+    /// The refusal of a command that relies on what only Unix has.
+    pub(crate) fn needs_unix(command: &str, feature: &str) -> Self {
+        Self::usage(format!("`zk {command}` relies on the {feature} of Unix; run it under WSL"))
+    }
+
     pub(crate) fn silent(exit: Exit) -> Self {
         Self { exit, message: None, kind: None }
     }

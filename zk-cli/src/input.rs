@@ -1,29 +1,18 @@
 //! Reading the user's files.
 
 use std::{
-    fs::{self, File, Metadata},
-    io::{self, BufRead, BufReader, IsTerminal, Read, Seek},
+    fs::File,
+    io::{self, BufRead, BufReader, IsTerminal, Read},
     iter,
-    os::{
-        fd::AsFd,
-        unix::{
-            fs::{FileTypeExt, MetadataExt},
-            process::parent_id,
-        },
-    },
     path::Path,
 };
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use nix::poll::{PollFd, PollFlags, poll};
 
 use crate::{
     failure::{Failure, Result},
     output::note,
 };
-
-/// How long the other commands of a pipeline get to write their first byte.
-const PIPE_WAIT_MILLIS: u16 = 200;
 
 /// A file, or standard input for `-`.
 pub(crate) struct Input {
@@ -44,7 +33,8 @@ impl Input {
         if path != Path::new("-") {
             return Self::open_file_as(path, name);
         } else if io::stdin().is_terminal() {
-            note("reading standard input; Ctrl-D ends it");
+            let key = if cfg!(windows) { "Ctrl-Z" } else { "Ctrl-D" };
+            note(format_args!("reading standard input; {key} ends it"));
         }
         Ok(Self { name, size: None, reader: Box::new(UntilEnd(Some(io::stdin()))) })
     }
@@ -127,42 +117,6 @@ impl Input {
         });
         (1..).zip(lines)
     }
-}
-
-/// What is waiting on standard input, for a command that does not read it.
-pub(crate) enum Waiting {
-    Nothing,
-    /// Data, or a pipe that was set up for this very command.
-    Data,
-    /// A pipe that has had nothing written to it yet, and may be that of a whole script or login.
-    Unknown,
-}
-
-/// Looks without reading, since the input may be meant for a later command.
-pub(crate) fn waiting_on_stdin() -> io::Result<Waiting> {
-    let mut stdin = File::from(io::stdin().as_fd().try_clone_to_owned()?);
-    let metadata = stdin.metadata()?;
-    // A file that has been read from belongs to a loop or a script around this command.
-    if metadata.is_file() && metadata.len() > 0 && stdin.stream_position()? == 0 {
-        return Ok(Waiting::Data);
-    } else if !metadata.file_type().is_fifo() {
-        return Ok(Waiting::Nothing);
-    }
-    let mut polled = [PollFd::new(stdin.as_fd(), PollFlags::POLLIN)];
-    Ok(match poll(&mut polled, PIPE_WAIT_MILLIS)? {
-        0 if is_own_pipe(&metadata) => Waiting::Data,
-        0 => Waiting::Unknown,
-        _ if polled[0].revents().is_some_and(|flags| flags.contains(PollFlags::POLLIN)) => {
-            Waiting::Data
-        }
-        _ => Waiting::Nothing,
-    })
-}
-
-/// Whether the pipe was set up for this process, which its parent does not share. Only Linux tells.
-fn is_own_pipe(pipe: &Metadata) -> bool {
-    let parents = fs::metadata(format!("/proc/{}/fd/0", parent_id()));
-    parents.is_ok_and(|parents| (parents.dev(), parents.ino()) != (pipe.dev(), pipe.ino()))
 }
 
 /// A terminal goes on after Ctrl-D, so each layer that looked for the end would need another.

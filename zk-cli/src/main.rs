@@ -2,6 +2,7 @@
 
 #![forbid(unsafe_code)]
 
+mod ancestors;
 mod args;
 mod background;
 mod bulk;
@@ -27,6 +28,7 @@ mod shell;
 mod signals;
 mod tls_options;
 mod transfer;
+mod unread_input;
 mod usage;
 
 use std::{env, process::ExitCode};
@@ -47,7 +49,8 @@ fn main() -> ExitCode {
 fn run(Cli { options, program }: Cli) -> Result {
     let mut cx = Context::new(options);
     let outcome = match program {
-        Some(Program::Warden) => lock::stand_guard(),
+        #[cfg(unix)]
+        Some(Program::Watchdog) => lock::run_watchdog(),
         Some(Program::Serve(serve)) => serve.run(&mut cx.out),
         Some(Program::Completions { shell }) => {
             let mut script = Vec::new();

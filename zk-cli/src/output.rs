@@ -3,18 +3,10 @@
 use std::{
     fmt::Display,
     io::{self, BufWriter, IsTerminal, Stdout, Write},
-    os::fd::AsFd,
-    sync::LazyLock,
-    thread,
 };
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use nix::{
-    errno::Errno,
-    poll::{PollFd, PollFlags, PollTimeout, poll},
-};
 use serde::Serialize;
-use tokio::sync::watch;
 
 use crate::{
     escape,
@@ -99,7 +91,16 @@ fn write_failure(error: io::Error) -> Failure {
 }
 
 /// Resolves when the reader of the output has gone, which otherwise only the next write would tell.
+#[cfg(unix)]
 pub(crate) async fn reader_gone() {
+    use std::{os::fd::AsFd, sync::LazyLock, thread};
+
+    use nix::{
+        errno::Errno,
+        poll::{PollFd, PollFlags, PollTimeout, poll},
+    };
+    use tokio::sync::watch;
+
     static GONE: LazyLock<watch::Sender<bool>> = LazyLock::new(|| {
         thread::spawn(|| {
             let stdout = io::stdout();
@@ -111,6 +112,12 @@ pub(crate) async fn reader_gone() {
         watch::Sender::new(false)
     });
     let _ = GONE.subscribe().wait_for(|&gone| gone).await;
+}
+
+/// A pipe cannot be polled here, so it is left to the next write.
+#[cfg(windows)]
+pub(crate) async fn reader_gone() {
+    std::future::pending().await
 }
 
 /// A count of nodes, drawn only if standard error is a terminal, and cleared when dropped.

@@ -37,7 +37,7 @@ pub(crate) fn is_within(base: &str, path: &str) -> bool {
 }
 
 /// Whether it is in `/zookeeper`, whatever the chroot.
-pub(crate) fn is_servers_own(client: &Client, path: &str) -> bool {
+pub(crate) fn is_system_path(client: &Client, path: &str) -> bool {
     is_within("/zookeeper", &join(client.root(), path))
 }
 

@@ -91,6 +91,7 @@ fn nothing_is_overwritten_unless_asked() {
         json!({
             "path": "/t", "created": created, "updated": updated, "unchanged": unchanged,
             "skipped": skipped, "unverified": 0, "deleted": 0, "quotas": 0, "extra_writes": 0,
+            "deleted_quotas": 0, "counters_behind": 0,
         })
     };
     assert_eq!(zk.json("import /t -f export --skip-existing"), tally(1, 0, 2, 2));

@@ -29,11 +29,15 @@ fn piped_data_is_stored_or_refused_but_never_dropped() {
     // The data is in the pipe before the program starts.
     zk.fails("create /a <<END\nx\nEND", 2, "give `-` as DATA to store it");
     zk.fails("create /a <list", 2, "standard input was given");
-    // Nothing has been written to these pipes yet. The second is that of a whole script.
-    let mut slow = zk.start("create /a");
-    wait_until("its end", || slow.has_exited());
-    assert_eq!(slow.finish().code(), Some(2));
-    assert_eq!(Peer::spawn(&mut zk.sh("zk create /inherited; :")).receive(), "/inherited");
+    // Nothing has been written to these pipes yet. `timeout` starts it as `sudo` would.
+    for wrapper in ["", "timeout 600"] {
+        let mut own = Peer::spawn(&mut zk.sh(&format!("exec {wrapper} zk create /a")));
+        wait_until("its end", || own.has_exited());
+        assert_eq!(own.finish().code(), Some(2), "{wrapper}");
+        // This pipe is that of a whole script.
+        let mut script = Peer::spawn(&mut zk.sh(&format!("{wrapper} zk create -s /script; :")));
+        assert!(script.receive().starts_with("/script"), "{wrapper}");
+    }
     zk.feed("set /a", "x\n").fails(2, "`-` as DATA reads standard input");
     zk.feed("create /a -", "x\n").ok();
     assert_eq!(zk.ok("get /a"), "x\n");

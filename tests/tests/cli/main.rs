@@ -1,5 +1,6 @@
 //! The `zk` program, end to end against real servers.
 
+mod ancestors;
 mod archive;
 mod connecting;
 mod copying;
@@ -9,6 +10,7 @@ mod interrupted;
 mod java_settings;
 mod lock;
 mod nodes;
+mod pruning;
 mod restore;
 mod rig;
 mod servers;

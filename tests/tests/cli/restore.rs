@@ -89,6 +89,22 @@ fn without_a_stated_counter_it_goes_past_the_numbered_children() {
 }
 
 #[test]
+fn a_format_1_file_is_restored_whole_however_high_its_children_are_numbered() {
+    let zk = Zk::new();
+    let nodes = ["/", "/high", "/high/n0002000000", "/low", "/low/n0000000007"]
+        .map(|path| format!(r#"{{"path":"{path}","data":"x","acl":["world:anyone:cdrwa"]}}"#));
+    zk.save("export", file(1, &nodes.each_ref().map(String::as_str)));
+    let import = zk.run("--json import /t -f export");
+    import.says(0, "no counter for 1 node, such as \"/t/high\"");
+    let tally = &objects(&import.says(0, "`--max-extra-writes 2000007`"))[0];
+    assert_eq!([&tally["created"], &tally["counters_behind"]], [5, 1]);
+    zk.ok("diff /t -f export");
+    assert_eq!(zk.ok("create -s /t/low/n"), "/t/low/n0000000008\n");
+    let steps = zk.ok("import /t -f export --max-extra-writes 2000007 --dry-run");
+    assert_eq!(steps, "advance /t/high by 2000000\n");
+}
+
+#[test]
 fn a_costly_plan_stops_before_writing_and_offers_the_choices() {
     let zk = Zk::new();
     zk.save(

@@ -6,7 +6,7 @@ use zk_tokio::{Acl, ErrorKind};
 
 use super::{stat, version::Expected};
 use crate::{
-    bulk::{Tour, Visit, pipeline, spare_servers_own},
+    bulk::{Traversal, Visit, pipeline, refuse_system_path},
     context::Context,
     failure::{Failure, Result},
     json,
@@ -68,13 +68,13 @@ impl SetAcl {
     }
 }
 
-/// A tour has listed a node before it gives it, so an ACL that locks us out does not end it.
+/// A traversal has listed a node before it gives it, so an ACL that locks us out does not end it.
 async fn set_all(cx: &mut Context, root: &str, acl: &[Acl], aversion: Option<i32>) -> Result {
     let client = cx.writer().await?;
-    spare_servers_own(&client, root)?;
-    let mut tour = Tour::new(&client, root, progress("setting ACLs")).read_nodes(false);
+    refuse_system_path(&client, root)?;
+    let mut traversal = Traversal::new(&client, root, progress("setting ACLs")).read_nodes(false);
     let mut changed = 0_u64;
-    while let batch = tour.batch().await?
+    while let batch = traversal.batch().await?
         && !batch.is_empty()
     {
         let set = |visit: &Visit| match aversion {
@@ -86,12 +86,12 @@ async fn set_all(cx: &mut Context, root: &str, acl: &[Acl], aversion: Option<i32
                 Ok(_) => changed += 1,
                 Err(error) if error.kind() == ErrorKind::NoNode => {}
                 Err(error) if matches!(error.kind(), ErrorKind::NoAuth | ErrorKind::BadVersion) => {
-                    tour.leave_out(error)
+                    traversal.leave_out(error)
                 }
                 Err(error) => return Err(error.into()),
             }
         }
     }
-    tour.finish()?;
+    traversal.finish()?;
     cx.out.receipt(json::node(root).and(json!({ "changed": changed })))
 }

@@ -2,7 +2,6 @@
 
 use std::{
     ffi::OsString,
-    os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
 };
 
@@ -48,7 +47,7 @@ impl Content {
             (Some(dash), _) if dash == "-" && !cx.in_shell() => {
                 self.read_file(cx, Path::new("-"))?
             }
-            (Some(data), _) => data.as_bytes().to_vec(),
+            (Some(data), _) => data.as_encoded_bytes().to_vec(),
             (_, Some(file)) => self.read_file(cx, file)?,
             _ => return Ok(self.null.then_some(Data::NULL)),
         };

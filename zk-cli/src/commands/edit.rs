@@ -1,13 +1,14 @@
 //! Changing a node's data in the user's editor.
 
 use std::{
-    env, fs,
+    env,
+    ffi::OsString,
+    fs,
     path::Path,
     process::{Command, Stdio},
 };
 
 use clap::Args;
-use nix::sys::signal::Signal;
 use zk_tokio::{Error, ErrorKind, Node};
 
 use super::{content::refuse_empty, read::no_node};
@@ -37,7 +38,9 @@ impl Edit {
         let node = cx.ask(|zk| zk.get_data(&path)).await?;
         // Editors choose their mode by the extension. The file is for its owner's eyes only.
         let extension = Path::new(path::name(&path)).extension().and_then(|text| text.to_str());
-        let extension = extension.filter(|text| text.len() < 16).map(|text| format!(".{text}"));
+        let extension = extension
+            .filter(|text| text.len() < 16 && text.chars().all(char::is_alphanumeric))
+            .map(|text| format!(".{text}"));
         let draft = tempfile::Builder::new()
             .prefix("zk-edit-")
             .suffix(&extension.unwrap_or_default())
@@ -79,24 +82,41 @@ impl Edit {
     }
 }
 
-/// The variable may hold arguments, as for `git`. The file's name is passed as an argument of its
-/// own, so `sh` never reads it as a command.
 fn run_editor(cx: &Context, file: &Path) -> Result {
     let named =
         ["VISUAL", "EDITOR"].into_iter().filter_map(env::var_os).find(|name| !name.is_empty());
-    let mut line = named.unwrap_or("vi".into());
-    line.push(r#" "$1""#);
-    let mut editor = Command::new("sh");
-    editor.arg("-c").arg(line).arg("sh").arg(file);
+    let mut editor = editor_command(named)?;
+    editor.arg(file);
     java::restore_environment(&mut editor);
     if cx.in_script() {
         editor.stdin(Stdio::null());
     }
-    let _left_to_the_editor = signals::claim(&[Signal::SIGINT, Signal::SIGQUIT]);
+    let _left_to_the_editor = signals::claim(signals::FROM_KEYBOARD);
     match editor.status().map_err(|error| Failure::refused(error).at("cannot start the editor"))? {
         status if status.success() => Ok(()),
         status => Err(Failure::refused(format!(
             "the editor has failed ({status}), so nothing was written"
         ))),
     }
+}
+
+/// The variable may hold arguments, as for `git`. The file's name follows as an argument of its
+/// own, so `sh` never reads it as a command.
+#[cfg(unix)]
+fn editor_command(named: Option<OsString>) -> Result<Command> {
+    let mut line = named.unwrap_or("vi".into());
+    line.push(r#" "$1""#);
+    let mut editor = Command::new("sh");
+    editor.arg("-c").arg(line).arg("sh");
+    Ok(editor)
+}
+
+/// The variable is split like a line of our shell, which leaves the backslashes of a path alone.
+#[cfg(windows)]
+fn editor_command(named: Option<OsString>) -> Result<Command> {
+    let line = named.unwrap_or_default().to_string_lossy().into_owned();
+    let mut words = crate::shell::words::split(&line)?.into_iter();
+    let mut editor = words.next().map_or_else(|| Command::new("notepad"), Command::new);
+    editor.args(words);
+    Ok(editor)
 }

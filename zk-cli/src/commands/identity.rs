@@ -5,7 +5,7 @@ use serde_json::json;
 use zk_tokio::{Credential, ErrorKind, Identity};
 
 use crate::{
-    bulk::{Tour, Visit},
+    bulk::{Traversal, Visit},
     context::Context,
     credentials::Login,
     failure::{Failure, Result},
@@ -96,14 +96,14 @@ async fn find_own(cx: &Context, prefix: &str) -> Result<Vec<String>> {
     if cx.ask(|zk| zk.exists(&directory)).await?.is_none() {
         return Ok(own);
     }
-    let (mut tour, session) =
-        (Tour::new(&client, &directory, progress("reading")), client.session_id());
-    while let Some(Visit { path, node, .. }) = tour.next().await? {
+    let (mut traversal, session) =
+        (Traversal::new(&client, &directory, progress("reading")), client.session_id());
+    while let Some(Visit { path, node, .. }) = traversal.next().await? {
         if path.starts_with(prefix)
             && node.stat.ephemeral_owner.is_some_and(|id| Some(id) == session)
         {
             own.push(path);
         }
     }
-    tour.finish().map(|()| own)
+    traversal.finish().map(|()| own)
 }

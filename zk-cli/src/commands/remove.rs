@@ -7,7 +7,7 @@ use zk_tokio::{Error, ErrorKind};
 
 use super::{read::no_node, survey, version::Expected};
 use crate::{
-    bulk::spare_servers_own,
+    bulk::refuse_system_path,
     context::Context,
     failure::{Failure, Failures, Result},
     json,
@@ -83,14 +83,14 @@ impl Removal {
         cx.may_write_unless(self.dry_run)?;
         let client = cx.client().await?;
         if self.recursive {
-            spare_servers_own(&client, path)?;
+            refuse_system_path(&client, path)?;
         }
         let deleted = match path == "/" {
             true if self.no_preserve_root => {
                 let children = cx.ask(|zk| zk.get_children("/")).await?;
                 let mut deleted = 0;
                 for child in children.sorted().into_iter().map(|name| path::join("/", name)) {
-                    if !path::is_servers_own(&client, &child) {
+                    if !path::is_system_path(&client, &child) {
                         deleted += self.remove(cx, &child).await?.unwrap_or(0);
                     }
                 }
@@ -114,7 +114,7 @@ impl Removal {
     /// How many nodes went, or `None` if there is no such node.
     async fn remove(&self, cx: &mut Context, path: &str) -> Result<Option<u64>> {
         if self.dry_run {
-            return self.rehearse(cx, path).await;
+            return self.print_dry_run(cx, path).await;
         }
         if self.recursive {
             let (client, progress) = (cx.writer().await?, progress("deleting"));
@@ -137,7 +137,7 @@ impl Removal {
         .await
     }
 
-    async fn rehearse(&self, cx: &mut Context, path: &str) -> Result<Option<u64>> {
+    async fn print_dry_run(&self, cx: &mut Context, path: &str) -> Result<Option<u64>> {
         let Some(stat) = cx.ask(|zk| zk.exists(path)).await? else { return Ok(None) };
         let refusal = |kind| Err(Error::new(kind).with_path(path).into());
         if self.version.get().is_some_and(|version| version != stat.version) {

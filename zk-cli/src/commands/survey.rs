@@ -9,7 +9,7 @@ use zk_tokio::{Node, SessionId};
 
 use super::stat;
 use crate::{
-    bulk::{Tour, Visit},
+    bulk::{Traversal, Visit},
     context::Context,
     failure::Result,
     json,
@@ -29,13 +29,13 @@ pub(crate) struct Tree {
 
 impl Tree {
     pub(super) async fn run(self, cx: &mut Context) -> Result {
-        let mut tour = start(cx, self.path).await?.max_depth(self.max_depth).read_nodes(false);
-        while let Some(Visit { path, depth, .. }) = tour.next().await? {
+        let mut traversal = start(cx, self.path).await?.max_depth(self.max_depth).read_nodes(false);
+        while let Some(Visit { path, depth, .. }) = traversal.next().await? {
             let name = path::split(&path).filter(|_| depth > 0).map_or(&*path, |(_, name)| name);
             let object = json::node(&path).and(json!({ "depth": depth }));
             cx.out.item(format_args!("{}{name}", "  ".repeat(depth)), object)?;
         }
-        tour.finish()
+        traversal.finish()
     }
 }
 
@@ -89,9 +89,9 @@ impl Find {
     pub(super) async fn run(self, cx: &mut Context) -> Result {
         let pattern = self.name.as_deref().map(WildMatch::new);
         let needs_nodes = self.long || self.tests != NodeTests::default();
-        let mut tour =
+        let mut traversal =
             start(cx, self.path).await?.max_depth(self.max_depth).read_nodes(needs_nodes);
-        while let Some(Visit { path, node, .. }) = tour.next().await? {
+        while let Some(Visit { path, node, .. }) = traversal.next().await? {
             if pattern.as_ref().is_none_or(|pattern| pattern.matches(path::name(&path)))
                 && self.tests.pass(&node)
             {
@@ -103,7 +103,7 @@ impl Find {
                 }
             }
         }
-        tour.finish()
+        traversal.finish()
     }
 }
 
@@ -169,10 +169,10 @@ impl Du {
         let (root, is_sorted) =
             (cx.path_or_here(self.path.clone())?, self.sort.is_some() || self.top.is_some());
         let progress = if is_sorted { progress("reading") } else { cx.out.progress("reading") };
-        let mut tour = Tour::new(&cx.client().await?, &root, progress);
+        let mut traversal = Traversal::new(&cx.client().await?, &root, progress);
         let (mut open, mut complete) = (Vec::<Usage>::new(), Vec::new());
         loop {
-            let next = tour.next().await?;
+            let next = traversal.next().await?;
             let depth = next.as_ref().map_or(1, |visit| visit.depth);
             complete.extend(open.drain(depth.min(open.len())..).rev());
             if !is_sorted {
@@ -189,7 +189,7 @@ impl Du {
                 usage.nodes += 1;
             }
         }
-        let outcome = tour.finish();
+        let outcome = traversal.finish();
         complete.iter().chain(&open).try_for_each(|usage| usage.print(&mut cx.out))?;
         outcome
     }
@@ -211,7 +211,7 @@ impl Usage {
     }
 }
 
-async fn start(cx: &Context, typed: Option<String>) -> Result<Tour> {
+async fn start(cx: &Context, typed: Option<String>) -> Result<Traversal> {
     let root = cx.path_or_here(typed)?;
-    Ok(Tour::new(&cx.client().await?, &root, cx.out.progress("reading")))
+    Ok(Traversal::new(&cx.client().await?, &root, cx.out.progress("reading")))
 }

@@ -150,12 +150,12 @@ async fn until_stopped(client: &Client, work: impl Future<Output = Result<Infall
     tokio::select! {
         Err(failure) = work => Err(failure),
         () = reader_gone() => Ok(()),
-        never = narrate(client) => match never {},
+        never = report_connection(client) => match never {},
     }
 }
 
 /// Without this, a lost connection would look like a quiet node.
-async fn narrate(client: &Client) -> Infallible {
+async fn report_connection(client: &Client) -> Infallible {
     let (mut statuses, mut was_connected) = (client.watch_status(), true);
     while let Some(status) = statuses.recv().await.filter(|status| !status.is_final) {
         let is_connected = status.state.is_connected();

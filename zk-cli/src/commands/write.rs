@@ -3,17 +3,17 @@
 use std::time::Duration;
 
 use clap::Args;
-use zk_recipes::{Parents, Retry, create_with_parents};
 use zk_tokio::{Acl, CreateMode, CreateOptions, Data, ErrorKind};
 
 use super::{content::Content, stat, version::Expected};
 use crate::{
+    ancestors::{Ancestors, hidden_acl},
     context::Context,
     failure::{Failure, Result},
-    input::{Waiting, waiting_on_stdin},
     json,
     options::duration,
     output::note,
+    unread_input::{Unread, unread_input},
 };
 
 /// Create a node, and print its path
@@ -25,10 +25,10 @@ pub(crate) struct Create {
     /// zkCli's place for the ACL
     #[arg(hide = true, value_name = "ACL", conflicts_with = "acl")]
     last_acl: Option<String>,
-    /// Its ACL, such as `digest:bob:HASH:cdrwa,world:anyone:r`; open by default
+    /// Its ACL, such as `digest:bob:HASH:cdrwa,world:anyone:r`; by default open, as in zkCli
     #[arg(long)]
     acl: Option<String>,
-    /// Create missing ancestors, empty and open
+    /// Create missing ancestors, empty and with the ACL of the node above them
     #[arg(short, long)]
     parents: bool,
     /// Append a counter to the name
@@ -60,13 +60,16 @@ impl Create {
         })?;
         let options = acl.as_deref().map_or(CreateOptions::from(mode), |acl| mode.with_acl(acl));
         let data = self.content.read(cx)?.map_or_else(|| no_data(cx), Ok)?;
-        let created = if self.parents {
-            let client = cx.writer().await?;
-            let create =
-                || create_with_parents(&client, &path, &data, options, Parents::Persistent);
-            Retry::default().at_most_once(&client, create).await?
-        } else {
-            cx.write(|zk| zk.create_with(&path, &data, options)).await?
+        // A loop, because others may delete the new ancestors in between.
+        let created = loop {
+            match cx.write(|zk| zk.create_with(&path, &data, options)).await {
+                Err(failure) if self.parents && failure.is(ErrorKind::NoNode) => {
+                    // A sequential node's path may end with a slash until it has its counter.
+                    let whole = if self.sequential { format!("{path}0") } else { path.clone() };
+                    ancestors(cx, &whole).await?.create_missing().await?;
+                }
+                outcome => break outcome?,
+            }
         };
         if self.ephemeral && !cx.in_shell() {
             note("an ephemeral node goes when zk exits; `zk shell` keeps a session open");
@@ -75,15 +78,22 @@ impl Create {
     }
 }
 
+async fn ancestors(cx: &Context, path: &str) -> Result<Ancestors> {
+    Ancestors::read(&cx.writer().await?, &cx.unrooted().await?, path).await
+}
+
 /// A new node is empty by default, unless data seems to have been meant for it. That is not read,
 /// since it may as well be the list that a loop around this command is going through.
 fn no_data(cx: &Context) -> Result<Data> {
     const ADVICE: &str = "give `-` as DATA to store it, or '' for an empty node";
-    match (!cx.in_shell()).then(waiting_on_stdin) {
-        Some(Ok(Waiting::Data)) => {
+    match (!cx.in_shell()).then(unread_input) {
+        Some(Ok(Unread::Data)) => {
             return Err(Failure::usage("standard input was given, but no DATA").advise(ADVICE));
         }
-        Some(Ok(Waiting::Unknown)) => note(format_args!("standard input is not read; {ADVICE}")),
+        #[cfg(unix)]
+        Some(Ok(Unread::InheritedPipe)) => {
+            note(format_args!("standard input is not read; {ADVICE}"))
+        }
         _ => {}
     }
     Ok(Data::default())
@@ -147,23 +157,29 @@ pub(crate) struct Put {
     path: String,
     #[command(flatten)]
     content: Content,
+    /// The ACL for the node if it is new; by default that of its parent
+    #[arg(long)]
+    acl: Option<String>,
 }
 
 impl Put {
     pub(super) async fn run(self, cx: &mut Context) -> Result {
         let (path, data) = (cx.target(&self.path)?, self.content.require(cx)?);
-        let (client, mode) = (cx.writer().await?, CreateMode::Persistent);
+        let given = self.acl.as_deref().map(Acl::parse_list).transpose().map_err(Failure::usage)?;
         // A loop, because others may create or delete the node in between.
         let created = loop {
             match cx.write(|zk| zk.set_data(&path, &data)).await {
                 Err(failure) if failure.is(ErrorKind::NoNode) => {}
                 outcome => break outcome.map(|_| false)?,
             }
-            match cx
-                .write(|_| create_with_parents(&client, &path, &data, mode, Parents::Persistent))
-                .await
-            {
-                Err(failure) if failure.is(ErrorKind::NodeExists) => {}
+            let ancestors = ancestors(cx, &path).await?;
+            ancestors.create_missing().await?;
+            let acl = given.as_ref().or(ancestors.acl.as_ref());
+            let acl = acl.ok_or_else(|| hidden_acl(&path).advise("give it one with --acl"))?;
+            let mode = CreateMode::Persistent.with_acl(acl);
+            match cx.write(|zk| zk.create_with(&path, &data, mode)).await {
+                Err(failure)
+                    if failure.is(ErrorKind::NodeExists) || failure.is(ErrorKind::NoNode) => {}
                 outcome => break outcome.map(|_| true)?,
             }
         };

@@ -1,12 +1,13 @@
 //! Running a command under a lock.
 
-mod clock;
-mod command;
 mod contenders;
-mod group;
-mod supervise;
-mod warden;
+#[cfg(unix)]
+mod unix;
+#[cfg(windows)]
+mod windows;
 
-pub(crate) use command::Lock;
 pub(crate) use contenders::Contenders;
-pub(crate) use warden::{WARDEN, stand_guard};
+#[cfg(unix)]
+pub(crate) use unix::{Lock, WATCHDOG, run_watchdog};
+#[cfg(windows)]
+pub(crate) use windows::Lock;

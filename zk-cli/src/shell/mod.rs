@@ -4,14 +4,13 @@ mod complete;
 mod history;
 mod line;
 mod prompt;
-mod words;
+pub(crate) mod words;
 
 use std::{
     io::{self, IsTerminal},
     path::Path,
 };
 
-use nix::sys::signal::Signal;
 use tokio::runtime::Handle;
 use zk_tokio::ErrorKind;
 
@@ -25,12 +24,14 @@ use crate::{
 
 /// Room for the largest data, and the rest of its command.
 const LINE_BYTES_PER_REQUEST_BYTE: u64 = 2;
+/// The exit code that a Unix shell gives a program whose output was closed.
+const KILLED_BY_SIGPIPE: u8 = 141;
 
 pub(crate) fn run(cx: &mut Context, runtime: &Handle) -> Result {
     (cx.cwd, cx.renews) = (Some("/".into()), true);
     cx.is_interactive = io::stdin().is_terminal();
     runtime.block_on(cx.open_session())?;
-    if cx.is_interactive { prompt::converse(cx, runtime) } else { follow_script(cx, runtime) }
+    if cx.is_interactive { prompt::run(cx, runtime) } else { follow_script(cx, runtime) }
 }
 
 /// It stops at the first failure, unless it is to keep going and the failure is a refusal.
@@ -55,7 +56,7 @@ fn follow_script(cx: &mut Context, runtime: &Handle) -> Result {
             }
             // Writes may have been still to come, so a closed pipe is no success here.
             Ok(Flow::Failed(failure)) | Err(failure) if failure.exit == Exit::Done => {
-                return Err(Failure::silent(Exit::Passed(128 + Signal::SIGPIPE as u8)));
+                return Err(Failure::silent(Exit::Passed(KILLED_BY_SIGPIPE)));
             }
             Ok(Flow::Failed(failure)) | Err(failure) => return Err(locate(failure)),
         }

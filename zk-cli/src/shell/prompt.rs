@@ -2,10 +2,6 @@
 
 use std::{io, mem};
 
-use nix::sys::{
-    signal::Signal,
-    termios::{FlushArg, tcflush},
-};
 use rustyline::{CompletionType, Config, Editor, error::ReadlineError, history::FileHistory};
 use tokio::runtime::Handle;
 use zk_tokio::{ConnectString, State};
@@ -25,7 +21,7 @@ use crate::{
 
 type LineEditor = Editor<Completion, FileHistory>;
 
-pub(super) fn converse(cx: &mut Context, runtime: &Handle) -> Result {
+pub(super) fn run(cx: &mut Context, runtime: &Handle) -> Result {
     signals::remember_terminal();
     let mut editor = LineEditor::with_config(config()?).map_err(Failure::refused)?;
     let mut file = history::file();
@@ -82,12 +78,24 @@ fn config() -> Result<Config> {
 fn without_waiting_keys(mut editor: LineEditor) -> Result<LineEditor> {
     let history = mem::take(editor.history_mut());
     drop(editor);
-    let _it_may_be_gone = tcflush(io::stdin(), FlushArg::TCIFLUSH);
+    let _it_may_be_gone = discard_terminal_input();
     LineEditor::with_history(config()?, history).map_err(Failure::refused)
 }
 
+#[cfg(unix)]
+fn discard_terminal_input() -> io::Result<()> {
+    use nix::sys::termios::{FlushArg, tcflush};
+    Ok(tcflush(io::stdin(), FlushArg::TCIFLUSH)?)
+}
+
+#[cfg(windows)]
+fn discard_terminal_input() -> io::Result<()> {
+    use crossterm_winapi::{Console, Handle};
+    Console::from(Handle::current_in_handle()?).read_console_input().map(drop)
+}
+
 async fn run_until_interrupted(cx: &mut Context, recent: &mut Recent, text: &str) -> Result<Flow> {
-    let mut interrupts = signals::claim(&[Signal::SIGINT]);
+    let mut interrupts = signals::claim(signals::CTRL_C);
     tokio::select! {
         biased;
         _ = interrupts.recv() => Err(Failure::refused("stopped; a write that was under way may still be applied")),

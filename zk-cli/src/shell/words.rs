@@ -39,7 +39,7 @@ pub(super) fn scan(line: &str) -> Vec<Word<'_>> {
     words
 }
 
-pub(super) fn split(line: &str) -> Result<Vec<&str>> {
+pub(crate) fn split(line: &str) -> Result<Vec<&str>> {
     let words = scan(line).into_iter().map(|word| (!word.is_unclosed).then_some(word.text));
     words.collect::<Option<_>>().ok_or_else(|| Failure::usage("a quote is not closed"))
 }

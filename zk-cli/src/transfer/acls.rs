@@ -37,14 +37,20 @@ pub(super) fn is_dead(entry: &Acl) -> bool {
 
 /// An equivalent list that can be written.
 pub(super) fn without_dead_entries(mut acl: Vec<Acl>) -> Vec<Acl> {
+    // A server lets anyone do anything to a node without entries, such as ClickHouse Keeper's root.
+    if acl.is_empty() {
+        return Acl::OPEN.to_vec();
+    }
     acl.retain(|entry| !is_dead(entry));
     if acl.is_empty() { vec![Acl::anyone(Perms::NONE)] } else { acl }
 }
 
 /// What a new child gets of this list, or `None` if it is masked or cannot be written.
-pub(super) fn handed_down(acl: &[Acl]) -> Option<Vec<Acl>> {
-    let acl =
-        without_dead_entries(acl.iter().filter(|&entry| *entry != UNFINISHED).cloned().collect());
+pub(crate) fn inheritable(acl: &[Acl]) -> Option<Vec<Acl>> {
+    let mut acl = without_dead_entries(acl.to_vec());
+    if acl.iter().any(|entry| *entry != UNFINISHED) {
+        acl.retain(|entry| *entry != UNFINISHED);
+    }
     Acl::validate(&acl).is_ok().then_some(acl)
 }
 

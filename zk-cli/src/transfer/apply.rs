@@ -2,7 +2,7 @@
 //!
 //! The final ACLs come after all other writes to the nodes, since they may lock the writer out.
 //! Until then a restricted node allows only the writer and those whom its final ACL allows. Quotas
-//! come last, since a hard one could refuse the other writes.
+//! are deleted first and set last, since a hard one could refuse the other writes.
 
 use std::{mem, slice};
 
@@ -17,7 +17,7 @@ use super::{
     tree::Tree,
 };
 use crate::{
-    bulk::{BATCH_NODES, is_passing, pipeline},
+    bulk::{BATCH_NODES, is_transient, pipeline},
     failure::Result,
     output::{progress, progress_in},
     quota,
@@ -27,6 +27,7 @@ use crate::{
 const BATCH_BYTES: usize = 1 << 20;
 
 pub(super) async fn apply(tree: &Tree, plan: &mut Plan) -> Result {
+    delete_quotas(tree, plan).await?;
     let Plan { steps, tally, .. } = plan;
     if plan.narrowed > 0 {
         let shared = |acl: &[Acl], work: &Work| {
@@ -52,6 +53,13 @@ pub(super) async fn apply(tree: &Tree, plan: &mut Plan) -> Result {
         if let (Entry { path, quota: Some(limits), .. }, Step::SetQuota) = step {
             quota::set(&tree.unrooted, &tree.server_path(&path), limits).await?;
         }
+    }
+    Ok(())
+}
+
+pub(super) async fn delete_quotas(tree: &Tree, plan: &mut Plan) -> Result {
+    for path in plan.deleted_quotas()? {
+        quota::remove(&tree.unrooted, &tree.server_path(&path)).await?;
     }
     Ok(())
 }
@@ -199,20 +207,20 @@ pub(super) async fn delete_nodes(tree: &Tree, steps: &mut Spool<Step>) -> Result
     while let batch = steps.batch()?
         && !batch.is_empty()
     {
-        let doomed = batch.iter().filter(|(_, step)| matches!(step, Step::Delete));
-        let doomed: Vec<_> = doomed.map(|(entry, _)| entry).collect();
-        check_unchanged(tree, &doomed).await?;
-        let doomed: Vec<_> =
-            doomed.iter().map(|entry| (tree.path(&entry.path), entry.version)).collect();
+        let to_delete = batch.iter().filter(|(_, step)| matches!(step, Step::Delete));
+        let to_delete: Vec<_> = to_delete.map(|(entry, _)| entry).collect();
+        check_unchanged(tree, &to_delete).await?;
+        let to_delete: Vec<_> =
+            to_delete.iter().map(|entry| (tree.path(&entry.path), entry.version)).collect();
         let ops: Vec<_> =
-            doomed.iter().map(|(path, version)| Op::delete_if(path, *version)).collect();
+            to_delete.iter().map(|(path, version)| Op::delete_if(path, *version)).collect();
         let rest = match write_many(client, &ops).await {
             Ok(()) => &[],
             Err(partial)
-                if is_passing(partial.cause.kind())
+                if is_transient(partial.cause.kind())
                     || partial.cause.kind() == ErrorKind::NoNode =>
             {
-                &doomed[partial.applied..]
+                &to_delete[partial.applied..]
             }
             Err(partial) => return Err(partial.cause.into()),
         };

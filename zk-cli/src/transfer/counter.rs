@@ -50,6 +50,11 @@ impl Gap {
         }
     }
 
+    /// Whether it goes by the children's names alone, whose digits may as well be ids.
+    pub(super) fn is_inferred(&self) -> bool {
+        self.stated.is_none()
+    }
+
     pub(super) fn size(&self, counters: Counters) -> u32 {
         let wanted = match counters {
             Counters::All => self.past_children.max(self.stated.unwrap_or(0)),

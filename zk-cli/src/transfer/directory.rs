@@ -4,10 +4,9 @@
 //! in the file `zknode.data` there.
 
 use std::{
-    fs::{self, DirBuilder, Metadata, Permissions},
+    fs::{self, Metadata},
     io::{self, Write},
-    os::unix::fs::{DirBuilderExt, PermissionsExt},
-    path::{Path, PathBuf},
+    path::{MAIN_SEPARATOR, Path, PathBuf},
 };
 
 use walkdir::WalkDir;
@@ -17,6 +16,7 @@ use super::{
     acls,
     entry::{Entry, Kind},
     exclude::Exclude,
+    permissions,
     plan::{Plan, Step},
     spool::Spool,
 };
@@ -30,7 +30,6 @@ use crate::{
 const DATA_FILE: &str = "zknode.data";
 /// The limit of the common file systems, in bytes.
 const LONGEST_NAME: usize = 255;
-const OWNER_ONLY: u32 = 0o700;
 
 pub(super) struct Directory {
     root: PathBuf,
@@ -47,6 +46,10 @@ impl Directory {
 
     /// The root itself may be a link, since the user has named it.
     pub(super) fn destination(root: &Path, largest_file: u64) -> Result<Self> {
+        // On Windows a secret would become a readable file, and a name such as `..\x` would escape.
+        if cfg!(windows) {
+            return Err(Failure::needs_unix("download", "file names and permissions"));
+        }
         let absolute = if root.exists() { root.canonicalize() } else { std::path::absolute(root) };
         let root = absolute.map_err(|error| Failure::usage(error).at(root.display()))?;
         Ok(Self { root: root.components().collect(), is_source: false, largest_file })
@@ -124,7 +127,7 @@ impl Directory {
             match step {
                 Step::Write(work) => write(&file, &entry, work.create),
                 Step::Delete => delete(&file),
-                Step::Advance(_) | Step::SetQuota => Ok(()),
+                Step::Advance(_) | Step::SetQuota | Step::DeleteQuota => Ok(()),
             }
             .map_err(blame(&file))?;
             progress.inc(1);
@@ -168,7 +171,7 @@ impl Directory {
         let relative = file.strip_prefix(&self.root).ok().and_then(Path::to_str);
         let relative =
             relative.ok_or_else(|| Failure::refused("its name is not UTF-8").at(file.display()))?;
-        Ok(format!("/{relative}"))
+        Ok(format!("/{}", relative.replace(MAIN_SEPARATOR, "/")))
     }
 }
 
@@ -181,10 +184,7 @@ fn write(file: &Path, entry: &Entry, is_new: bool) -> io::Result<()> {
     let is_directory = fs::symlink_metadata(file).is_ok_and(|found| found.is_dir());
     let file = if is_directory && !is_new { &file.join(DATA_FILE) } else { file };
     let is_public = entry.acl.as_ref().is_some_and(|acl| acls::lets_anyone(acl, Perms::READ));
-    let replaced = fs::symlink_metadata(file).ok().filter(Metadata::is_file);
-    let mode = replaced.map_or(0o666, |replaced| replaced.permissions().mode() & 0o777);
-    let permissions = Permissions::from_mode(if is_public { mode } else { mode & OWNER_ONLY });
-    let mut draft = tempfile::Builder::new().permissions(permissions).tempfile_in(beside(file))?;
+    let mut draft = permissions::draft_of(file, beside(file), is_public)?;
     draft.write_all(entry.data.as_deref().unwrap_or_default())?;
     if is_new {
         draft.persist_noclobber(file)?
@@ -204,8 +204,7 @@ fn make_directory(file: &Path) -> io::Result<()> {
     }
     let waiting = tempfile::NamedTempFile::new_in(beside(file))?.into_temp_path().keep()?;
     fs::rename(file, &waiting)?;
-    let is_public = metadata.permissions().mode() & !OWNER_ONLY & 0o777 != 0;
-    DirBuilder::new().mode(if is_public { 0o777 } else { OWNER_ONLY }).create(file)?;
+    permissions::create_directory(file, &metadata)?;
     if metadata.len() > 0 {
         fs::rename(waiting, file.join(DATA_FILE))
     } else {

@@ -23,6 +23,10 @@ pub(super) struct Entry {
     pub(super) version: i32,
     pub(super) revision: Option<Revision>,
     pub(super) quota: Option<Quota>,
+    /// Whether a counter or version that is absent or zero really is zero, and not just unknown.
+    pub(super) tells_stat: bool,
+    /// Whether an absent quota means that the node has none.
+    pub(super) tells_quota: bool,
     /// Where an export file has it.
     pub(super) line: Option<u64>,
 }

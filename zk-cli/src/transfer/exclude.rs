@@ -1,6 +1,9 @@
 //! Leaving parts of a tree alone.
 
-use std::{env, path::Path};
+use std::{
+    env,
+    path::{MAIN_SEPARATOR, Path},
+};
 
 use clap::Args;
 use wildmatch::WildMatch;
@@ -20,7 +23,11 @@ impl ExcludeOption {
     /// would let `--prune` delete.
     pub(super) fn below(&self, cx: &Context, trees: &[&str], directory: Option<&Path>) -> Exclude {
         let mut exclude = Exclude::default();
-        for pattern in self.exclude.iter().map(|pattern| pattern.trim_end_matches('/')) {
+        // Windows separates the names of files by backslashes, which a node's name may hold.
+        let separator = if directory.is_some() { MAIN_SEPARATOR } else { '/' };
+        let with_slashes = |text: &str| text.replace(separator, "/");
+        for pattern in self.exclude.iter().map(|pattern| with_slashes(pattern)) {
+            let pattern = pattern.trim_end_matches('/');
             match pattern.contains('/') {
                 true => exclude.paths.push(WildMatch::new(&path::navigate("/", pattern))),
                 false => exclude.names.push(WildMatch::new(pattern)),
@@ -31,11 +38,11 @@ impl ExcludeOption {
             exclude.add_root(tree, cx.cwd.as_deref());
         }
         if let Some(directory) = directory {
-            let here = env::current_dir().ok();
+            let here = env::current_dir().ok().and_then(|here| here.to_str().map(with_slashes));
             let names =
                 [Ok(directory.into()), std::path::absolute(directory), directory.canonicalize()];
             for name in names.into_iter().flatten() {
-                exclude.add_root(&name.to_string_lossy(), here.as_deref().and_then(Path::to_str));
+                exclude.add_root(&with_slashes(&name.to_string_lossy()), here.as_deref());
             }
         }
         exclude

@@ -2,7 +2,8 @@
 //!
 //! It has a header, one object for each node, and an end marker, without which it counts as cut
 //! short. Nothing tells where or when it was made. Version 2 added `counter`, `version`, `quota`
-//! and `unreadable`.
+//! and `unreadable`. A counter or version of zero is left out, and so is a quota that a node does not
+//! have. An export that was made without looking at the quotas has `"quotas":false` in its header.
 
 use serde::{Deserialize, Serialize, de::IgnoredAny};
 use serde_json::{Value, json};
@@ -19,8 +20,12 @@ use crate::{
 const FORMAT: &str = "zk-export";
 const VERSION: u64 = 2;
 
-pub(super) fn header() -> impl Serialize {
-    json!({ "format": FORMAT, "version": VERSION })
+pub(super) fn header(has_quotas: bool) -> impl Serialize {
+    let mut header = json!({ "format": FORMAT, "version": VERSION });
+    if !has_quotas {
+        header["quotas"] = false.into();
+    }
+    header
 }
 
 #[derive(Serialize)]
@@ -56,6 +61,8 @@ pub(super) fn end() -> impl Serialize {
 /// Gives the nodes in the file's own order.
 pub(super) struct Reader {
     records: Records,
+    has_stats: bool,
+    has_quotas: bool,
     has_node: bool,
     has_end: bool,
 }
@@ -82,17 +89,25 @@ struct Line {
 impl Reader {
     pub(super) fn open(mut records: Records) -> Result<Self> {
         let first = records.next::<Value>()?;
+        let omits_quotas = first.as_ref().is_some_and(|header| header["quotas"] == false);
         let flaw = match first
             .map(|header| (header["format"] == FORMAT, header["version"].as_u64()))
         {
-            Some((true, Some(1..=VERSION))) => {
-                return Ok(Self { records, has_node: false, has_end: false });
+            Some((true, Some(version @ 1..=VERSION))) => {
+                let (has_stats, has_quotas) = (version >= 2, version >= 2 && !omits_quotas);
+                return Ok(Self {
+                    records,
+                    has_stats,
+                    has_quotas,
+                    has_node: false,
+                    has_end: false,
+                });
             }
             Some((true, Some(version @ 1..))) => {
                 format!("it has format {version}, and this zk reads up to {VERSION}; upgrade zk")
             }
             Some((true, _)) => "its `version` must be a whole number, such as 2".into(),
-            Some(_) => format!("an export starts with {}", json!(header())),
+            Some(_) => format!("an export starts with {}", json!(header(true))),
             None => "it is empty".into(),
         };
         Err(records.blame(Failure::refused(flaw)))
@@ -107,7 +122,12 @@ impl Reader {
                 Some(line) => {
                     self.has_node = true;
                     let entry = line.into_entry(self.records.line());
-                    return entry.map(Some).map_err(|failure| self.records.blame(failure));
+                    let mut entry = entry.map_err(|failure| self.records.blame(failure))?;
+                    // An export writes both for every node, so a line without them is somebody's own.
+                    let is_complete = entry.data.is_some() && entry.acl.is_some();
+                    entry.tells_stat = is_complete && self.has_stats;
+                    entry.tells_quota = is_complete && self.has_quotas;
+                    return Ok(Some(entry));
                 }
                 None if !self.has_end => {
                     break r#"the file is cut short: {"end":true} does not follow"#;

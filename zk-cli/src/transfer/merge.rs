@@ -1,5 +1,7 @@
 //! The one way from a source into a destination: check, plan, and then apply or print.
 
+use std::collections::BTreeSet;
+
 use serde_json::json;
 use zk_recipes::Retry;
 use zk_tokio::{Acl, ErrorKind};
@@ -18,7 +20,7 @@ use super::{
     tree::Tree,
 };
 use crate::{
-    bulk::is_passing,
+    bulk::is_transient,
     context::Context,
     failure::{Exit, Failure, Result},
     json,
@@ -41,7 +43,7 @@ impl Merge {
         exclude: &Exclude,
     ) -> Result<Tally> {
         self.preserve_root(tree.root == "/")?;
-        let mut has_identity = admit(cx, source, tree, restore).await?;
+        let mut has_identity = check_source(cx, source, tree, self, restore).await?;
         let mut plan = self.plan_for(source, tree, restore, exclude).await;
         let has_met_closed_nodes = match &plan {
             Ok(plan) => plan.tally.unverified > 0,
@@ -58,6 +60,12 @@ impl Merge {
         }
         let mut plan = plan?;
         let tally = plan.tally;
+        check_quotas(source, tree, &mut plan)?;
+        let mut ancestors = tree.ancestors().await?;
+        if restore.acls == Acls::None {
+            ancestors.acl = Some(Acl::OPEN.to_vec());
+        }
+        ancestors.check()?;
         if self.dry_run {
             print_steps(&mut cx.out, &tree.root, &mut plan.steps)?;
         }
@@ -69,12 +77,10 @@ impl Merge {
             identity::log_in(cx, tree, &identity::password()?).await?;
         }
         let written = async {
-            // Nodes inherit from these in every later plan, so open ones would open the whole tree.
-            let above = if restore.acls == Acls::None { None } else { tree.acl_above().await? };
-            tree.create_ancestors(above.as_deref().unwrap_or(Acl::OPEN)).await?;
+            ancestors.create_missing().await?;
             let mut attempts = 1;
             while let Err(failure) = apply(tree, &mut plan).await {
-                if attempts == ATTEMPTS || !failure.kind.is_some_and(may_pass) {
+                if attempts == ATTEMPTS || !failure.kind.is_some_and(is_worth_replanning) {
                     return Err(failure);
                 }
                 attempts += 1;
@@ -100,7 +106,7 @@ impl Merge {
             true => directory.read(exclude)?,
             false => directory.look_up(&mut source.entries)?,
         };
-        let rules = Rules { merge: self, restore: None, root: name, acl_above: None };
+        let rules = Rules::for_data_only(self, name);
         let mut plan = plan(&mut source.entries, &mut present, rules)?;
         match self.dry_run {
             true => print_steps(out, name, &mut plan.steps)?,
@@ -115,7 +121,11 @@ impl Merge {
             out.receipt(json::node(root).and(tally))?;
         }
         out.flush()?;
-        let more = [(deleted, "deleted"), (quotas, "with a quota set")];
+        let more = [
+            (deleted, "deleted"),
+            (quotas, "with a quota set"),
+            (tally.deleted_quotas, "with a quota deleted"),
+        ];
         let more = more
             .iter()
             .filter(|(count, _)| *count > 0)
@@ -156,18 +166,26 @@ impl Merge {
             false => tree.look_up(&mut source.entries).await?,
         };
         let inherits = source.entries.replay()?.entry()?.is_some_and(|top| top.acl.is_none());
-        let acl_above = if inherits { tree.acl_above().await? } else { None };
-        let rules = Rules { merge: self, restore: Some(restore), root: &tree.root, acl_above };
+        let acl_above = if inherits { tree.ancestors().await?.acl } else { None };
+        let prunable_quotas = if self.prune { tree.quota_paths() } else { BTreeSet::new() };
+        let rules = Rules {
+            merge: self,
+            restore: Some(restore),
+            root: &tree.root,
+            acl_above,
+            prunable_quotas,
+        };
         plan(&mut source.entries, &mut present, rules)
     }
 }
 
 /// Refuses a source that the cluster would not take whole, and leaves out what the options say.
 /// Tells whether the session has an identity.
-async fn admit(
+async fn check_source(
     cx: &Context,
     source: &mut Source,
     tree: &mut Tree,
+    merge: &Merge,
     restore: &Restore,
 ) -> Result<bool> {
     let (mut support, mut has_quotas, max_request) =
@@ -192,10 +210,9 @@ async fn admit(
     if !cx.options.read_only {
         support.ask(&tree.unrooted).await?;
     }
-    if has_quotas {
+    if has_quotas || (merge.prune && !restore.no_quotas) {
         tree.load_quotas().await?;
     }
-    let mut quotas = tree.quotas.clone();
     source.rewrite(&tree.root, |entry| {
         match (restore.acls, &mut entry.acl) {
             (Acls::All, Some(acl)) if entry.kind != Kind::Ephemeral => support.check(acl)?,
@@ -205,6 +222,20 @@ async fn admit(
             (_, acl) => *acl = None,
         }
         entry.quota = entry.quota.filter(|_| has_quotas);
+        Ok(())
+    })?;
+    Ok(support.has_identity())
+}
+
+/// Refuses a quota that the servers would not follow, given the ones that the plan leaves.
+fn check_quotas(source: &mut Source, tree: &Tree, plan: &mut Plan) -> Result {
+    let Some(mut quotas) = tree.quotas.clone().filter(|_| plan.tally.quotas > 0) else {
+        return Ok(());
+    };
+    for path in plan.deleted_quotas()? {
+        quotas.remove(&tree.server_path(&path));
+    }
+    source.check(&tree.root, |entry| {
         if let Some(limits) = entry.quota {
             let path = tree.server_path(&entry.path);
             let advice = "nothing was written. --no-quotas leaves the quotas out";
@@ -212,8 +243,7 @@ async fn admit(
             quotas.insert(path, limits);
         }
         Ok(())
-    })?;
-    Ok(support.has_identity())
+    })
 }
 
 fn check_cost(plan: &Plan, restore: &Restore) -> Result {
@@ -224,7 +254,7 @@ fn check_cost(plan: &Plan, restore: &Restore) -> Result {
         false => ("counters", ""),
     };
     let cost = format!("the {what} take {writes} extra writes, {most} of them for {path:?}");
-    if writes > limit {
+    if writes - plan.inferred.writes > limit {
         return Err(Failure::refused(format!(
             "{cost}, and the limit is {limit}; nothing was written. Choose `--max-extra-writes \
              {writes}` to make them; `--counters children` to go only past the numbered children; \
@@ -234,12 +264,21 @@ fn check_cost(plan: &Plan, restore: &Restore) -> Result {
     } else if writes > 0 {
         note(cost);
     }
+    if let Some(first) = &plan.inferred.first_omitted {
+        note(format_args!(
+            "the source has no counter for {}, such as {first:?}, and going past the numbered \
+             children would pass the limit of {limit} extra writes. If sequential nodes are \
+             created there, run this again with `--max-extra-writes {}` first",
+            nodes(plan.tally.counters_behind),
+            writes + plan.inferred.omitted_writes,
+        ));
+    }
     Ok(())
 }
 
-fn may_pass(kind: ErrorKind) -> bool {
+fn is_worth_replanning(kind: ErrorKind) -> bool {
     use ErrorKind::*;
-    is_passing(kind) || matches!(kind, NodeExists | NoNode | BadVersion | NotEmpty)
+    is_transient(kind) || matches!(kind, NodeExists | NoNode | BadVersion | NotEmpty)
 }
 
 fn incomplete(failure: Failure) -> Failure {
@@ -256,6 +295,7 @@ pub(super) fn print_steps(out: &mut Output, root: &str, steps: &mut Spool<Step>)
             Step::Advance(distance) => ("advance", Some(distance)),
             Step::Delete => ("delete", None),
             Step::SetQuota => ("setquota", None),
+            Step::DeleteQuota => ("delquota", None),
         };
         let (mut fields, mut by) = (json!({ "action": action }), String::new());
         if let Some(distance) = distance {

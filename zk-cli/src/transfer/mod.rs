@@ -16,9 +16,11 @@ mod format;
 mod identity;
 mod merge;
 mod options;
+mod permissions;
 mod plan;
 mod source;
 mod spool;
 mod tree;
 
+pub(crate) use acls::inheritable;
 pub(crate) use commands::{Cp, Diff, Download, Export, Import, Mv, Upload};

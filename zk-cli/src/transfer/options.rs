@@ -24,7 +24,7 @@ pub(super) struct Merge {
     /// Leave what exists and differs as it is
     #[arg(long, conflicts_with = "overwrite")]
     pub(super) skip_existing: bool,
-    /// Delete from the destination what the source lacks, except for ephemeral and excluded nodes
+    /// Delete the nodes and quotas that the source lacks, except for ephemeral and excluded nodes
     #[arg(long)]
     pub(super) prune: bool,
     /// Let --prune work on the destination `/`
@@ -63,7 +63,7 @@ pub(super) struct Restore {
     /// Restore the data versions too, by setting each node's data that often
     #[arg(long)]
     pub(super) versions: bool,
-    /// Leave out the quotas
+    /// Neither set nor delete quotas
     #[arg(long)]
     pub(super) no_quotas: bool,
     #[command(flatten)]
@@ -75,7 +75,7 @@ pub(super) struct Advance {
     /// How far to advance the sequence counters
     #[arg(long, value_enum, default_value_t, value_name = "HOW_FAR")]
     pub(super) counters: Counters,
-    /// Stop before writing if counters and versions take more writes than this
+    /// The most writes to spend on counters and versions
     #[arg(long, value_name = "COUNT", default_value = "1M", value_parser = count)]
     pub(super) max_extra_writes: u64,
 }

@@ -1,5 +1,7 @@
 //! What the destination lacks, what is in the way, and what the source lacks.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 use zk_tokio::{Acl, Perms};
 
@@ -7,10 +9,12 @@ use super::{
     acls::{self, Acls, UNFINISHED},
     counter::Gap,
     entry::{Entry, Kind, Revision},
-    options::{Merge, Restore},
+    options::{Advance, Merge, Restore},
     spool::Spool,
+    tree::Tree,
 };
 use crate::{
+    ancestors::hidden_acl,
     failure::{Exit, Failure, Result},
     output::nodes,
     path,
@@ -27,6 +31,7 @@ pub(super) enum Step {
     /// Delete it, if it still has the entry's version and revision.
     Delete,
     SetQuota,
+    DeleteQuota,
 }
 
 #[derive(Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -55,6 +60,31 @@ pub(super) struct Plan {
     pub(super) needs_identity: bool,
     /// The node that takes the most extra writes, and their number.
     pub(super) costliest: (String, u64),
+    pub(super) inferred: InferredCounters,
+}
+
+impl Plan {
+    /// The entries' paths of the quotas that it deletes.
+    pub(super) fn deleted_quotas(&mut self) -> Result<Vec<String>> {
+        let (mut steps, mut paths) = (self.steps.replay()?, Vec::new());
+        while (paths.len() as u64) < self.tally.deleted_quotas
+            && let Some((entry, step)) = steps.next()?
+        {
+            paths.extend(matches!(step, Step::DeleteQuota).then_some(entry.path));
+        }
+        Ok(paths)
+    }
+}
+
+/// The counters that the source does not state, and that are inferred from the children's names.
+/// They have the limit on extra writes to themselves, and never stop a command.
+#[derive(Default)]
+pub(super) struct InferredCounters {
+    /// The extra writes that are planned for them.
+    pub(super) writes: u64,
+    /// The further writes that would pass the limit, and are left out.
+    pub(super) omitted_writes: u64,
+    pub(super) first_omitted: Option<String>,
 }
 
 #[derive(Clone, Copy, Default, Serialize)]
@@ -67,8 +97,11 @@ pub(super) struct Tally {
     pub(super) unverified: u64,
     pub(super) deleted: u64,
     pub(super) quotas: u64,
+    pub(super) deleted_quotas: u64,
     /// What the counters and versions cost.
     pub(super) extra_writes: u64,
+    /// The inferred counters that are left as they are.
+    pub(super) counters_behind: u64,
 }
 
 pub(super) struct Rules<'a> {
@@ -79,6 +112,14 @@ pub(super) struct Rules<'a> {
     pub(super) root: &'a str,
     /// The ACL that the top node inherits if the source gives it none.
     pub(super) acl_above: Option<Vec<Acl>>,
+    /// The paths whose quotas are deleted if the source lacks the node or the quota.
+    pub(super) prunable_quotas: BTreeSet<String>,
+}
+
+impl<'a> Rules<'a> {
+    pub(super) fn for_data_only(merge: &'a Merge, root: &'a str) -> Self {
+        Self { merge, restore: None, root, acl_above: None, prunable_quotas: BTreeSet::new() }
+    }
 }
 
 pub(super) fn plan(wanted: &mut Spool, present: &mut Spool, rules: Rules<'_>) -> Result<Plan> {
@@ -89,6 +130,7 @@ pub(super) fn plan(wanted: &mut Spool, present: &mut Spool, rules: Rules<'_>) ->
         acls_to_set: 0,
         needs_identity: false,
         costliest: Default::default(),
+        inferred: InferredCounters::default(),
     };
     let mut planner = Planner {
         rules,
@@ -103,9 +145,11 @@ pub(super) fn plan(wanted: &mut Spool, present: &mut Spool, rules: Rules<'_>) ->
     planner.finish()
 }
 
-/// The steps that delete these nodes, apart from those above an excluded one.
-pub(super) fn plan_removal(nodes: &mut Spool, merge: &Merge, root: &str) -> Result<Plan> {
-    plan(&mut Spool::new()?, nodes, Rules { merge, restore: None, root, acl_above: None })
+/// The steps that delete these nodes and their quotas, apart from those above an excluded one.
+pub(super) fn plan_removal(nodes: &mut Spool, merge: &Merge, tree: &Tree) -> Result<Plan> {
+    let rules =
+        Rules { prunable_quotas: tree.quota_paths(), ..Rules::for_data_only(merge, &tree.root) };
+    plan(&mut Spool::new()?, nodes, rules)
 }
 
 struct Planner<'a> {
@@ -176,16 +220,14 @@ impl Planner<'_> {
         match (role, self.rules.restore) {
             (Role::Extra { version, revision, stays: false }, _) => {
                 self.plan.tally.deleted += 1;
+                self.delete_quota(&entry.path)?;
                 return self
                     .plan
                     .steps
                     .push_with(&Entry { version, revision, ..entry }, Step::Delete);
             }
             (Role::Wanted { gap, .. }, Some(restore)) => {
-                if let distance @ 1.. = gap.size(restore.advance.counters) {
-                    self.add_cost(&entry.path, distance.into());
-                    self.plan.steps.push_with(&entry, Step::Advance(distance))?;
-                }
+                self.advance(&entry, &gap, &restore.advance)?;
             }
             _ => {}
         }
@@ -193,6 +235,22 @@ impl Planner<'_> {
             *stays = true;
         }
         Ok(())
+    }
+
+    fn advance(&mut self, entry: &Entry, gap: &Gap, options: &Advance) -> Result {
+        let distance @ 1.. = gap.size(options.counters) else { return Ok(()) };
+        let (writes, inferred) = (u64::from(distance), &mut self.plan.inferred);
+        if gap.is_inferred() {
+            if inferred.writes + writes > options.max_extra_writes {
+                inferred.omitted_writes += writes;
+                inferred.first_omitted.get_or_insert(path::join(self.rules.root, &entry.path));
+                self.plan.tally.counters_behind += 1;
+                return Ok(());
+            }
+            inferred.writes += writes;
+        }
+        self.add_cost(&entry.path, writes);
+        self.plan.steps.push_with(entry, Step::Advance(distance))
     }
 
     fn merge(&mut self, mut wanted: Entry, present: Option<Entry>) -> Result<Role> {
@@ -232,6 +290,8 @@ impl Planner<'_> {
         self.plan.tally.created += 1;
         self.write(&wanted, Work { create: true, set_acl, ..Work::default() })?;
         self.set_quota(&wanted)?;
+        // A quota outlives its node, and would apply to the new one.
+        self.prune_quota(&wanted)?;
         Ok(Role::Wanted { gap: Gap::new(wanted.counter, 0), acl: wanted.acl })
     }
 
@@ -286,7 +346,7 @@ impl Planner<'_> {
             Work { set_data, set_acl, shared_entries, version: present.version, ..Work::default() };
         let is_written = self.write(wanted, work)?;
         let has_new_quota = wanted.quota != present.quota && self.set_quota(wanted)?;
-        match is_written || has_new_quota {
+        match self.prune_quota(wanted)? || is_written || has_new_quota {
             true => self.plan.tally.updated += 1,
             false => self.plan.tally.unchanged += 1,
         }
@@ -329,6 +389,21 @@ impl Planner<'_> {
         Ok(is_due)
     }
 
+    /// Deletes the quota of a node that stays, if the source says that it has none.
+    fn prune_quota(&mut self, wanted: &Entry) -> Result<bool> {
+        Ok(wanted.tells_quota && wanted.quota.is_none() && self.delete_quota(&wanted.path)?)
+    }
+
+    /// Whether there is one to delete.
+    fn delete_quota(&mut self, path: &str) -> Result<bool> {
+        let is_due = self.rules.prunable_quotas.contains(path);
+        if is_due {
+            self.plan.tally.deleted_quotas += 1;
+            self.plan.steps.push_with(&Entry::new(path, Kind::Node), Step::DeleteQuota)?;
+        }
+        Ok(is_due)
+    }
+
     /// A node that is added to a restricted tree must not be open for lack of an ACL.
     fn inherit_acl(&self, wanted: &mut Entry) -> Result {
         let inherited = match self.ancestors.last().map(|parent| &parent.role) {
@@ -339,14 +414,11 @@ impl Planner<'_> {
             Some(Role::Wanted { acl, .. } | Role::Unreadable { acl }) => acl.as_deref(),
             _ => self.rules.acl_above.as_deref(),
         };
-        wanted.acl = inherited.and_then(acls::handed_down);
+        wanted.acl = inherited.and_then(acls::inheritable);
         if wanted.acl.is_some() {
             return Ok(());
         }
-        let path = path::join(self.rules.root, &wanted.path);
-        let message = format!("{path:?} would get its parent's ACL, which only an admin may read");
-        Err(Failure::new(Exit::NotAuthorised, message)
-            .advise("nothing was written. Give it an ACL"))
+        Err(hidden_acl(&path::join(self.rules.root, &wanted.path)).advise("give it an ACL"))
     }
 
     fn add_cost(&mut self, path: &str, writes: u64) {

@@ -1,10 +1,10 @@
 //! A subtree of a cluster, and reading it.
 
-use std::iter;
+use std::collections::BTreeSet;
 
 use indicatif::ProgressBar;
-use zk_recipes::{Parents, Retry, ensure_path, read_many};
-use zk_tokio::{Acl, Client, CreateMode, Data, ErrorKind, Node, Stat};
+use zk_recipes::read_many;
+use zk_tokio::{Acl, Client, Data, ErrorKind, Node, Stat};
 
 use super::{
     acls, counter,
@@ -14,7 +14,8 @@ use super::{
     spool::Spool,
 };
 use crate::{
-    bulk::{BATCH_BYTES, BATCH_NODES, Tour, pipeline},
+    ancestors::Ancestors,
+    bulk::{BATCH_BYTES, BATCH_NODES, Traversal, pipeline},
     context::Context,
     failure::{Failure, Result},
     output::{nodes, note, progress},
@@ -30,18 +31,18 @@ pub(super) struct Tree {
     /// Whether later commands use the session too.
     pub(super) is_shared: bool,
     /// Those of the whole cluster, once they are [loaded](Self::load_quotas).
-    pub(super) quotas: Quotas,
+    pub(super) quotas: Option<Quotas>,
 }
 
 impl Tree {
     pub(super) async fn open(cx: &Context, root: String) -> Result<Self> {
         let (client, unrooted) = (cx.client().await?, cx.unrooted().await?);
-        Ok(Self { client, unrooted, root, is_shared: cx.in_shell(), quotas: Quotas::new() })
+        Ok(Self { client, unrooted, root, is_shared: cx.in_shell(), quotas: None })
     }
 
     pub(super) fn on_own_session(unrooted: Client, chroot: &str, root: String) -> Result<Self> {
         let client = unrooted.chroot(chroot)?;
-        Ok(Self { client, unrooted, root, is_shared: false, quotas: Quotas::new() })
+        Ok(Self { client, unrooted, root, is_shared: false, quotas: None })
     }
 
     /// The client's path for an entry's.
@@ -56,17 +57,17 @@ impl Tree {
 
     pub(super) async fn load_quotas(&mut self) -> Result {
         let advise = |failure: Failure| failure.advise("--no-quotas leaves the quotas out");
-        self.quotas = quota::all(&self.unrooted).await.map_err(advise)?;
+        self.quotas = Some(quota::all(&self.unrooted).await.map_err(advise)?);
         Ok(())
     }
 
     /// Reads a source, and names each node that it cannot read.
     pub(super) fn reader<'a>(&'a self, exclude: &'a Exclude, progress: ProgressBar) -> Reader<'a> {
-        let tour = Tour::new(&self.client, &self.root, progress);
+        let traversal = Traversal::new(&self.client, &self.root, progress);
         Reader {
             tree: self,
             exclude,
-            tour,
+            traversal,
             is_source: true,
             passed_over: None,
             ephemeral: 0,
@@ -139,42 +140,19 @@ impl Tree {
         Ok(present)
     }
 
-    /// The ACL that the nearest node above the tree hands down, unless that may not be read.
-    pub(super) async fn acl_above(&self) -> Result<Option<Vec<Acl>>> {
-        let (client, top) = (&self.unrooted, self.server_path("/"));
-        let mut below = &*top;
-        while let Some(above) = path::parent(below) {
-            match Retry::default().idempotent(client, || client.get_acl(above)).await {
-                Ok((acl, _)) => return Ok(acls::handed_down(&acl)),
-                Err(error) if error.kind() == ErrorKind::NoNode => below = above,
-                Err(error) if error.kind() == ErrorKind::NoAuth => break,
-                Err(error) => return Err(error.into()),
-            }
-        }
-        Ok(None)
+    pub(super) async fn ancestors(&self) -> Result<Ancestors> {
+        Ancestors::read(&self.client, &self.unrooted, &self.root).await
     }
 
-    /// Creates the nodes above the tree that are missing. An ACL that has let the writer create the
-    /// first of them also lets it create the rest.
-    pub(super) async fn create_ancestors(&self, acl: &[Acl]) -> Result {
-        let (client, mode) = (&self.client, CreateMode::Persistent.with_acl(acl));
-        let mut missing = Vec::new();
-        for above in iter::successors(path::parent(&self.root), |below| path::parent(below)) {
-            match Retry::default().idempotent(client, || client.exists(above)).await {
-                // It is the chroot, and this gives the error that says so.
-                Ok(None) if above == "/" => ensure_path(client, above, Parents::Persistent).await?,
-                Ok(None) => missing.push(above),
-                Err(error) if error.kind() != ErrorKind::NoAuth => return Err(error.into()),
-                _ => break,
-            }
-        }
-        for path in missing.into_iter().rev() {
-            match Retry::default().idempotent(client, || client.create_with(path, "", mode)).await {
-                Err(error) if error.kind() != ErrorKind::NodeExists => return Err(error.into()),
-                _ => {}
-            }
-        }
-        Ok(())
+    /// The entries' paths of the loaded quotas that lie in the tree.
+    pub(super) fn quota_paths(&self) -> BTreeSet<String> {
+        let top = self.server_path("/");
+        let within = self
+            .quotas
+            .iter()
+            .flat_map(Quotas::keys)
+            .filter(|limited| path::is_within(&top, limited));
+        within.map(|limited| path::relative(&top, limited).to_owned()).collect()
     }
 
     fn entry(&self, path: &str, data: Option<Data>, acl: Vec<Acl>, stat: &Stat) -> Entry {
@@ -186,6 +164,8 @@ impl Tree {
             version: stat.version,
             revision: Some(Revision::of(stat)),
             quota: self.quota(path),
+            tells_stat: true,
+            tells_quota: self.quotas.is_some(),
             ..Entry::new(path, kind)
         }
     }
@@ -195,14 +175,14 @@ impl Tree {
     }
 
     fn quota(&self, path: &str) -> Option<Quota> {
-        self.quotas.get(&self.server_path(path)).copied()
+        self.quotas.as_ref()?.get(&self.server_path(path)).copied()
     }
 }
 
 pub(super) struct Reader<'a> {
     tree: &'a Tree,
     exclude: &'a Exclude,
-    tour: Tour,
+    traversal: Traversal,
     is_source: bool,
     /// The latest node that was left out after it had been listed. Its children would be orphans.
     passed_over: Option<String>,
@@ -216,7 +196,7 @@ impl Reader<'_> {
         let (mut batch, mut bytes, mut excluded) = (Vec::new(), 0, self.passed_over.clone());
         while batch.len() < BATCH_NODES
             && bytes < BATCH_BYTES
-            && let Some((path, _, node)) = self.tour.next_or_error().await?
+            && let Some((path, _, node)) = self.traversal.next_or_error().await?
         {
             let path = path::relative(&self.tree.root, &path).to_owned();
             if is_below(&excluded, &path) {
@@ -253,7 +233,7 @@ impl Reader<'_> {
 
     /// Says what was left out, and fails if any of it could not be read.
     pub(super) fn finish(self) -> Result {
-        let outcome = self.tour.finish();
+        let outcome = self.traversal.finish();
         let caveats = [
             (self.ephemeral, "left out as ephemeral"),
             (
@@ -291,7 +271,7 @@ impl Reader<'_> {
                 _ if is_top => return Err(error.into()),
                 ErrorKind::NoNode => None,
                 ErrorKind::NoAuth | ErrorKind::ReplyTooLarge if self.is_source => {
-                    self.tour.leave_out(error);
+                    self.traversal.leave_out(error);
                     Some(self.tree.unreadable(&path))
                 }
                 ErrorKind::NoAuth => Some(self.tree.unreadable(&path)),

@@ -5,17 +5,17 @@ use zk_recipes::Retry;
 use zk_tokio::ErrorKind;
 
 use crate::{
-    bulk::spare_servers_own,
+    bulk::refuse_system_path,
     context::Context,
     failure::{Failure, Result},
     output::{nodes, note},
-    path, quota,
+    path,
     transfer::{
-        apply::delete_nodes,
+        apply::{delete_nodes, delete_quotas},
         entry::Kind,
         merge::print_steps,
         options::{Merge, OtherCluster, Restore},
-        plan::{Step, plan_removal},
+        plan::plan_removal,
         source::Source,
         tree::Tree,
     },
@@ -129,24 +129,16 @@ impl Mv {
         } else if root == "/" {
             return Err(Failure::refused("the root cannot be moved"));
         }
-        spare_servers_own(&cx.client().await?, &root)?;
+        refuse_system_path(&cx.client().await?, &root)?;
         let (from, mut source) = copy.copy(cx, root, true).await?;
-        let mut removal = plan_removal(&mut source.entries, &copy.merge, &from.root)?;
+        let mut removal = plan_removal(&mut source.entries, &copy.merge, &from)?;
         if copy.merge.dry_run {
             return print_steps(&mut cx.out, &from.root, &mut removal.steps);
         }
         delete_nodes(&from, &mut removal.steps).await.map_err(|failure| {
             failure.advise("the copy was made, but not all of the source was deleted")
         })?;
-        let mut steps = removal.steps.replay()?;
-        while !from.quotas.is_empty()
-            && let Some((entry, Step::Delete)) = steps.next()?
-        {
-            let path = from.server_path(&entry.path);
-            if from.quotas.contains_key(&path) {
-                quota::remove(&from.unrooted, &path).await?;
-            }
-        }
+        delete_quotas(&from, &mut removal).await?;
         note(format_args!("{} deleted from the source", nodes(removal.tally.deleted)));
         Ok(())
     }

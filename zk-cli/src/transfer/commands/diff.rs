@@ -11,7 +11,7 @@ use crate::{
     context::Context,
     failure::{Exit, Failure, Result},
     json,
-    output::{Output, progress},
+    output::{Output, nodes, note, progress},
     path,
     transfer::{
         acls,
@@ -78,7 +78,7 @@ impl Diff {
         };
         let (mut first, first_is_whole) =
             self.read(Tree::open(cx, root.clone()).await?, &exclude).await?;
-        let (mut differs, mut unknown) = (false, None::<String>);
+        let (mut differs, mut unknown, mut not_compared) = (false, None::<String>, 0);
         first.pair_with(&mut second, |first, second| {
             let Some(Entry { path, .. }) = first.as_ref().or(second.as_ref()).cloned() else {
                 return Ok(());
@@ -88,10 +88,21 @@ impl Diff {
             }
             if unknown.as_ref().is_none_or(|top| !path::is_within(top, &path)) {
                 let [first, second] = [first, second].map(|entry| entry.filter(Entry::is_content));
+                if let (Some(_), Some(second)) = (&first, &second) {
+                    let lacks_one = (self.counters && !tells_counter(second))
+                        || (self.versions && !tells_version(second));
+                    not_compared += u64::from(lacks_one);
+                }
                 differs |= self.compare(&mut cx.out, &path::join(&root, &path), first, second)?;
             }
             Ok(())
         })?;
+        if not_compared > 0 {
+            let count = nodes(not_compared);
+            note(format_args!(
+                "no counter or version was stored for {count}, so none was compared"
+            ));
+        }
         first_is_whole.and(second_is_whole)?;
         if differs { Err(Failure::silent(Exit::Refused)) } else { Ok(()) }
     }
@@ -160,20 +171,28 @@ impl Diff {
             add("acl", [old, new].map(|acl| Acl::format_list(acl)));
         }
         let both = [first, second];
-        if second.kind == Kind::Node && !self.no_quotas {
+        if !self.no_quotas && (second.tells_quota || second.quota.is_some()) {
             add(
                 "quota",
                 both.map(|entry| entry.quota.map_or("none".into(), |quota| quota.to_string())),
             );
         }
-        if second.kind == Kind::Node && self.counters {
+        if self.counters && tells_counter(second) {
             add("counter", both.map(|entry| entry.counter.unwrap_or(0).to_string()));
         }
-        if second.kind == Kind::Node && self.versions {
+        if self.versions && tells_version(second) {
             add("version", both.map(|entry| entry.version.to_string()));
         }
         found
     }
+}
+
+fn tells_counter(entry: &Entry) -> bool {
+    entry.tells_stat || entry.counter.is_some()
+}
+
+fn tells_version(entry: &Entry) -> bool {
+    entry.tells_stat || entry.version != 0
 }
 
 fn describe_data(old: &Data, new: &Data) -> String {

@@ -46,7 +46,7 @@ impl Export {
                 if !entry.is_content() {
                     continue;
                 } else if exported == 0 {
-                    cx.out.object(format::header())?;
+                    cx.out.object(format::header(!self.no_quotas))?;
                 }
                 cx.out.object(format::node(entry))?;
                 exported += 1;

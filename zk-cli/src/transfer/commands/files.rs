@@ -25,6 +25,9 @@ pub(crate) struct Upload {
     /// The ACL of every node. By default a new node gets its parent's, and others keep their own
     #[arg(long)]
     acl: Option<String>,
+    /// With --prune, leave the quotas of the deleted nodes
+    #[arg(long, requires = "prune")]
+    no_quotas: bool,
     #[command(flatten)]
     merge: Merge,
     #[command(flatten)]
@@ -46,8 +49,9 @@ impl Upload {
                 Ok(())
             })?;
         }
-        let (mut tree, restore) =
-            (Tree::open(cx, root).await?, Restore { advance: self.advance, ..Restore::default() });
+        let mut tree = Tree::open(cx, root).await?;
+        let restore =
+            Restore { advance: self.advance, no_quotas: self.no_quotas, ..Restore::default() };
         let tally = self.merge.to_tree(cx, &mut source, &mut tree, &restore, &exclude).await?;
         self.merge.report(&mut cx.out, &tree.root, tally)
     }

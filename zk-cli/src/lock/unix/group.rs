@@ -17,7 +17,7 @@ use tokio::{
 
 use crate::{
     failure::{Exit, Failure, Result},
-    signals::Awake,
+    signals::NoSuspend,
 };
 
 /// For a command that cannot be waited for, as when it has left its group.
@@ -31,7 +31,7 @@ pub(super) struct Group {
     statuses: UnboundedReceiver<WaitStatus>,
     terminal: Option<File>,
     /// If we were suspended, the command would run on while the lock ran out.
-    _awake: Awake,
+    _no_suspend: NoSuspend,
 }
 
 impl Group {
@@ -39,7 +39,7 @@ impl Group {
         // Orphans come to us, so that none lingers in the group as a zombie that nobody reaps.
         #[cfg(target_os = "linux")]
         let _ = nix::sys::prctl::set_child_subreaper(true);
-        let _awake = Awake::new().map_err(Failure::refused)?;
+        let _no_suspend = NoSuspend::new().map_err(Failure::refused)?;
         let child = command.process_group(0).spawn().map_err(|error| {
             // As a shell has it.
             let code = if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 };
@@ -56,7 +56,7 @@ impl Group {
                 }
             }
         });
-        Ok(Self { id, statuses, terminal: File::open("/dev/tty").ok(), _awake })
+        Ok(Self { id, statuses, terminal: File::open("/dev/tty").ok(), _no_suspend })
     }
 
     pub(super) fn id(&self) -> Pid {

@@ -1,6 +1,6 @@
 //! A second process that kills the command if `zk` itself is killed or frozen.
 //!
-//! It reads orders, each a process group and a deadline on [`clock::now`]. It strikes when the
+//! It reads orders, each a process group and a deadline on [`clock::now`]. It kills the group when the
 //! latest deadline passes or its input ends. When all goes well, it is killed first.
 
 use std::{
@@ -22,19 +22,23 @@ use super::clock;
 use crate::failure::{Failure, Result};
 
 /// The hidden command that runs it.
-pub(crate) const WARDEN: &str = "lock-warden";
+pub(crate) const WATCHDOG: &str = "lock-watchdog";
 
-pub(super) struct Warden(Child);
+pub(super) struct Watchdog(Child);
 
-impl Warden {
+impl Watchdog {
     pub(super) fn start() -> Result<Self> {
         let start = || {
-            let mut warden = Command::new(env::current_exe()?);
-            warden.arg(WARDEN).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+            let mut watchdog = Command::new(env::current_exe()?);
+            watchdog
+                .arg(WATCHDOG)
+                .stdin(Stdio::piped())
+                .stdout(Stdio::null())
+                .stderr(Stdio::null());
             // Apart from our group, so that what kills or stops that spares it.
-            warden.process_group(0).spawn()
+            watchdog.process_group(0).spawn()
         };
-        start().map(Self).map_err(|error| Failure::refused(error).at("cannot start the warden"))
+        start().map(Self).map_err(|error| Failure::refused(error).at("cannot start the watchdog"))
     }
 
     /// Replaces the previous order.
@@ -44,7 +48,7 @@ impl Warden {
     }
 }
 
-impl Drop for Warden {
+impl Drop for Watchdog {
     fn drop(&mut self) {
         // A panic may have left the command running. Waiting ends the input, which sets it off.
         if !thread::panicking() {
@@ -54,8 +58,8 @@ impl Drop for Warden {
     }
 }
 
-/// The warden's whole life.
-pub(crate) fn stand_guard() -> Result {
+/// The main function of the watchdog process.
+pub(crate) fn run_watchdog() -> Result {
     // A service manager sends TERM to every process, and the command may take its time over that.
     SigSet::all().thread_block().map_err(Failure::refused)?;
     let (sender, orders) = mpsc::channel();

@@ -11,11 +11,12 @@ use tokio::time::timeout;
 use zk_recipes::{Guard, Mutex};
 use zk_tokio::Client;
 
-use super::{contenders::describe, supervise::supervise, warden::Warden};
+use super::{supervise::supervise, watchdog::Watchdog};
 use crate::{
     context::Context,
     failure::{Failure, Result},
     java,
+    lock::contenders::describe,
     options::duration,
     output::note,
 };
@@ -55,7 +56,7 @@ impl Lock {
         cx.renews |= !self.try_only;
         let client = cx.writer().await?;
         // Before the wait, during which this program's file may be replaced.
-        let warden = Warden::start()?;
+        let watchdog = Watchdog::start()?;
         // A lease that is renewed during the wait gives its first renewals more time to spare.
         let lease = client.hold_lease();
         let guard = self.acquire(&client, &path).await?;
@@ -70,7 +71,7 @@ impl Lock {
             // It would eat the script, and could leave a part of a line to be run.
             command.stdin(Stdio::null());
         }
-        let outcome = supervise(command, &client, &guard, warden).await;
+        let outcome = supervise(command, &client, &guard, watchdog).await;
         if let Err(error) = guard.release().await {
             note(format_args!("the lock may stay taken until the session times out: {error}"));
         }

@@ -1,7 +1,7 @@
 //! Keeping a command within the time for which the lock is certainly held.
 //!
 //! With `T` the session timeout, no other holder starts until `T/12` after the lease has ended. The
-//! command gets KILL `T/24` after the lease, and the warden strikes at `T/16` in case this process
+//! command gets KILL `T/24` after the lease, and the watchdog sends KILL at `T/16` in case this process
 //! no longer can.
 //!
 //! TERM comes `T/24` before the lease ends, so the command has `T/12` to stop. It cannot come much
@@ -18,7 +18,7 @@ use tokio::time::sleep;
 use zk_recipes::{Hold, Tenure};
 use zk_tokio::Client;
 
-use super::{clock, group::Group, warden::Warden};
+use super::{clock, group::Group, watchdog::Watchdog};
 use crate::{
     failure::{Exit, Failure, Result},
     signals,
@@ -33,14 +33,14 @@ pub(super) async fn supervise(
     command: Command,
     client: &Client,
     tenure: &Tenure,
-    mut warden: Warden,
+    mut watchdog: Watchdog,
 ) -> Result {
     let mut schedule = first_schedule(client, tenure).await?;
     let mut signals = signals::claim(signals::HANDLED);
     let mut group = Group::start(command)?;
     let outcome = loop {
-        if let Err(error) = warden.kill_at(group.id(), schedule.warden) {
-            break Err(Failure::new(Exit::OutcomeUnknown, error).at("the lock's warden has gone"));
+        if let Err(error) = watchdog.kill_at(group.id(), schedule.watchdog) {
+            break Err(Failure::new(Exit::OutcomeUnknown, error).at("the lock's watchdog has gone"));
         }
         let mut exit = None;
         tokio::select! {
@@ -49,7 +49,7 @@ pub(super) async fn supervise(
             () = tenure.lost() => {}
             () = clock::sleep_until(schedule.term.min(clock::now() + LOOK_INTERVAL)) => {}
         }
-        // After a pause of this process a renewal comes too late: the warden may have struck.
+        // After a pause of this process a renewal comes too late: the watchdog may have sent KILL.
         if clock::now() < schedule.kill {
             schedule = Schedule::read(client, tenure).unwrap_or_else(|| schedule.shortened(client));
         }
@@ -80,7 +80,7 @@ pub(super) async fn supervise(
 struct Schedule {
     term: Duration,
     kill: Duration,
-    warden: Duration,
+    watchdog: Duration,
 }
 
 impl Schedule {
@@ -105,7 +105,7 @@ impl Schedule {
         Some(Self {
             term: end.saturating_sub(timeout / 24),
             kill: end + timeout / 24,
-            warden: end + timeout / 16,
+            watchdog: end + timeout / 16,
         })
     }
 
