@@ -6,7 +6,7 @@ use crate::shared::{Awaits, Shared};
 
 /// Keeps the [lease](crate::Client::lease) renewed for as long as it lives.
 ///
-/// All handles of a session share one renewal, which is a small transaction about four times in
+/// All handles of a session share one renewal, which costs about eight small transactions in
 /// each session timeout. A handle belongs to the session in which it was made, and does not keep
 /// that session open.
 #[must_use = "the lease is renewed only while this lives"]

@@ -25,6 +25,7 @@ struct Details {
     detail: Option<Cow<'static, str>>,
     cause: Option<Cause>,
     source: Option<IoError>,
+    is_timeout: bool,
 }
 
 impl Error {
@@ -38,6 +39,7 @@ impl Error {
             detail: None,
             cause: None,
             source: None,
+            is_timeout: false,
         }))
     }
 
@@ -76,7 +78,7 @@ impl Error {
     /// Whether the request ended because its deadline passed. Its [`kind`](Self::kind) then says
     /// whether it was sent.
     pub fn is_timeout(&self) -> bool {
-        self.0.detail.as_deref() == Some(DEADLINE_PASSED)
+        self.0.is_timeout
     }
 
     /// The path as the caller wrote it, that is, without the chroot.
@@ -104,7 +106,9 @@ impl Error {
     /// The error of a request whose deadline has passed, before or after it was sent.
     pub fn timeout(was_sent: bool) -> Self {
         let kind = if was_sent { ErrorKind::OutcomeUnknown } else { ErrorKind::NotSent };
-        Self::new(kind).with_detail(DEADLINE_PASSED)
+        let mut error = Self::new(kind).with_detail(DEADLINE_PASSED);
+        error.0.is_timeout = true;
+        error
     }
 
     pub(crate) fn with_any_path(mut self, path: Option<&str>) -> Self {

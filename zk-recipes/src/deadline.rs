@@ -61,7 +61,12 @@ pub(crate) fn at_once<T>(
         if client.state() != State::Connected {
             return disconnected.await;
         }
-        Ok(within(client, time_for_an_answer(client), or(work, disconnected)).await?.flatten())
+        // The work may also wait for the lease, so only the time without an answer counts.
+        let silent = async {
+            outage(client, ANSWER_TIMEOUT, time_for_an_answer(client)).await?;
+            Ok(None)
+        };
+        or(work, or(disconnected, silent)).await
     }
 }
 

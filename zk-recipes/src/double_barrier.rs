@@ -82,8 +82,8 @@ impl DoubleBarrier {
         };
         let connection = session.status().connections;
         let (mut before, (mut ready, mut raised)) = retrying.idempotent(look).await?;
-        let mut entrant =
-            Entrant { client: self.client.clone(), path: self.path.clone(), node: None };
+        let (client, path) = (self.client.clone(), self.path.clone());
+        let mut entrant = Entrant { client, path, node: None, is_raising_flag: false };
         entrant.node.insert(node).send(&Data::default(), &[]).await?;
         while ready.is_none() {
             let mut statuses = session.watch_status();
@@ -96,7 +96,9 @@ impl DoubleBarrier {
                 _ => {}
             }
             if children.len() >= self.members {
+                entrant.is_raising_flag = true;
                 self.raise_flag(&retrying, before.unwrap_or_default()).await?;
+                entrant.is_raising_flag = false;
                 break;
             }
             if !blocking {
@@ -121,7 +123,8 @@ impl DoubleBarrier {
         Ok(Some(entrant))
     }
 
-    /// If any child has been deleted since `before`, that may have been an earlier flag.
+    /// Creates the flag. Beside kazoo it deletes the flag again if any child has been deleted since
+    /// `before`, because that may have been an earlier flag, which kazoo deleted as it left.
     async fn raise_flag(&self, retrying: &RetryingClient, before: Stat) -> Result<()> {
         let flag = join(&self.path, READY);
         let raise = |session: &Client| {
@@ -150,6 +153,8 @@ pub struct Entrant {
     path: String,
     /// `None` once it is being removed.
     node: Option<EphemeralNode>,
+    /// Whether it may have created the flag, and has not yet seen whether that came too late.
+    is_raising_flag: bool,
 }
 
 impl Entrant {
@@ -218,18 +223,20 @@ impl Entrant {
         Ok(())
     }
 
-    /// Takes the flag down if we were the last, or if it may be a late one.
+    /// Takes the flag down if we were the last, or if ours may be a late one. A timely flag stays,
+    /// because a kazoo member that has yet to count the children needs it in our place.
     fn clean_up(&self, removal: &Removal) -> impl Future<Output = ()> + use<> {
         // Whoever tries again must not count the node that it gave up, or it could pass alone.
         let reservation = Reservation::new(&self.client, &self.path).for_removal();
         let over = Reservation::wait_for_removals(&self.client, &self.path);
         let (retrying, path, removed) =
             (RetryingClient::weak(&self.client), self.path.clone(), removal.ended());
+        let may_be_late = self.is_raising_flag;
         self.client.runtime().spawn(Box::pin(async move {
             removed.await;
             if let Ok(children) = retrying.idempotent(|client| client.get_children(&path)).await
                 && children.contains(READY)
-                && (children.len() == 1 || has_kazoo(&children))
+                && (children.len() == 1 || (may_be_late && has_kazoo(&children)))
             {
                 _ = retrying.idempotent(|client| client.delete(&join(&path, READY))).await;
             }

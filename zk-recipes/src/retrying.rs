@@ -1,4 +1,4 @@
-//! The one set of rules by which every recipe gets its requests through.
+//! Repeating a request for as long as that is safe, through outages and new sessions.
 
 use std::sync::{
     Arc,
@@ -6,14 +6,15 @@ use std::sync::{
 };
 
 use futures_lite::future::poll_once;
-use zk_client::{Client, ErrorKind, Op, Result, State, Watch, WatchEvent, WeakClient};
+use zk_client::{BoxFuture, Client, ErrorKind, Op, Result, State, Watch, WatchEvent, WeakClient};
 
 use crate::{
     error::{RequestError, unless},
     retry::{ConnectionLosses, Retry},
 };
 
-/// The step of the default back-off that is about a tenth of a second.
+/// The steps of the default back-off that are about a hundredth and a tenth of a second.
+const PAUSE_WHEN_NOT_SENT: u32 = 1;
 const PAUSE_WHEN_OVERLOADED: u32 = 5;
 
 /// A view of a client that sends each request until it is answered.
@@ -161,8 +162,10 @@ impl RetryingClient {
             return Err(error);
         };
         match kind {
+            // A fenced write in doubt fails at once, so a loop without a pause would never yield.
+            ErrorKind::NotSent => pause(client, PAUSE_WHEN_NOT_SENT).await,
             // The next request waits for the connection, and the client paces its own attempts.
-            ErrorKind::NotSent | ErrorKind::OutcomeUnknown => {}
+            ErrorKind::OutcomeUnknown => {}
             // `connected` fails at once if the client has ended, or is pinned to that session.
             ErrorKind::SessionExpired => {
                 if let Some(Err(_)) = poll_once(client.connected()).await {
@@ -175,7 +178,7 @@ impl RetryingClient {
                 while statuses.recv().await.is_some_and(|status| status.state == State::ReadOnly) {}
             }
             ErrorKind::Throttled | ErrorKind::QueueFull | ErrorKind::WatchRemoved => {
-                Retry::default().pause(&**client.runtime(), PAUSE_WHEN_OVERLOADED).await;
+                pause(client, PAUSE_WHEN_OVERLOADED).await;
             }
             _ => return Err(error),
         }
@@ -219,6 +222,11 @@ impl RetryingClient {
             }
         }
     }
+}
+
+/// It takes the client, so that the pause keeps no session open.
+fn pause(client: Client, step: u32) -> BoxFuture<()> {
+    Retry::default().pause(&**client.runtime(), step)
 }
 
 async fn after<T>(

@@ -24,6 +24,8 @@ pub(crate) struct Pacing {
     window: Option<usize>,
     /// The bytes a second that the latest round trip received.
     rate: f64,
+    /// The quickest round trip of this connection. No window makes a renewal quicker than that.
+    latency: Duration,
     round: Option<Round>,
 }
 
@@ -36,6 +38,10 @@ struct Round {
 }
 
 impl Pacing {
+    pub(crate) fn after_handshake(took: Duration) -> Self {
+        Self { latency: took, ..Self::default() }
+    }
+
     pub(crate) fn window(&self, drain_time: Duration) -> usize {
         self.window.unwrap_or_else(|| {
             let bytes = self.rate.max(ASSUMED_RATE) * drain_time.as_secs_f64();
@@ -68,11 +74,16 @@ impl Pacing {
             round.unanswered == 0
         };
         let Some(round) = self.round.take_if(is_over) else { return };
-        let took = now.saturating_duration_since(round.started).as_secs_f64().max(1e-6);
-        let sustainable = (round.requests as f64 * drain_time.as_secs_f64() / took) as usize;
+        let took = now.saturating_duration_since(round.started).max(Duration::from_micros(1));
+        self.latency = self.latency.min(took);
+        // Only the rest of the time grows with the window. A distant server still gets some of it,
+        // or it would be sent one request for each round trip.
+        let (queued, allowed) =
+            (took - self.latency, drain_time.saturating_sub(self.latency).max(drain_time / 4));
+        let sustainable = (round.requests as f64 * allowed.div_duration_f64(queued)) as usize;
         let grown = self.window(drain_time).max(round.requests.saturating_mul(GROWTH));
         self.window = Some(sustainable.min(grown).max(1));
-        self.rate = (received - round.received_before) as f64 / took;
+        self.rate = (received - round.received_before) as f64 / took.as_secs_f64();
     }
 
     /// Nothing waits and nothing is in flight. The next burst may be for nodes of any size.

@@ -43,10 +43,18 @@ impl Session {
     /// session renews it with about eight small transactions in each session timeout, and
     /// limits the requests in flight so that the renewal is not held up behind their replies.
     ///
-    /// On a server that may be an observer, a lease that has lapsed takes a quarter of the timeout to
-    /// come back. So once it has been wanted, the session keeps ready for the next time with syncs.
+    /// Wanting the lease once also [prepares](Self::prepare_lease) for the next time.
     pub fn want_lease(&mut self, is_wanted: bool) {
         self.lease.set_wanted(is_wanted);
+    }
+
+    /// Keeps ready from now on, so that a lease comes within two round trips of being wanted.
+    ///
+    /// That matters only on a server that may be an observer, where an idle session would wait for a
+    /// quarter of its timeout. There it costs up to 16 syncs in each timeout. On other servers it
+    /// costs one read for each connection.
+    pub fn prepare_lease(&mut self) {
+        self.lease.prepare();
     }
 
     /// Switches [`Event::Notification`](crate::Event::Notification) on or off.

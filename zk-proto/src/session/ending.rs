@@ -3,8 +3,8 @@
 use std::{io, time::Instant};
 
 use super::Session;
+use crate::parts::connection::Phase;
 use crate::parts::requests::{Answer, InFlight, Origin, Submitted};
-use crate::parts::{connection::Phase, pacing::Pacing};
 use crate::{Cause, Error, ErrorKind, Link, LinkError, wire::OpCode};
 
 impl Session {
@@ -172,7 +172,6 @@ impl Session {
         self.capabilities.on_link_closed();
         self.requests.on_link_closed();
         self.ephemerals.on_link_closed();
-        self.pacing = Pacing::default();
         let unknown = Error::new(ErrorKind::OutcomeUnknown).with_cause(cause.clone());
         while let Some(InFlight { origin, early_reply, .. }) = self.requests.take_oldest() {
             let Origin::Application(request) = origin else { continue };

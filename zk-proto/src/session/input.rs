@@ -13,6 +13,9 @@ const WRONG_RESULTS: LinkError =
 
 impl Session {
     /// Takes bytes that were read from the link, split or joined anywhere.
+    ///
+    /// Read the clock for `now` after the bytes, not before waiting for them. The
+    /// [`lease`](Self::lease) relies on their having arrived by then.
     pub fn handle_input(&mut self, now: Instant, link: Link, bytes: &[u8]) {
         // After a pause of the process, buffered bytes do not show that the session is alive, so
         // overdue timers fire first.
@@ -138,7 +141,8 @@ impl Session {
             self.connection.traffic().bytes_received,
             self.lease.drain_time(),
         );
-        if op.is_transaction() && answer.err == 0 {
+        let refusal = session_refusal(op, &answer);
+        if op.is_transaction() && refusal == 0 {
             self.lease.on_commit(now, sent_at);
         }
         if self.capabilities.keeps_session_alive(op) {
@@ -173,7 +177,7 @@ impl Session {
                 self.ask_questions(now);
             }
             Origin::RenewLease(step) => {
-                self.lease.finish_step(now, step, sent_at, answer.err, &answer.body)
+                self.lease.finish_step(now, step, sent_at, refusal, &answer.body)
             }
             Origin::CloseSession => self.finish_closing(true),
             Origin::TimedOut { .. } | Origin::Credential | Origin::ReleaseWatches => {}
@@ -239,4 +243,15 @@ impl Session {
             self.connector.set_members(members);
         }
     }
+}
+
+/// The code in a reply's header. A multi has none there even if the leader has refused it because its
+/// session is ending, so then this gives the code of its operation.
+#[inline]
+fn session_refusal(op: OpCode, answer: &Answer) -> i32 {
+    let body = answer.body.bytes().filter(|_| op == OpCode::Multi && answer.err == 0);
+    let failure = body.and_then(|body| wire::check_multi(body).err());
+    let is_failure =
+        |&code: &i32| failure.as_ref().is_some_and(|it| it.kind() == ErrorKind::from_code(code));
+    code::SESSION_IS_NOT_VALID.into_iter().find(is_failure).unwrap_or(answer.err)
 }

@@ -117,7 +117,7 @@ impl Session {
     }
 
     pub(super) fn renew_lease(&mut self, now: Instant) {
-        let step = self.lease.begin_step();
+        let step = self.lease.begin_step(now);
         let request = match step {
             RenewalStep::ReadConfig => {
                 Request::GetData { path: EnsembleConfig::PATH, watch: false }

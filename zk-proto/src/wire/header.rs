@@ -36,6 +36,8 @@ pub(crate) mod code {
     /// Connection loss, operation timeout, session expired and session moved. After these nothing
     /// is known of the request, and only a new handshake tells what became of the session.
     pub(crate) const CONNECTION_IS_UNUSABLE: [i32; 4] = [-4, -7, -112, -118];
+    /// Session expired, session moved and unknown session.
+    pub(crate) const SESSION_IS_NOT_VALID: [i32; 3] = [-112, -118, -12];
 }
 
 /// The start of every frame from the server but the first.

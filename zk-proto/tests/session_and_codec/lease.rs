@@ -73,6 +73,39 @@ fn an_answer_that_a_stall_held_up_does_not_hide_the_next_one() {
 }
 
 #[test]
+fn a_multi_counts_even_if_it_fails_unless_the_leader_has_refused_its_session() {
+    let (no_auth, expired, moved, unknown_session) = (-102, -112, -118, -12);
+    for (code, counts) in
+        [(no_auth, true), (expired, false), (moved, false), (unknown_session, false)]
+    {
+        let mut peer = Peer::connected();
+        let before = peer.session.lease();
+        peer.advance(T / 8);
+        peer.submit(get("/a"));
+        peer.reply_to_all();
+        peer.advance(T / 4);
+        peer.reply_to_all();
+        for _ in 0..2 {
+            peer.submit(check());
+            peer.reply(&body::multi([body::failed(code)]));
+        }
+        assert_eq!(peer.session.lease() > before, counts, "{code}");
+    }
+}
+
+#[test]
+fn a_config_that_an_overloaded_server_does_not_give_is_read_again() {
+    let mut peer = Peer::connected();
+    transactions_in(&mut peer, T * 2, |_| {});
+    peer.session.want_lease(true);
+    peer.call(Session::handle_timeout);
+    peer.fail(ErrorKind::Throttled);
+    peer.reply_to_all();
+    transactions_in(&mut peer, T / 32, |_| {});
+    assert!(peer.session.lease() > Some(peer.now));
+}
+
+#[test]
 fn a_session_that_nothing_depends_on_sends_only_pings() {
     let mut peer = Peer::connected();
     assert_eq!(transactions_in(&mut peer, T * 10, |_| {}), 0);

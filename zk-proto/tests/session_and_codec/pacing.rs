@@ -8,7 +8,7 @@ use zk_proto::{
 };
 
 use crate::support::{
-    Peer, Seen, T, body, config,
+    MS, Peer, Seen, T, body, config,
     request::{get, set},
 };
 
@@ -54,10 +54,21 @@ fn pipelined_reads_leave_the_lease_valid_on_an_observer_too() {
     }
 }
 
+#[test]
+fn a_distant_server_is_not_sent_one_request_at_a_time() {
+    for (round_trip, to_an_observer) in [(MS * 700, false), (MS * 250, true)] {
+        let link = SlowLink::with_round_trip(100, false, round_trip);
+        let mut link = if to_an_observer { link.with_an_observer() } else { link };
+        let took = link.run(1_000, || set("/a", b""), 0);
+        assert!(took < round_trip * 10, "{took:?}");
+    }
+}
+
 /// A session that wants its lease, on a link of one capacity for both directions.
 struct SlowLink {
     peer: Peer,
     bytes_a_second: f64,
+    round_trip: Duration,
     /// What `/zookeeper/config` holds, and how much of the lease must always be left.
     members: String,
     margin: Duration,
@@ -65,11 +76,21 @@ struct SlowLink {
 
 impl SlowLink {
     fn new(megabits: u32, coalesce: bool) -> Self {
-        let mut peer = Peer::connected_with(config(|config| config.coalesce_reads = coalesce));
+        Self::with_round_trip(megabits, coalesce, ROUND_TRIP)
+    }
+
+    fn with_round_trip(megabits: u32, coalesce: bool, round_trip: Duration) -> Self {
+        let mut peer = Peer::new(config(|config| config.coalesce_reads = coalesce));
+        peer.accept();
+        peer.now += round_trip;
+        peer.grant_with(|_| {});
+        peer.finish_restoring();
+        peer.sent();
+        peer.seen();
         peer.session.want_lease(true);
         let bytes_a_second = f64::from(megabits) * 125_000.0;
         // A renewal starts with `T/6` left, and each of its two transactions may wait for `T/24`.
-        Self { peer, bytes_a_second, members: String::new(), margin: T / 16 }
+        Self { peer, bytes_a_second, round_trip, members: String::new(), margin: T / 16 }
     }
 
     fn with_an_observer(self) -> Self {
@@ -102,7 +123,7 @@ impl SlowLink {
                 };
                 let bytes = (frame.0.len() + reply.len() + 24) as f64;
                 let transfer = Duration::from_secs_f64(bytes / self.bytes_a_second);
-                link_free_at = link_free_at.max(peer.now + ROUND_TRIP) + transfer;
+                link_free_at = link_free_at.max(peer.now + self.round_trip) + transfer;
                 replies.push_back((link_free_at, reply));
             }
             let timer = peer.session.poll_timeout().unwrap();

@@ -51,6 +51,8 @@ pub(crate) trait Acquire: Sync {
         on_attempt: impl Fn(&EphemeralNode),
     ) -> Result<Option<Guard>> {
         let retrying = RetryingClient::new(&self.directory().client);
+        // On an observer, a waiter would otherwise hold everybody up when its turn comes.
+        self.directory().client.prepare_lease();
         loop {
             let mut node = self.directory().reserve(self.places()).await?;
             on_attempt(&node);

@@ -71,9 +71,9 @@ impl Discovery {
     /// which stays until it is [removed](Self::remove).
     pub async fn store(&self, instance: &Instance) -> Result<()> {
         let path = self.instance_path(&instance.name, &instance.id)?;
-        let is_lasting =
+        let outlives_session =
             matches!(instance.service_type, ServiceType::Static | ServiceType::Permanent);
-        require(is_lasting, &path, "only a static or permanent instance can be stored")?;
+        require(outlives_session, &path, "only a static or permanent instance can be stored")?;
         let json = instance.stamped(now(&self.client)).to_json(&path)?;
         let write = || {
             update_or_create(&self.client, &path, |old| {

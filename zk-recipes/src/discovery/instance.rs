@@ -192,7 +192,7 @@ impl<'de> Deserialize<'de> for ServiceType {
             Some("STATIC" | "1") => Ok(Self::Static),
             Some("PERMANENT" | "2") => Ok(Self::Permanent),
             Some("DYNAMIC_SEQUENTIAL" | "3") => Ok(Self::DynamicSequential),
-            Some(other) => Err(Error::custom(format!("{other:?} is no type of service"))),
+            Some(_) => Err(Error::custom("its `serviceType` is unknown")),
         }
     }
 }

@@ -10,7 +10,7 @@ pub(super) fn text<'de, D: Deserializer<'de>>(json: D) -> Result<Option<String>,
         Value::Null => Ok(None),
         Value::String(text) => Ok(Some(text)),
         scalar @ (Value::Bool(_) | Value::Number(_)) => Ok(Some(scalar.to_string())),
-        other => Err(Error::custom(format!("expected a string, but found {other}"))),
+        other => Err(Error::custom(unexpected("a string", &other))),
     }
 }
 
@@ -35,7 +35,7 @@ pub(super) fn boolean<'de, D: Deserializer<'de>>(json: D) -> Result<bool, D::Err
         (_, Some(number), _) => Ok(number != 0),
         (.., Some("true" | "True" | "TRUE")) => Ok(true),
         (Value::Null, ..) | (.., Some("false" | "False" | "FALSE" | "null" | "")) => Ok(false),
-        _ => Err(Error::custom(format!("expected a boolean, but found {value}"))),
+        _ => Err(Error::custom(unexpected("a boolean", &value))),
     }
 }
 
@@ -47,5 +47,18 @@ fn integer<'de, D: Deserializer<'de>>(json: D) -> Result<Option<i64>, D::Error> 
         (_, Some(digits)) => digits.parse().ok(),
         _ => value.as_i64().or(value.as_f64().map(|fraction| fraction as i64)),
     };
-    number.map(Some).ok_or_else(|| Error::custom(format!("expected a number, but found {value}")))
+    number.map(Some).ok_or_else(|| Error::custom(unexpected("a number", &value)))
+}
+
+/// It does not quote the value, which may be large or secret, since the message goes into logs.
+pub(super) fn unexpected(wanted: &str, found: &Value) -> String {
+    let found = match found {
+        Value::Null => "null",
+        Value::Bool(_) => "a boolean",
+        Value::Number(_) => "a number",
+        Value::String(_) => "other text",
+        Value::Array(_) => "an array",
+        Value::Object(_) => "an object",
+    };
+    format!("expected {wanted}, but found {found}")
 }

@@ -57,9 +57,10 @@ impl<'de> Deserialize<'de> for UriSpec {
             }
             Value::Object(mut fields) => {
                 let parts = Option::deserialize(fields.remove("parts").unwrap_or_default());
-                Ok(Self { parts: parts.map_err(Error::custom)?.unwrap_or_default() })
+                let parts = parts.map_err(|_| Error::custom("a URI's parts are malformed"))?;
+                Ok(Self { parts: parts.unwrap_or_default() })
             }
-            other => Err(Error::custom(format!("expected a URI's parts, but found {other}"))),
+            other => Err(Error::custom(lenient::unexpected("a URI's parts", &other))),
         }
     }
 }

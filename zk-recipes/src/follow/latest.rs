@@ -31,9 +31,9 @@ use crate::{
 /// # }
 /// ```
 pub fn follow(client: &Client, path: &str) -> Follow {
-    let follower = Follower::new(client, path);
-    let freshness = follower.freshness.clone();
-    Follow(SourceStream::new(follower), freshness)
+    let reader = NodeReader::new(client, path);
+    let freshness = reader.freshness.clone();
+    Follow(SourceStream::new(reader), freshness)
 }
 
 /// The stream that [`follow`] gives.
@@ -65,7 +65,7 @@ pub struct Latest {
     pub recreated: bool,
 }
 
-pub(super) struct Follower {
+pub(super) struct NodeReader {
     retrying: RetryingClient,
     pub(super) path: String,
     pub(super) freshness: Freshness,
@@ -74,7 +74,7 @@ pub(super) struct Follower {
     last: Option<Option<Stat>>,
 }
 
-impl Source for Follower {
+impl Source for NodeReader {
     type Item = Latest;
 
     async fn next(&mut self) -> Result<Latest> {
@@ -101,7 +101,7 @@ impl Source for Follower {
     }
 }
 
-impl Follower {
+impl NodeReader {
     pub(super) fn new(client: &Client, path: &str) -> Self {
         let (retrying, freshness) = (RetryingClient::new(client), Freshness::new(client));
         Self { retrying, path: path.to_owned(), freshness, watch: None, last: None }

@@ -4,7 +4,7 @@ use std::{fmt::Display, sync::Arc};
 
 use zk_client::{Client, Data, ErrorKind, Node, Stat};
 
-use super::latest::Follower;
+use super::latest::NodeReader;
 use crate::{
     error::{Error, Result},
     freshness::Freshness,
@@ -36,9 +36,9 @@ pub fn follow_with<T: Send + Sync + 'static, E: Display>(
     path: &str,
     parse: impl Fn(&Data) -> Result<T, E> + Send + 'static,
 ) -> FollowWith<T> {
-    let follower = Follower::new(client, path);
-    let freshness = follower.freshness.clone();
-    FollowWith(SourceStream::new(Parser { follower, parse, good: None }), freshness)
+    let reader = NodeReader::new(client, path);
+    let freshness = reader.freshness.clone();
+    FollowWith(SourceStream::new(Parser { reader, parse, good: None }), freshness)
 }
 
 /// The stream that [`follow_with`] gives. It has an item wherever [`Follow`](crate::Follow) has one.
@@ -83,7 +83,7 @@ impl<T> Clone for LastGood<T> {
 }
 
 struct Parser<T, P> {
-    follower: Follower,
+    reader: NodeReader,
     parse: P,
     good: Option<(Arc<T>, Stat)>,
 }
@@ -97,7 +97,7 @@ where
     type Item = LastGood<T>;
 
     async fn next(&mut self) -> Result<LastGood<T>> {
-        let node = self.follower.next().await?.node;
+        let node = self.reader.next().await?.node;
         let error = self.accept(node).err();
         let (value, stat) = self.good.clone().unzip();
         Ok(LastGood { value, stat, error })
@@ -106,7 +106,7 @@ where
 
 impl<T, E: Display, P: Fn(&Data) -> Result<T, E>> Parser<T, P> {
     fn accept(&mut self, node: Option<Node>) -> Result<()> {
-        let path = &self.follower.path;
+        let path = &self.reader.path;
         let node = node.ok_or_else(|| zk_client::Error::new(ErrorKind::NoNode).with_path(path))?;
         let value = (self.parse)(&node.data).map_err(|reason| Error::bad_data(path, reason))?;
         self.good = Some((Arc::new(value), node.stat));

@@ -80,7 +80,8 @@ impl Backlog {
         }
         let state = self.updated();
         if state.changes.is_none() {
-            // Under constant writes a listing is out of date at once, and has to do all the same.
+            // Under constant writes every listing is out of date at once. The taker uses this one, and
+            // the listeners are told to look again.
             self.listeners.wake_by_ref();
         }
         Ok(look(&state.names))

@@ -41,6 +41,7 @@ impl<'a> Take<'a> {
     pub(super) fn new(queue: &'a Queue, most: usize) -> Self {
         let (claims, claims_watch, unreadable) = Default::default();
         let retrying = RetryingClient::new(&queue.client);
+        queue.client.prepare_lease();
         Self { queue, retrying, most, claims, claims_watch, unreadable }
     }
 

@@ -122,7 +122,7 @@ impl<T: Send + Sync + 'static> RosterWatch<T> {
         let changed = builder.differences(&snapshot);
         let retrying = RetryingClient::new(client);
         let is_due = true;
-        Self(SourceStream::new(Follower {
+        Self(SourceStream::new(RosterUpdater {
             retrying,
             cache,
             events,
@@ -134,7 +134,7 @@ impl<T: Send + Sync + 'static> RosterWatch<T> {
     }
 }
 
-struct Follower<T, P> {
+struct RosterUpdater<T, P> {
     retrying: RetryingClient,
     cache: TreeCache,
     events: CacheEvents,
@@ -145,7 +145,7 @@ struct Follower<T, P> {
     is_due: bool,
 }
 
-impl<T, E, P> Source for Follower<T, P>
+impl<T, E, P> Source for RosterUpdater<T, P>
 where
     T: Send + Sync + 'static,
     E: Display,
@@ -172,7 +172,7 @@ where
     }
 }
 
-impl<T, E: Display, P: Fn(&str, &Data) -> Result<T, E>> Follower<T, P> {
+impl<T, E: Display, P: Fn(&str, &Data) -> Result<T, E>> RosterUpdater<T, P> {
     fn note(&mut self, event: CacheEvent) {
         self.is_due = true;
         let (path, child) = match event {

@@ -65,8 +65,9 @@ pub struct WalkEntry<T = Node> {
 pub struct Walk<T = Node> {
     reader: Reader,
     stack: Vec<Step>,
-    /// The steps of the current round that have not been passed yet, in order.
-    round: VecDeque<(Step, Asked)>,
+    /// The steps of the current round that have not been passed yet, in order. Each says whether a
+    /// read was sent for it.
+    round: VecDeque<(Step, bool)>,
     /// What the passed ones have become.
     finished: Vec<Step>,
     max_depth: usize,
@@ -76,8 +77,6 @@ pub struct Walk<T = Node> {
     /// Keeps the blank nodes of a walk that reads no data from its user.
     present: fn(Node) -> T,
 }
-
-type Asked = bool;
 
 /// Data reads are batched and listings are not, so a walk of paths finds the leaves many times
 /// faster by reading them. It does that for as long as nodes are this small on average.

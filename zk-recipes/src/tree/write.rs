@@ -41,7 +41,7 @@ pub struct PartialWrite<E = zk_client::Error> {
 /// # }
 /// ```
 pub async fn write_many(client: &Client, ops: &[Op]) -> Result<(), PartialWrite> {
-    write_behind(client, None, ops, |transaction| client.multi(transaction).err_into())
+    write_with_fence(client, None, ops, |transaction| client.multi(transaction).err_into())
         .await
         .map_err(|PartialWrite { applied, in_doubt, cause }| match cause {
             Error::Client(cause) => PartialWrite { applied, in_doubt, cause },
@@ -53,12 +53,12 @@ impl Tenure {
     /// Like [`write_many`], with each transaction fenced as in [`multi`](Self::multi). Once the
     /// holder's node is gone nothing more is applied, and the cause is [`Error::Lost`].
     pub async fn write_many(&self, ops: &[Op]) -> Result<(), PartialWrite<Error>> {
-        write_behind(self.session(), Some(self.check()), ops, |ops| self.multi(ops)).await
+        write_with_fence(self.session(), Some(self.check()), ops, |ops| self.multi(ops)).await
     }
 }
 
 /// `send` puts `fence` before each transaction.
-async fn write_behind<F: Future<Output = Result<Vec<OpResult>, Error>>>(
+async fn write_with_fence<F: Future<Output = Result<Vec<OpResult>, Error>>>(
     client: &Client,
     fence: Option<Op>,
     ops: &[Op],

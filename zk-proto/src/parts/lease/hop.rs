@@ -62,8 +62,8 @@ impl Hop {
         arrived
     }
 
-    /// When to start a round trip, so that the master's knowledge gets no older than `age`. That is
-    /// later if there is nothing to confirm by then.
+    /// When to start the next round trip: once the newest request that has arrived is `age` old, and a
+    /// newer one is ready to be confirmed.
     pub(super) fn deadline(&self, age: Duration) -> Option<Instant> {
         let is_news = |activity: &&Activity| Some(activity.sent_at) > self.arrived;
         let next = self.report_sent.iter().chain(&self.unreported).find(is_news)?;

@@ -17,7 +17,7 @@
 //!
 //! Over one hop, a lease that has lapsed is back after two round trips, since the session's pings
 //! are old enough to be confirmed. Over two hops it would take `T/4`. So a session that has once
-//! wanted a lease goes on following its reports there. It uses syncs, which cost the servers no
+//! wanted or expected a lease goes on following its reports there. It uses syncs, which cost the servers no
 //! transaction. A deposed leader answers those too, so they count only from the next commit on.
 
 mod hop;
@@ -27,7 +27,7 @@ use std::time::{Duration, Instant};
 
 use self::{hop::Hop, route::Route};
 use super::connection::Body;
-use crate::SessionId;
+use crate::{SessionId, wire::code};
 
 /// Of the requests that are answered, at most this many are remembered for one session timeout.
 const SAMPLES_PER_TIMEOUT: u32 = 64;
@@ -35,12 +35,14 @@ const SAMPLES_PER_TIMEOUT: u32 = 64;
 #[derive(Default)]
 pub(crate) struct Lease {
     is_wanted: bool,
-    was_ever_wanted: bool,
+    /// Whether the session keeps ready to have a lease within two round trips.
+    is_prepared: bool,
     /// The shortest timeout that this session was granted.
     timeout: Duration,
     /// The lease ends `2T/3` after this.
     start: Option<Instant>,
-    /// This and the rest belong to one connection.
+
+    // The fields below belong to one connection.
     route: Route,
     opened_here: Option<SessionId>,
     first_hop: Hop,
@@ -73,7 +75,11 @@ impl Lease {
 
     pub(crate) fn set_wanted(&mut self, is_wanted: bool) {
         self.is_wanted = is_wanted;
-        self.was_ever_wanted |= is_wanted;
+        self.is_prepared |= is_wanted;
+    }
+
+    pub(crate) fn prepare(&mut self) {
+        self.is_prepared = true;
     }
 
     pub(crate) fn end(&self) -> Option<Instant> {
@@ -81,8 +87,8 @@ impl Lease {
     }
 
     /// The time in which the requests in flight should be answered, since a renewal waits behind
-    /// them. Over one hop, the lease has `T/6` to spare for four round trips. Over two it has the
-    /// same for eight, and those of one hop may have to wait for the other's.
+    /// them. A renewal begins `T/6` before the lease ends. Over one hop it takes two round trips, which
+    /// get half of that time. Over two hops, the delays of up to eight round trips add up.
     #[inline]
     pub(crate) fn drain_time(&self) -> Duration {
         self.timeout / if self.route == Route::MaybeThroughFollower { 72 } else { 24 }
@@ -98,7 +104,7 @@ impl Lease {
     ) {
         *self = Self {
             is_wanted: self.is_wanted,
-            was_ever_wanted: self.was_ever_wanted,
+            is_prepared: self.is_prepared,
             timeout,
             start: if opened_here.is_some() { Some(sent_at) } else { self.start },
             opened_here,
@@ -124,34 +130,17 @@ impl Lease {
         self.start = self.start.max(self.start_after_next_commit());
     }
 
-    /// When to send a request of the session's own. That is `T/6` before the lease ends, which
-    /// leaves so long for two round trips, or as soon after as there is something to confirm.
+    /// When to send a request of the session's own.
     #[inline]
     pub(crate) fn renewal_deadline(&self) -> Option<Instant> {
-        if !self.was_ever_wanted {
+        if !self.is_prepared {
             return None;
         }
-        let (age, next_start) = (self.timeout / 2, self.start_after_next_commit());
-        let needed = self.start.map(|start| start + age).or(next_start);
-        if self.route == Route::Unknown {
-            return needed;
-        }
-        let not_before = match self.renewal {
-            _ if !self.is_wanted && self.route != Route::MaybeThroughFollower => return None,
-            Renewal::InFlight => return None,
-            Renewal::Idle => None,
-            Renewal::NotBefore(instant) => Some(instant),
-        };
-        let commit = needed.filter(|_| self.is_wanted && next_start > self.start);
-        let second_hop = self.second_hop.deadline(age + self.timeout / 4);
-        let second_hop = second_hop.filter(|_| self.route != Route::Direct);
-        let earliest =
-            [commit, self.first_hop.deadline(age), second_hop].into_iter().flatten().min();
-        Some(earliest?).max(not_before)
+        self.config_deadline().into_iter().chain(self.round_trip_deadline()).min()
     }
 
-    pub(crate) fn begin_step(&mut self) -> RenewalStep {
-        if self.route == Route::Unknown {
+    pub(crate) fn begin_step(&mut self, now: Instant) -> RenewalStep {
+        if self.config_deadline().is_some_and(|deadline| deadline <= now) {
             self.route = Route::Asked;
             return RenewalStep::ReadConfig;
         }
@@ -167,18 +156,49 @@ impl Lease {
         err: i32,
         body: &Body,
     ) {
+        let retry_at = now + self.timeout / SAMPLES_PER_TIMEOUT;
         match step {
-            RenewalStep::ReadConfig => self.route = Route::from_config(err, body, self.opened_here),
-            _ if err != 0 => {
-                self.renewal = Renewal::NotBefore(now + self.timeout / SAMPLES_PER_TIMEOUT);
+            RenewalStep::ReadConfig if err == code::THROTTLED => {
+                self.route = Route::Unknown { not_before: Some(retry_at) };
             }
+            RenewalStep::ReadConfig => self.route = Route::from_config(err, body, self.opened_here),
+            _ if err != 0 => self.renewal = Renewal::NotBefore(retry_at),
             RenewalStep::Sync => {
                 self.renewal = Renewal::Idle;
                 self.on_round_trip(now, sent_at);
             }
-            // It has come to `on_commit`, as every transaction does.
+            // The session has reported it through `on_commit` already, like any other transaction.
             RenewalStep::Transaction => self.renewal = Renewal::Idle,
         }
+    }
+
+    /// The route is looked up only once the lease needs its first renewal on this connection.
+    fn config_deadline(&self) -> Option<Instant> {
+        let Route::Unknown { not_before } = self.route else { return None };
+        self.commit_deadline().max(not_before)
+    }
+
+    fn round_trip_deadline(&self) -> Option<Instant> {
+        let not_before = match self.renewal {
+            _ if !self.is_wanted && self.route != Route::MaybeThroughFollower => return None,
+            Renewal::InFlight => return None,
+            Renewal::Idle => None,
+            Renewal::NotBefore(instant) => Some(instant),
+        };
+        // After a resume or after syncs, one commit is all that is missing.
+        let awaits_commit = self.is_wanted && self.start_after_next_commit() > self.start;
+        let commit = self.commit_deadline().filter(|_| awaits_commit);
+        // Each hop is due `T/6` before it would end the lease, which is `2T/3` or `11T/12` old by then.
+        let first_hop = self.first_hop.deadline(self.timeout / 2);
+        let second_hop = self.second_hop.deadline(self.timeout * 3 / 4);
+        let second_hop = second_hop.filter(|_| self.route != Route::Direct);
+        let earliest = [commit, first_hop, second_hop].into_iter().flatten().min()?;
+        Some(earliest).max(not_before)
+    }
+
+    /// `T/6` before the lease ends. A session that was handed over has no lease, and so is due at once.
+    fn commit_deadline(&self) -> Option<Instant> {
+        self.start.map(|start| start + self.timeout / 2).or(self.start_after_next_commit())
     }
 
     #[inline]
@@ -190,7 +210,8 @@ impl Lease {
         }
     }
 
-    /// What the reports show, if the leader is not a deposed one.
+    /// The `start` that the reports justify. It counts once a commit shows that the leader, which has
+    /// received them, was not deposed.
     #[inline]
     fn start_after_next_commit(&self) -> Option<Instant> {
         let first_hop = self.first_hop.arrived()?;

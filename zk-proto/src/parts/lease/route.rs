@@ -3,19 +3,29 @@
 //! With `observerMasterPort`, an observer reports to a follower. No request tells whether that is
 //! on, but `/zookeeper/config` tells which servers are observers.
 
+use std::time::Instant;
+
 use crate::parts::connection::Body;
 use crate::wire::{OpCode, code};
 use crate::{EnsembleConfig, MemberRole, Response, SessionId};
 
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Route {
-    #[default]
-    Unknown,
+    /// `not_before` is set if an overloaded server has refused to read the config.
+    Unknown {
+        not_before: Option<Instant>,
+    },
     /// The config is being read.
     Asked,
     Direct,
     /// The server may be an observer.
     MaybeThroughFollower,
+}
+
+impl Default for Route {
+    fn default() -> Self {
+        Self::Unknown { not_before: None }
+    }
 }
 
 impl Route {

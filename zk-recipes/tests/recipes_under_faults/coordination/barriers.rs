@@ -170,3 +170,22 @@ fn population(world: &World, start: i64, matches: impl Fn(&str) -> bool) -> Vec<
     });
     counts.split_off(start as usize)
 }
+
+/// kazoo counts the flag among the children, so with it a slow member still finds enough of them.
+#[test]
+fn a_member_that_drops_out_leaves_a_timely_flag_for_kazoo() {
+    Simulation::new().seeds(20).only(&[]).run(async |world| {
+        let (_process, kazoo) = actor(&world, "kazoo").await;
+        kazoo.create("/round", "").await.unwrap();
+        let member = format!("/round/{}", "a".repeat(32));
+        kazoo.create_with(&member, "", zk_client::CreateMode::Ephemeral).await.unwrap();
+        let enter = async |name| {
+            DoubleBarrier::new(&actor(&world, name).await.1, "/round", 3).enter().await.unwrap()
+        };
+        let (first, _second) = futures_lite::future::zip(enter("first"), enter("second")).await;
+        drop(first);
+        world.settle().await;
+        let children = kazoo.get_children("/round").await.unwrap();
+        assert!(children.len() == 3 && children.contains("ready"), "{children:?}");
+    });
+}

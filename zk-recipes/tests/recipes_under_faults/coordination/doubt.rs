@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use futures_lite::future::{poll_once, zip};
-use zk_client::{Client, ErrorKind, State};
-use zk_recipes::{Election, Guard, Hold, Mutex, Role};
+use zk_client::{Client, ErrorKind, Op, State};
+use zk_recipes::{Election, EphemeralNode, Guard, Hold, Mutex, NodeName, Role};
 use zk_sim::simulation::{Direction, Process, Simulation, World};
 
 use crate::stage::actor;
@@ -131,5 +131,23 @@ fn a_holder_hears_that_its_runtime_has_stopped() {
         process.kill();
         guard.lost().await;
         assert_eq!(guard.state(), Hold::Lost);
+    });
+}
+
+#[test]
+fn a_loop_around_a_fenced_write_waits_the_doubt_out() {
+    scripted(async |world| {
+        let (process, client) = actor(&world, "member").await;
+        let node = EphemeralNode::create(&client, NodeName::exact("/member"), "").await.unwrap();
+        let tenure = node.tenure().await.unwrap();
+        process.cut_links();
+        tenure.in_doubt().await;
+        let mut attempts = 0;
+        while let Err(error) = tenure.multi(&[Op::set_data("/member", "ready")]).await {
+            attempts += 1;
+            assert!(attempts < 1_000, "the loop spins");
+            node.retrying().recover(error).await.unwrap();
+        }
+        assert_ne!(attempts, 0);
     });
 }

@@ -9,6 +9,7 @@ mod endings;
 mod holders;
 mod locks;
 mod memberships;
+mod observers;
 mod partitions;
 mod queue;
 
