@@ -8,7 +8,7 @@ use std::{
     collections::BTreeMap,
     future::poll_fn,
     mem,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex, MutexGuard, PoisonError, Weak},
     task::{Context, Poll, Waker},
     time::{Duration, Instant},
 };
@@ -30,6 +30,8 @@ use crate::{
 };
 
 pub(crate) struct Shared {
+    /// A weak reference to this one, unlike one to the whole, keeps only a few bytes from being freed.
+    pub(crate) this: Arc<Weak<Self>>,
     pub(crate) name: Arc<str>,
     pub(crate) runtime: Arc<dyn Runtime>,
     pub(crate) max_queued_events: usize,
@@ -132,7 +134,7 @@ impl Slots {
 }
 
 impl Shared {
-    pub(crate) fn new(runtime: Arc<dyn Runtime>, session: Session, config: &Config) -> Self {
+    pub(crate) fn new(runtime: Arc<dyn Runtime>, session: Session, config: &Config) -> Arc<Self> {
         let inner = Inner {
             status: session.status().clone(),
             session,
@@ -153,14 +155,15 @@ impl Shared {
             tally: Tally::default(),
             log: StateLog::new(config.name.clone()),
         };
-        Self {
+        Arc::new_cyclic(|this| Self {
+            this: Arc::new(this.clone()),
             name: config.name.clone(),
             runtime,
             max_queued_events: config.max_queued_events,
             close_timeout: config.session.close_timeout,
             extensions: Mutex::default(),
             inner: Mutex::new(inner),
-        }
+        })
     }
 
     /// Ignores poison, so that waiting calls still complete after a panic elsewhere.

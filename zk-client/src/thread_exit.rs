@@ -37,7 +37,7 @@ impl ThreadKey {
 }
 
 /// The end of the main thread is the end of the process, so it waits even if a handle lives on.
-pub(crate) fn on_start(shared: &Arc<Shared>) {
+pub(crate) fn on_start(shared: &Shared) {
     if thread::current().name() == Some("main") {
         wait_at_exit(shared, true);
     }
@@ -45,11 +45,11 @@ pub(crate) fn on_start(shared: &Arc<Shared>) {
 
 /// For a thread that leaves a session closing in the background. It may be the one that `main` joins
 /// before it returns.
-pub(crate) fn on_unawaited_close(shared: &Arc<Shared>) {
+pub(crate) fn on_unawaited_close(shared: &Shared) {
     wait_at_exit(shared, false);
 }
 
-fn wait_at_exit(shared: &Arc<Shared>, ends_process: bool) {
+fn wait_at_exit(shared: &Shared, ends_process: bool) {
     // Windows has ended all other threads by the time that it drops the main thread's values.
     if !cfg!(unix) {
         return;
@@ -57,30 +57,30 @@ fn wait_at_exit(shared: &Arc<Shared>, ends_process: bool) {
     let add = |sessions: &RefCell<Sessions>| sessions.borrow_mut().add(shared, ends_process);
     if SESSIONS.try_with(add).is_err() {
         // The handle was in a thread-local value itself, and the thread is already ending.
-        Sessions { all: vec![Arc::downgrade(shared)], ends_process }.wait();
+        Sessions { all: vec![Arc::downgrade(&shared.this)], ends_process }.wait();
     }
 }
 
 /// The sessions that a thread waits for when it ends.
 #[derive(Default)]
 struct Sessions {
-    all: Vec<Weak<Shared>>,
+    all: Vec<Weak<Weak<Shared>>>,
     ends_process: bool,
 }
 
 impl Sessions {
-    fn add(&mut self, shared: &Arc<Shared>, ends_process: bool) {
+    fn add(&mut self, shared: &Shared, ends_process: bool) {
         if self.all.len() == self.all.capacity() {
-            self.all.retain(|shared| shared.strong_count() > 0);
+            self.all.retain(|this| this.strong_count() > 0);
         }
-        self.all.push(Arc::downgrade(shared));
+        self.all.push(Arc::downgrade(&shared.this));
         self.ends_process |= ends_process;
     }
 
     /// All time limits count from one instant, so that they do not add up.
     fn wait(&mut self) {
         let mut began = None;
-        for shared in self.all.drain(..).filter_map(|shared| shared.upgrade()) {
+        for shared in self.all.drain(..).filter_map(|this| this.upgrade()?.upgrade()) {
             wait_for_session(&shared, self.ends_process, *began.get_or_insert_with(Instant::now));
         }
     }

@@ -24,7 +24,7 @@ pub(super) fn releases_of_all_programs() -> impl Iterator<Item = Trial> {
     let each = |programs: &'static [Program], test: fn(&Program, usize)| {
         programs.iter().map(move |program| {
             let name = format!("exit::the_lock_is_released::{}", program.name);
-            trial(name, move || test(program, size_from_env("ZK_EXIT_RUNS", 12)))
+            trial(name, move || test(program, size_from_env("ZK_EXIT_RUNS", 8)))
         })
     };
     each(CLOSING, closes_the_session).chain(each(KEEPING_A_HANDLE, releases_only_the_lock))

@@ -6,6 +6,7 @@
 mod acls;
 mod damaged_stores;
 mod digest_md5;
+mod drain;
 mod failover;
 mod jaas;
 mod java_properties;
@@ -34,6 +35,7 @@ const TOPICS: &[&[Case]] = &[
     acls::CASES,
     damaged_stores::CASES,
     digest_md5::CASES,
+    drain::CASES,
     failover::CASES,
     jaas::CASES,
     java_properties::CASES,

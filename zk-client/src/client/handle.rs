@@ -77,7 +77,7 @@ impl Client {
             Some(acl) => session.scope().with_default_acl(acl)?,
             None => session.scope().clone(),
         };
-        let shared = Arc::new(Shared::new(runtime, session, &config));
+        let shared = Shared::new(runtime, session, &config);
         thread_exit::on_start(&shared);
         let final_state = FinalState::default();
         let meter = Meter::new(&shared, final_state.clone());
