@@ -1,4 +1,4 @@
-//! The elected controller, which spreads the partitions evenly over the workers.
+//! The elected controller, which gives each worker no more than its share of the partitions.
 
 use std::{collections::BTreeMap, time::Duration};
 
@@ -82,4 +82,21 @@ fn plan(old: &[Slot], version: i32, partitions: usize, workers: &BTreeMap<i64, i
         }
     }
     slots
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_revoked_partition_moves_only_once_its_worker_has_stopped_or_gone() {
+        let (ours, revoked) = (Slot::Owned { worker: 1 }, Slot::Revoked { worker: 1, version: 5 });
+        assert_eq!(plan(&[ours, ours], 5, 2, &[(1, 4), (2, 4)].into()), [ours, revoked]);
+
+        let next =
+            |workers: &[_]| plan(&[ours, revoked], 6, 2, &workers.iter().copied().collect())[1];
+        assert_eq!(next(&[(1, 4), (2, 5)]), revoked);
+        assert_eq!(next(&[(1, 5), (2, 5)]), Slot::Owned { worker: 2 });
+        assert_eq!(next(&[(2, 5)]), Slot::Owned { worker: 2 });
+    }
 }

@@ -3,6 +3,10 @@
 //! `node.rs`, `controller.rs` and `worker.rs` are an ordinary tokio program, which knows nothing of
 //! the simulator. `simulated.rs` runs it under faults.
 //!
+//! A worker looks at its tenure before each write. The simulator pauses a program only where it
+//! waits, but a real machine can also pause between that look and the write. Storage that must
+//! survive even that has to refuse the old owner itself, as the manual's section on fencing shows.
+//!
 //! ```text
 //! cargo run -p zk-sim --all-features --example controller                   # 1,000 seeds
 //! cargo run -p zk-sim --all-features --example controller -- --ignore-doubt # is caught

@@ -26,16 +26,20 @@ async fn scenario(world: World, ignores_doubt: bool) {
     let mut nodes = ["a", "b", "c"].map(start);
     storage.each_has_one_owner(Settings::default().partitions).await;
 
-    let partitions = world.pick(&[4, 6, 9]);
+    // Each change of the number makes the controller move partitions between living workers.
+    let counts = [(); 6].map(|()| world.pick(&[3, 6, 9]));
     let operator = world.spawn("operator", async move |process| {
         let client = process.start(process.world().config().renew_session(true)).unwrap();
-        let good = json::encode(&Settings { partitions, pause_ms: 150 }).unwrap();
-        for text in [r#"{"partitions": "many"}"#, &good] {
+        let good =
+            counts.map(|partitions| json::encode(&Settings { partitions, pause_ms: 150 }).unwrap());
+        for text in [r#"{"partitions": "many"}"#].into_iter().chain(good.iter().map(String::as_str))
+        {
             process.world().idle().await;
             let retrying = RetryingClient::new(&client);
             retrying.idempotent(|client| client.set_data(SETTINGS, text)).await.unwrap();
         }
     });
+    let frozen = nodes[1].process().clone();
     let crash = async {
         world.idle().await;
         if world.one_in(3) {
@@ -44,9 +48,16 @@ async fn scenario(world: World, ignores_doubt: bool) {
             world.mark("a node crashed and was restarted");
         }
     };
-    tokio::join!(world.faulty_phase(), crash, operator);
+    // The seeds' own pauses seldom outlast a session, and that is the case which a worker must survive.
+    let freeze = async {
+        world.sleep(world.session_timeout()).await;
+        if world.one_in(3) {
+            frozen.pause(2 * world.session_timeout());
+        }
+    };
+    tokio::join!(world.faulty_phase(), crash, freeze, operator);
     world.settle().await;
-    storage.each_has_one_owner(partitions).await;
+    storage.each_has_one_owner(counts[5]).await;
 }
 
 fn start_node(storage: &Checked, name: &str, ignores_doubt: bool) -> Task<()> {

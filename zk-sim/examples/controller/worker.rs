@@ -8,8 +8,12 @@ use zk_recipes::{Group, Hold, Registration, Result, Tenure, json};
 use crate::layout::{ASSIGNMENT, Assignment, SETTINGS, Settings, Slot, WORKERS};
 use crate::node::Node;
 
+/// The task of each partition. It is in a set of its own, because dropping a set stops its tasks.
+type Running = BTreeMap<usize, JoinSet<()>>;
+
 pub(crate) async fn run(node: Node) -> Result<()> {
     let registration = Group::new(&node.client, WORKERS).join(&node.name, "0")?;
+    let mut running = Running::new();
     loop {
         let tenure = registration.tenure().await?;
         // The controller gives our partitions away as soon as the registration is gone. On the wrong
@@ -18,17 +22,24 @@ pub(crate) async fn run(node: Node) -> Result<()> {
             biased;
             _ = tenure.in_doubt(), if !node.ignores_doubt => node.storage.log("a worker stopped in doubt"),
             () = tenure.lost() => {}
-            failure = serve(&node, &registration, &tenure) => return failure,
+            failure = serve(&node, &registration, &tenure, &mut running) => return failure,
         }
+        for task in running.values_mut() {
+            task.shutdown().await;
+        }
+        running.clear();
     }
 }
 
-async fn serve(node: &Node, registration: &Registration, tenure: &Tenure) -> Result<()> {
+async fn serve(
+    node: &Node,
+    registration: &Registration,
+    tenure: &Tenure,
+    running: &mut Running,
+) -> Result<()> {
     let mut assignments = json::follow::<Assignment>(&node.client, ASSIGNMENT);
     let mut new_settings = json::follow::<Settings>(&node.client, SETTINGS);
     let settings = watch::Sender::new(Settings::default());
-    // Each partition has a set of one task, because dropping a set stops its tasks.
-    let mut running = BTreeMap::<usize, JoinSet<()>>::new();
     loop {
         tokio::select! {
             biased;
@@ -49,8 +60,9 @@ async fn serve(node: &Node, registration: &Registration, tenure: &Tenure) -> Res
                             let (node, tenure) = (node.clone(), tenure.clone());
                             JoinSet::from_iter([work(node, tenure, partition, settings.subscribe())])
                         });
-                    } else if let Some(mut task) = running.remove(&partition) {
+                    } else if let Some(task) = running.get_mut(&partition) {
                         task.shutdown().await;
+                        running.remove(&partition);
                         node.storage.log("a worker handed a partition over");
                     }
                 }

@@ -29,8 +29,10 @@ impl Runtime for Endpoint {
         self.network.tokio.sleep_until(deadline)
     }
 
+    /// At a shutdown the adapter would move a client's last task to a thread of its own, where it would
+    /// wait in vain for an ensemble that has ended with the runtime.
     fn spawn(&self, task: BoxFuture<()>) {
-        self.network.tokio.spawn(task);
+        self.network.handle.spawn(task);
     }
 
     fn spawn_blocking(&self, job: Box<dyn FnOnce() + Send>) {

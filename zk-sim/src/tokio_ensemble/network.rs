@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use rand_xoshiro::SplitMix64;
 use rand_xoshiro::rand_core::SeedableRng;
-use tokio::sync::Notify;
+use tokio::{runtime::Handle, sync::Notify};
 use zk_client::Runtime;
 use zk_tokio::Tokio;
 
@@ -18,6 +18,7 @@ use crate::model::{Ensemble, LinkId, Output, ServerConfig};
 const ROUND_TRIP: Duration = Duration::from_millis(1);
 
 pub(super) struct Network {
+    pub(super) handle: Handle,
     pub(super) tokio: Tokio,
     started: Instant,
     /// The Unix time at the start.
@@ -60,7 +61,8 @@ pub(super) struct Link {
 impl Network {
     #[track_caller]
     pub(super) fn start(config: ServerConfig) -> Arc<Self> {
-        let tokio = Tokio::current().expect("a TokioEnsemble is started inside a tokio runtime");
+        let handle = Handle::current();
+        let tokio = Tokio::from(handle.clone());
         let (started, epoch) = (tokio.now(), config.epoch);
         let state = Mutex::new(State {
             model: Ensemble::new(config),
@@ -71,7 +73,8 @@ impl Network {
             delivery: None,
             wakes_at: None,
         });
-        let network = Arc::new(Self { tokio, started, epoch, state, rescheduled: Arc::default() });
+        let network =
+            Arc::new(Self { handle, tokio, started, epoch, state, rescheduled: Arc::default() });
         tokio::spawn(run_timers(Arc::downgrade(&network), network.rescheduled.clone()));
         network
     }

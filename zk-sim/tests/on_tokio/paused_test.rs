@@ -1,7 +1,9 @@
 //! `TokioEnsemble` in a test whose clock is paused.
 
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+use tokio::runtime::Builder;
 use tokio::time::{Instant, sleep, timeout};
 use zk_client::{Client, CreateMode, ErrorKind, EventKind, State, WatchMode, WatchUpdate};
 use zk_recipes::{Hold, Mutex};
@@ -172,4 +174,18 @@ async fn a_fault_for_a_session_that_has_ended_is_refused() {
     let client = zk.connect().await.unwrap();
     zk.expire_session(&client);
     zk.cut_link(&client);
+}
+
+/// A client that outlived the runtime would hold the test's thread up at its end.
+#[test]
+fn a_client_that_is_still_open_ends_with_the_runtime() {
+    let runtime = Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
+    let adapter = runtime.block_on(async {
+        let client = TokioEnsemble::start().connect().await.unwrap();
+        let adapter = Arc::downgrade(client.runtime());
+        tokio::spawn(async move { while client.exists("/").await.is_ok() {} });
+        adapter
+    });
+    drop(runtime);
+    assert_eq!(adapter.strong_count(), 0);
 }
