@@ -24,6 +24,10 @@ pub trait Runtime: Send + Sync + 'static {
     fn sleep_until(&self, deadline: Instant) -> BoxFuture<()>;
 
     /// Runs a task to its end in the background. May be called from any thread, and in `Drop`.
+    ///
+    /// A driver that is dropped while it is connected, as when the runtime shuts down, spawns a last
+    /// task, which sends what was queued. Run that task where it can still reach the server, or else
+    /// drop it. If it is kept and never run, a thread that ends will wait 2 s for it.
     fn spawn(&self, task: BoxFuture<()>);
 
     /// Runs a job that may block, where it does not hold tasks up.

@@ -26,12 +26,13 @@ use crate::{
     observe::{RequestSpan, Started, StateLog, Tally},
     runtime::Runtime,
     spare_memory::release,
-    thread_exit::ThreadKey,
+    thread_exit::{Reliance, ThreadKey},
 };
 
 pub(crate) struct Shared {
-    /// A weak reference to this one, unlike one to the whole, keeps only a few bytes from being freed.
-    pub(crate) this: Arc<Weak<Self>>,
+    /// A thread refers to the session weakly through this. A weak reference straight to the session would
+    /// keep all of its allocation until that thread ends.
+    pub(crate) weak_self: Arc<Weak<Self>>,
     pub(crate) name: Arc<str>,
     pub(crate) runtime: Arc<dyn Runtime>,
     pub(crate) max_queued_events: usize,
@@ -69,6 +70,7 @@ pub(crate) struct Inner {
     /// Whether the driver has gone and left its connection to a task that is still running.
     pub(crate) is_draining: bool,
     pub(crate) is_process_ending: bool,
+    pub(crate) reliance: Reliance,
     pub(crate) tally: Tally,
     log: StateLog,
 }
@@ -152,11 +154,12 @@ impl Shared {
             ending: None,
             is_draining: false,
             is_process_ending: false,
+            reliance: Reliance::default(),
             tally: Tally::default(),
             log: StateLog::new(config.name.clone()),
         };
         Arc::new_cyclic(|this| Self {
-            this: Arc::new(this.clone()),
+            weak_self: Arc::new(this.clone()),
             name: config.name.clone(),
             runtime,
             max_queued_events: config.max_queued_events,

@@ -3,6 +3,9 @@
 //! Dropping a guard or the last handle only queues a request, because a drop may happen in an async
 //! task and must not block. A program that then returns from `main` would end before the request is
 //! sent. So the waiting is left to the end of the thread, where no task is running any more.
+//!
+//! The other threads work on meanwhile, and ending the process is how a holder stops work that it
+//! cannot cancel. So the wait is short, and never outlasts a lease on which a guard has relied.
 
 use std::{
     cell::RefCell,
@@ -17,8 +20,8 @@ use crate::{
     wait::Wait,
 };
 
-/// A driver that was woken this long ago and has not run is taken to have no thread to run on.
-const DRIVER_RESPONSE_TIMEOUT: Duration = Duration::from_secs(2);
+/// Long enough for a round trip to a busy server, and short enough for a shutdown.
+const LONGEST_WAIT: Duration = Duration::from_secs(2);
 
 thread_local! {
     static SESSIONS: RefCell<Sessions> = RefCell::default();
@@ -33,6 +36,43 @@ impl ThreadKey {
     pub(crate) fn current() -> Self {
         thread_local!(static ANCHOR: u8 = const { 0 });
         ANCHOR.with(|anchor| Self(std::ptr::from_ref(anchor).addr()))
+    }
+}
+
+/// What the driver has seen of the lease, for a thread that ends. Instants are the runtime's.
+#[derive(Clone, Copy, Default)]
+pub(crate) enum Reliance {
+    #[default]
+    Never,
+    /// Something depends on the lease, which ends then.
+    Now {
+        lease_end: Option<Instant>,
+    },
+    Until {
+        released: Instant,
+        lease_end: Option<Instant>,
+    },
+}
+
+impl Reliance {
+    #[inline]
+    pub(crate) fn note(&mut self, now: Instant, wanted_lease: Option<Option<Instant>>) {
+        *self = match (wanted_lease, *self) {
+            (Some(lease_end), _) => Self::Now { lease_end },
+            (None, Self::Now { lease_end }) => Self::Until { released: now, lease_end },
+            (None, unchanged) => unchanged,
+        };
+    }
+
+    /// A guard that was dropped just before the exit may still have work running.
+    fn longest_wait(self, exit: Instant) -> Duration {
+        match self {
+            Self::Until { released, .. } if released + LONGEST_WAIT < exit => LONGEST_WAIT,
+            Self::Never => LONGEST_WAIT,
+            Self::Now { lease_end } | Self::Until { lease_end, .. } => lease_end
+                .map_or(Duration::ZERO, |end| end.saturating_duration_since(exit))
+                .min(LONGEST_WAIT),
+        }
     }
 }
 
@@ -57,7 +97,7 @@ fn wait_at_exit(shared: &Shared, ends_process: bool) {
     let add = |sessions: &RefCell<Sessions>| sessions.borrow_mut().add(shared, ends_process);
     if SESSIONS.try_with(add).is_err() {
         // The handle was in a thread-local value itself, and the thread is already ending.
-        Sessions { all: vec![Arc::downgrade(&shared.this)], ends_process }.wait();
+        Sessions { all: vec![Arc::downgrade(&shared.weak_self)], ends_process }.wait();
     }
 }
 
@@ -71,16 +111,16 @@ struct Sessions {
 impl Sessions {
     fn add(&mut self, shared: &Shared, ends_process: bool) {
         if self.all.len() == self.all.capacity() {
-            self.all.retain(|this| this.strong_count() > 0);
+            self.all.retain(|session| session.strong_count() > 0);
         }
-        self.all.push(Arc::downgrade(&shared.this));
+        self.all.push(Arc::downgrade(&shared.weak_self));
         self.ends_process |= ends_process;
     }
 
     /// All time limits count from one instant, so that they do not add up.
     fn wait(&mut self) {
         let mut began = None;
-        for shared in self.all.drain(..).filter_map(|this| this.upgrade()?.upgrade()) {
+        for shared in self.all.drain(..).filter_map(|session| session.upgrade()?.upgrade()) {
             wait_for_session(&shared, self.ends_process, *began.get_or_insert_with(Instant::now));
         }
     }
@@ -100,20 +140,14 @@ fn wait_for_session(shared: &Shared, ends_process: bool, began: Instant) {
     }
     inner.is_process_ending |= ends_process;
     let queued = inner.ended_requests + inner.session.stats().outstanding_requests as u64;
+    let limit = inner.reliance.longest_wait(began).min(shared.close_timeout);
     let draining = inner.is_draining;
     let driver = inner.driver.take_if(|_| draining);
     drop(inner);
     driver.into_iter().for_each(Waker::wake);
 
-    let settles_within = |limit: Duration| {
-        let settled = shared.wait_until(Awaits::AnyChange, || is_settled(&shared.lock(), queued));
-        settled.wait_timeout(limit.saturating_sub(began.elapsed())).is_some()
-    };
-    if !settles_within(DRIVER_RESPONSE_TIMEOUT.min(shared.close_timeout))
-        && shared.lock().driver.is_some()
-    {
-        settles_within(shared.close_timeout);
-    }
+    let settled = shared.wait_until(Awaits::AnyChange, || is_settled(&shared.lock(), queued));
+    _ = settled.wait_timeout(limit.saturating_sub(began.elapsed()));
 }
 
 /// Whether nothing is left to wait for, with `queued` requests made by the time of the exit.
@@ -123,5 +157,24 @@ fn is_settled(inner: &Inner, queued: u64) -> bool {
     } else {
         inner.ending.is_none()
             && (inner.ended_requests >= queued || !inner.status.state.is_connected())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_wait_ends_with_a_lease_that_was_relied_on_just_before() {
+        let (start, second) = (Instant::now(), Duration::from_secs(1));
+        let mut reliance = Reliance::default();
+        assert_eq!(reliance.longest_wait(start), LONGEST_WAIT);
+        reliance.note(start, Some(Some(start + 5 * second)));
+        assert_eq!(reliance.longest_wait(start), LONGEST_WAIT);
+        assert_eq!(reliance.longest_wait(start + 4 * second), second);
+        assert_eq!(reliance.longest_wait(start + 60 * second), Duration::ZERO);
+        reliance.note(start + 5 * second, None);
+        assert_eq!(reliance.longest_wait(start + 6 * second), Duration::ZERO);
+        assert_eq!(reliance.longest_wait(start + 60 * second), LONGEST_WAIT);
     }
 }

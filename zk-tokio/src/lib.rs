@@ -73,11 +73,11 @@ impl Runtime for Tokio {
         // A tokio timer panics if it is polled after its runtime has shut down, as by a thread in
         // `wait`. Inside a task of that runtime it is dropped instead, and the sleep ends early.
         let sleep = async move { tokio::time::sleep_until(deadline.into()).await };
-        Box::pin(AbortOnDrop(standby::or(&self.0).spawn(sleep)).join())
+        Box::pin(AbortOnDrop(standby::runtime_for_task(&self.0).spawn(sleep)).join())
     }
 
     fn spawn(&self, task: BoxFuture<()>) {
-        standby::or(&self.0).spawn(standby::Task::new(task));
+        standby::runtime_for_task(&self.0).spawn(standby::Task::new(task));
     }
 
     fn spawn_blocking(&self, job: Box<dyn FnOnce() + Send>) {

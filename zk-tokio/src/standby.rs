@@ -39,7 +39,7 @@ pub(crate) fn is_current() -> bool {
 }
 
 /// The runtime for a new task, which is `own` unless the task is part of a clean-up.
-pub(crate) fn or(own: &Handle) -> &Handle {
+pub(crate) fn runtime_for_task(own: &Handle) -> &Handle {
     if is_current() || IS_DROPPING_A_TASK.get() { STANDBY.as_ref().unwrap_or(own) } else { own }
 }
 

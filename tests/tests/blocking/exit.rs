@@ -14,6 +14,7 @@ use crate::trial;
 cases![
     a_detached_session_outlives_the_process,
     a_mute_server_does_not_keep_the_process_from_ending,
+    a_holder_that_returns_in_doubt_has_ended_before_its_session_does,
     a_lock_is_not_released_before_its_guard_is_dropped,
     a_thread_does_not_wait_for_a_driver_that_only_it_can_run,
     a_thread_gives_up_on_a_driver_that_does_not_run,
@@ -67,6 +68,15 @@ fn a_mute_server_does_not_keep_the_process_from_ending() {
         assert!(peer.finish().success(), "{}", peer.stderr());
         assert!(site.is_locked(), "{program}");
     }
+}
+
+fn a_holder_that_returns_in_doubt_has_ended_before_its_session_does() {
+    let (site, proxy) = (Site::new(), Proxy::new(Server::shared().addr()));
+    let mut peer = site.start("tokio_main_returns_in_doubt", &proxy.hosts());
+    assert_eq!(peer.receive(), "locked");
+    proxy.partition();
+    assert!(peer.finish().success(), "{}", peer.stderr());
+    assert!(site.is_locked());
 }
 
 fn a_lock_is_not_released_before_its_guard_is_dropped() {

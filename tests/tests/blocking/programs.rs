@@ -67,6 +67,7 @@ const OTHERS: &[Program] = programs![
     tokio_main_detaches,
     smol_waits_for_input,
     tokio_main_waits_for_input,
+    tokio_main_returns_in_doubt,
     tokio_keeps_the_guard_beyond_the_runtime,
     tokio_main_on_one_thread_calls_exit exits with 3,
     tokio_main_on_one_thread_joins_a_thread,
@@ -296,6 +297,13 @@ async fn tokio_main_waits_for_input() -> Result<()> {
     let client = zk_tokio::connect(config().close_timeout(Duration::from_millis(200))).await?;
     let _guard = lock(&client).await?;
     wait_for_end_of_input();
+    Ok(())
+}
+
+#[tokio::main]
+async fn tokio_main_returns_in_doubt() -> Result<()> {
+    let client = zk_tokio::connect(config().session_timeout(Duration::from_secs(8))).await?;
+    lock(&client).await?.in_doubt().await;
     Ok(())
 }
 

@@ -30,6 +30,7 @@ fn requests_count_by_operation_and_errors_by_kind() {
             ("requests_total op=delete", 1),
             ("request_errors_total op=delete kind=invalid_path", 1),
             ("request_errors_total op=set_data kind=outcome_unknown", 1),
+            ("request_errors_total op=delete kind=outcome_unknown", 0),
             ("request_errors_total op=get_acl kind=closed", 1),
             ("reconnects_total", 1),
             ("sent_bytes_total", client.stats().bytes_sent as u32),

@@ -27,8 +27,8 @@ use crate::{
 /// [`OutcomeUnknown`](ErrorKind::OutcomeUnknown); nothing is ever sent twice.
 ///
 /// Dropping the last handle closes the session in the background. On Unix the thread that dropped it
-/// waits for that before it ends, for [`close_timeout`](Config::close_timeout) at most, so a program
-/// can simply return from `main`. Await [`close`](Self::close) to learn the outcome, and on musl and
+/// waits for that before it ends, for 2 s at most, so a program can
+/// simply return from `main`. Await [`close`](Self::close) to learn the outcome, and on musl and
 /// Windows, where `main` cannot be made to wait.
 #[derive(Clone)]
 pub struct Client {

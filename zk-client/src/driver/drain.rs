@@ -26,28 +26,30 @@ use crate::{
 pub(super) struct Drain {
     shared: Arc<Shared>,
     io: LinkIo,
-    /// Set once it is known how the connection is to end.
-    finish: Option<Finish>,
-}
-
-struct Finish {
+    /// Whether it is known how the connection is to end.
+    is_finishing: bool,
     /// A server hangs up by itself only after a close. Otherwise it does once it has read to the end.
     must_shut_down: bool,
-    timeout: BoxFuture<()>,
+    timeout: Option<BoxFuture<()>>,
 }
 
 impl Drain {
     pub(super) fn new(shared: Arc<Shared>, io: LinkIo) -> Self {
-        Self { shared, io, finish: None }
+        Self { shared, io, is_finishing: false, must_shut_down: false, timeout: None }
     }
 
     fn poll_ending(&mut self, cx: &Context<'_>) {
         let mut inner = self.shared.lock();
         let (ending, is_process_ending) = (inner.ending, inner.is_process_ending);
+        let session_timeout = inner.status.timeout;
         let replaced = register(&mut inner.driver, cx);
         drop(inner);
         drop(replaced);
-        if self.finish.is_some() || (ending.is_none() && !is_process_ending) {
+        let runtime = &self.shared.runtime;
+        // Without pings the session expires, even if a handle is kept and no server says so.
+        self.timeout
+            .get_or_insert_with(|| runtime.sleep_until(runtime.now() + session_timeout * 4 / 3));
+        if self.is_finishing || (ending.is_none() && !is_process_ending) {
             return;
         }
         let closes = ending == Some(Ending::Close);
@@ -57,9 +59,8 @@ impl Drain {
             Packet::CloseSession.encode(i32::MAX, &mut frame);
             self.io.append(&frame);
         }
-        let runtime = &self.shared.runtime;
-        let timeout = runtime.sleep_until(runtime.now() + self.shared.close_timeout);
-        self.finish = Some(Finish { must_shut_down: !closes, timeout });
+        self.timeout = Some(runtime.sleep_until(runtime.now() + self.shared.close_timeout));
+        (self.is_finishing, self.must_shut_down) = (true, !closes);
     }
 }
 
@@ -70,12 +71,10 @@ impl Future for Drain {
         let this = self.get_mut();
         this.poll_ending(cx);
         this.io.write(cx);
-        if let Some(Finish { must_shut_down, timeout }) = &mut this.finish {
-            if timeout.as_mut().poll(cx).is_ready() {
-                return Poll::Ready(());
-            }
-            *must_shut_down = *must_shut_down && this.io.poll_shut_down(cx).is_pending();
+        if this.timeout.as_mut().is_some_and(|timeout| timeout.as_mut().poll(cx).is_ready()) {
+            return Poll::Ready(());
         }
+        this.must_shut_down = this.must_shut_down && this.io.poll_shut_down(cx).is_pending();
         // Nobody waits for the replies, but a server that cannot write them stops reading.
         for _ in 0..TURNS_PER_POLL {
             match this.io.poll_input(cx) {

@@ -93,6 +93,11 @@ impl Driver {
         self.actions.extend(iter::from_fn(|| inner.session.poll_action()));
         self.io.refill(&mut inner.session, now);
         self.deadline = inner.session.poll_timeout();
+        // A session that is ending has no lease, so the last one that it had stands.
+        if inner.ending.is_none() {
+            let lease_end = || inner.session.lease().and_then(|end| clocks.to_runtime(end));
+            inner.reliance.note(clocks.to_runtime(now).unwrap_or(now), wants_lease.then(lease_end));
+        }
         self.meter.collect(inner, clocks);
         let replaced = register(&mut inner.driver, cx);
         drop(guard);

@@ -35,9 +35,14 @@ impl StateLog {
     pub(crate) fn entry(&mut self, status: Status, now: Instant) -> LogEntry {
         let server = status.server.or(self.server);
         self.server = status.server;
+        // A driver stops with its runtime, or with a panic that has printed its own message.
         let is_expected = matches!(
             status.cause,
-            Cause::Closed | Cause::Detached | Cause::Renewing | Cause::LinkLost(LinkError::Moving)
+            Cause::Closed
+                | Cause::Detached
+                | Cause::DriverStopped
+                | Cause::Renewing
+                | Cause::LinkLost(LinkError::Moving)
         );
         let is_warning = status.state != State::Connected && !is_expected;
         if is_warning {

@@ -119,7 +119,8 @@ struct Operation {
 }
 
 impl Series {
-    /// Registers all that has fixed labels, so that the first reconnect shows as a rise from zero.
+    /// Registers all that has fixed labels, and the unknown outcomes of writes, so that the first
+    /// reconnect or lost write shows as a rise from zero.
     pub(super) fn register(client: &Arc<str>, recorder: RecorderId) -> Self {
         let counter = |metric: Metric| metric.counter(client, []);
         let share = |metric: Metric| Share::new(metric.gauge(client, []));
@@ -134,6 +135,9 @@ impl Series {
         let of_kind = |(kind, label): (EventKind, &'static str)| {
             (kind, WATCH_EVENTS.counter(client, [Label::new("kind", label)]))
         };
+        for write in labels::WRITES {
+            error_counter(client, write, ErrorKind::OutcomeUnknown).increment(0);
+        }
         Self {
             client: client.clone(),
             recorder,
