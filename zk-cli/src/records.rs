@@ -3,6 +3,7 @@
 use std::{
     cell::Cell,
     io::{self, BufRead, BufReader, Chain, Cursor, Read},
+    mem,
     rc::Rc,
 };
 
@@ -27,7 +28,7 @@ const SERVERS_FILES: [(&[u8], &str); 3] = [
 /// is in memory at a time.
 pub(crate) struct Records {
     name: String,
-    /// It holds one byte, so that `position` is that of the parser.
+    /// It never holds more than one line, so that `position` is that of the parser.
     text: BufReader<StripComments<Counted>>,
     position: Rc<Cell<Position>>,
     /// The line on which the latest record starts.
@@ -60,15 +61,26 @@ impl Records {
                 .at(name));
         }
         let position = Rc::new(Cell::new(Position { line: 1, previous: None }));
-        let counted =
-            Counted { inner: Cursor::new(start).chain(inner), position: position.clone() };
-        let text = BufReader::with_capacity(1, StripComments::new(counted));
+        let counted = Counted {
+            inner: Cursor::new(start).chain(inner),
+            position: position.clone(),
+            has_ended_line: false,
+        };
+        let text = BufReader::new(StripComments::new(counted));
         Ok(Self { name, text, position, start: 1, largest_record, layout: Layout::Unknown })
     }
 
     pub(crate) fn next<T: DeserializeOwned>(&mut self) -> Result<Option<T>> {
         if !self.seek().map_err(|error| self.explain(error))? {
             return Ok(None);
+        }
+        // A record that is already whole in the buffer parses many times faster there.
+        let mut buffered = Deserializer::from_slice(self.text.buffer()).into_iter();
+        if let (Some(Ok(record)), length) = (buffered.next(), buffered.byte_offset())
+            && length as u64 <= self.largest_record
+        {
+            self.text.consume(length);
+            return Ok(Some(record));
         }
         let record = Limited::new(&mut self.text, self.largest_record);
         T::deserialize(&mut Deserializer::from_reader(record)).map(Some).map_err(|error| {
@@ -100,9 +112,11 @@ impl Records {
     }
 
     /// The reader of comments gives no reason with its errors.
-    fn explain(&self, error: io::Error) -> Failure {
+    fn explain(&mut self, error: io::Error) -> Failure {
         match (error.kind(), error.get_ref(), self.position.get().previous) {
             (io::ErrorKind::InvalidData, None, Some(_)) => {
+                // It has failed on a whole line, before the parser saw the record that starts there.
+                self.start = self.position.get().line;
                 self.refuse("a `/` stands outside a string")
             }
             (io::ErrorKind::InvalidData, None, None) | (io::ErrorKind::UnexpectedEof, ..) => {
@@ -171,24 +185,36 @@ struct Position {
     previous: Option<u8>,
 }
 
-/// Counts lines, and turns a carriage return into a line feed, so that it too ends a comment.
+/// Gives at most one line in each read, and counts the lines. It turns a carriage return into a line
+/// feed, so that it too ends a comment.
 struct Counted {
     inner: Chain<Cursor<Vec<u8>>, Text>,
     position: Rc<Cell<Position>>,
+    has_ended_line: bool,
 }
 
 impl Read for Counted {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let (count, Position { mut line, mut previous }) =
-            (self.inner.read(buffer)?, self.position.get());
-        for byte in &mut buffer[..count] {
-            line += u64::from(*byte == b'\r' || (*byte == b'\n' && previous != Some(b'\r')));
-            previous = Some(*byte);
-            if *byte == b'\r' {
-                *byte = b'\n';
-            }
+        let Position { line, previous } = self.position.get();
+        let line = line + u64::from(mem::take(&mut self.has_ended_line));
+        self.position.set(Position { line, previous });
+        let available = self.inner.fill_buf()?;
+        // The parser gets the first byte of other text alone, and so refuses that text as not being
+        // JSON before the reader of comments can stumble over a slash in it.
+        let is_other_text =
+            previous.is_none_or(|byte| byte.is_ascii_whitespace()) && !available.starts_with(b"{");
+        let most = if is_other_text { buffer.len().min(1) } else { buffer.len() };
+        let available = &available[..available.len().min(most)];
+        let line_end = available.iter().position(|byte| matches!(byte, b'\r' | b'\n'));
+        let part = line_end.map_or(available, |end| &available[..=end]);
+        let count = part.len();
+        buffer[..count].copy_from_slice(part);
+        if let Some(end) = line_end {
+            buffer[end] = b'\n';
+            self.has_ended_line = !(part == b"\n" && previous == Some(b'\r'));
         }
-        self.position.set(Position { line, previous: previous.filter(|_| count > 0) });
+        self.position.set(Position { line, previous: part.last().copied() });
+        self.inner.consume(count);
         Ok(count)
     }
 }

@@ -86,9 +86,13 @@ fn a_bad_file_is_refused_with_its_line_and_cause_before_any_write() {
     ];
     let server = Served::start();
     for (good, bad, cause) in flaws {
-        let import = server.run(&["import", "/new"], VERSION_1.replace(good, bad).as_bytes());
-        let message = String::from_utf8_lossy(&import.stderr);
-        assert!(import.status.code() == Some(1) && message.contains(cause), "{cause}: {message}");
+        for line_end in ["\n", "\r\n", "\r"] {
+            let file = VERSION_1.replace(good, bad).replace('\n', line_end);
+            let import = server.run(&["import", "/new"], file.as_bytes());
+            let message = String::from_utf8_lossy(&import.stderr);
+            let is_refused = import.status.code() == Some(1) && message.contains(cause);
+            assert!(is_refused, "{cause}, {line_end:?}: {message}");
+        }
     }
     assert_eq!(server.run(&["exists", "/new"], b"").status.code(), Some(1));
 }

@@ -22,6 +22,7 @@ pub(super) struct Entry {
     pub(super) counter: Option<u32>,
     pub(super) version: i32,
     pub(super) revision: Option<Revision>,
+    #[serde(with = "quota_fields")]
     pub(super) quota: Option<Quota>,
     /// Whether a counter or version that is absent or zero really is zero, and not just unknown.
     pub(super) tells_stat: bool,
@@ -104,5 +105,34 @@ mod acl_fields {
         let fields = Option::<Vec<(i32, String, String)>>::deserialize(from)?;
         let entry = |(bits, scheme, id)| Acl::new(Perms::from_bits(bits), scheme, id);
         Ok(fields.map(|fields| fields.into_iter().map(entry).collect()))
+    }
+}
+
+/// A quota's own serialisation leaves out the limits that are not set, which only JSON can read.
+mod quota_fields {
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    use crate::quota::Quota;
+
+    pub(super) fn serialize<S: Serializer>(
+        quota: &Option<Quota>,
+        to: S,
+    ) -> Result<S::Ok, S::Error> {
+        let fields = quota.map(|Quota { count, bytes, hard_count, hard_bytes }| {
+            [count, bytes, hard_count, hard_bytes]
+        });
+        fields.serialize(to)
+    }
+
+    pub(super) fn deserialize<'de, D: Deserializer<'de>>(
+        from: D,
+    ) -> Result<Option<Quota>, D::Error> {
+        let fields = Option::<[Option<u64>; 4]>::deserialize(from)?;
+        Ok(fields.map(|[count, bytes, hard_count, hard_bytes]| Quota {
+            count,
+            bytes,
+            hard_count,
+            hard_bytes,
+        }))
     }
 }

@@ -19,8 +19,8 @@ use crate::{
 /// Entries, each with a `T`. The file has no name, so that nobody else can read it and no exit
 /// leaves it behind.
 ///
-/// Each is a line of JSON, which its data follows as it is. The line gives the data's length, which
-/// is -1 for null data.
+/// Each is the length of its fields, the fields in postcard's format, and then its data as it is.
+/// The fields give the data's length, which is -1 for null data.
 pub(super) struct Spool<T = ()>(BufWriter<File>, PhantomData<T>);
 
 impl<T: Serialize + DeserializeOwned> Spool<T> {
@@ -31,10 +31,10 @@ impl<T: Serialize + DeserializeOwned> Spool<T> {
     pub(super) fn push_with(&mut self, entry: &Entry, more: T) -> Result {
         let length =
             entry.data.as_ref().map(|data| if data.is_null() { -1 } else { data.len() as i64 });
-        let mut line = serde_json::to_vec(&(entry, length, more)).map_err(Failure::refused)?;
-        line.push(b'\n');
+        let fields = postcard::to_allocvec(&(entry, length, more)).map_err(Failure::refused)?;
         let data = entry.data.as_deref().unwrap_or_default();
-        self.0.write_all(&line).and_then(|()| self.0.write_all(data)).map_err(failure)
+        let parts = [&fields.len().to_ne_bytes(), &*fields, data];
+        parts.into_iter().try_for_each(|part| self.0.write_all(part)).map_err(failure)
     }
 
     /// Reads it from the start.
@@ -118,14 +118,18 @@ impl<T: DeserializeOwned> Replay<'_, T> {
     }
 
     fn read(&mut self) -> io::Result<Option<(Entry, T)>> {
-        let mut line = String::new();
-        if self.file.read_line(&mut line)? == 0 {
+        if self.file.fill_buf()?.is_empty() {
             return Ok(None);
         }
-        let (mut entry, length, more): (Entry, Option<i64>, T) = serde_json::from_str(&line)?;
+        let mut prefix = [0; size_of::<usize>()];
+        self.file.read_exact(&mut prefix)?;
+        let mut fields = vec![0; usize::from_ne_bytes(prefix)];
+        self.file.read_exact(&mut fields)?;
+        let (mut entry, length, more): (Entry, Option<i64>, T) =
+            postcard::from_bytes(&fields).map_err(|error| io::Error::other(error.to_string()))?;
         let mut bytes = vec![0; length.unwrap_or(0).max(0) as usize];
         self.file.read_exact(&mut bytes)?;
-        self.offset += (line.len() + bytes.len()) as u64;
+        self.offset += (prefix.len() + fields.len() + bytes.len()) as u64;
         entry.data =
             length.map(|length| if length < 0 { Data::NULL } else { Bytes::from(bytes).into() });
         Ok(Some((entry, more)))

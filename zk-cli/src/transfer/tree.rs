@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use indicatif::ProgressBar;
-use zk_recipes::read_many;
+use zk_recipes::{Retry, read_many};
 use zk_tokio::{Acl, Client, Data, ErrorKind, Node, Stat};
 
 use super::{
@@ -95,9 +95,14 @@ impl Tree {
 
     /// Reads only what a destination has at the source's paths.
     pub(super) async fn look_up(&self, wanted: &mut Spool) -> Result<Spool> {
+        let top =
+            Retry::default().idempotent(&self.client, || self.client.exists(&self.root)).await;
+        if matches!(top, Ok(None)) {
+            return Spool::new();
+        }
         let (mut present, mut replay, progress) =
             (Spool::new()?, wanted.replay()?, progress("comparing"));
-        // What lies below a missing node needs no look, so a new tree costs one batch.
+        // What lies below a missing node needs no look.
         let mut missing = None::<String>;
         while let mut batch = replay.batch()?
             && !batch.is_empty()
