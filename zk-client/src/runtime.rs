@@ -57,6 +57,12 @@ pub trait Runtime: Send + Sync + 'static {
     fn time_suspended(&self) -> Duration {
         crate::suspension::total()
     }
+
+    /// Whether [`time_suspended`](Self::time_suspended) can ever grow. If so, a client that holds a
+    /// lease looks at it four times a second.
+    fn can_be_suspended(&self) -> bool {
+        true
+    }
 }
 
 /// Lets one client's [`runtime`](crate::Client::runtime) start another.
@@ -95,6 +101,10 @@ impl<R: Runtime + ?Sized> Runtime for Arc<R> {
 
     fn time_suspended(&self) -> Duration {
         (**self).time_suspended()
+    }
+
+    fn can_be_suspended(&self) -> bool {
+        (**self).can_be_suspended()
     }
 }
 

@@ -32,12 +32,10 @@ pub(super) fn releases_of_all_programs() -> impl Iterator<Item = Trial> {
 }
 
 fn closes_the_session(program: &Program, runs: usize) {
-    let (mut locks, mut sessions) = (0, 0);
     for site in (0..runs).map(|_| Site::after(program)) {
-        locks += usize::from(site.is_locked());
-        sessions += usize::from(site.has_session());
+        // Left to itself, the session would last much longer than this waits.
+        wait_until("the session to end", || !site.is_locked() && !site.has_session());
     }
-    assert!(locks + sessions == 0, "{runs} runs left {locks} locks and {sessions} sessions");
 }
 
 fn releases_only_the_lock(program: &Program, runs: usize) {
@@ -88,7 +86,7 @@ fn a_lock_is_not_released_before_its_guard_is_dropped() {
         .unwrap();
     assert!(site.is_locked());
     assert!(peer.finish().success(), "{}", peer.stderr());
-    assert!(!site.is_locked());
+    wait_until("the lock to go", || !site.is_locked());
 }
 
 fn a_thread_does_not_wait_for_a_driver_that_only_it_can_run() {
@@ -100,7 +98,7 @@ fn a_thread_gives_up_on_a_driver_that_does_not_run() {
     let site = Site::new();
     let mut peer = site.start("tokio_main_on_one_thread_joins_a_thread", &Server::shared().hosts());
     assert!(peer.finish().success(), "{}", peer.stderr());
-    assert!(!site.is_locked());
+    wait_until("the lock to go", || !site.is_locked());
 }
 
 /// A subtree for one run of a program.

@@ -105,7 +105,9 @@ impl Driver {
         self.meter.publish();
 
         let Some(deadline) = self.deadline else { return false };
-        let wake_at = if wants_lease { deadline.min(now + SUSPENSION_CHECK) } else { deadline };
+        let checks_suspension = wants_lease && self.shared.runtime.can_be_suspended();
+        let wake_at =
+            if checks_suspension { deadline.min(now + SUSPENSION_CHECK) } else { deadline };
         self.wake_at = clocks.to_runtime(wake_at.max(now));
         deadline <= now
     }

@@ -82,6 +82,10 @@ impl Runtime for Endpoint {
     fn time_suspended(&self) -> Duration {
         Duration::ZERO
     }
+
+    fn can_be_suspended(&self) -> bool {
+        false
+    }
 }
 
 struct Socket {
