@@ -31,9 +31,6 @@ pub(super) fn operation(request: &Request<'_>) -> &'static str {
     }
 }
 
-/// The operations that change the tree.
-pub(super) const WRITES: [&str; 5] = ["create", "delete", "multi", "set_acl", "set_data"];
-
 /// The variant's name in snake case. All unknown codes are `other`, so that a server cannot add labels.
 pub(super) fn error_kind(kind: ErrorKind) -> String {
     let mut label = String::new();

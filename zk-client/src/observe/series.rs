@@ -62,6 +62,9 @@ const STATES: [State; 7] = [
     State::Closed,
 ];
 
+/// The labels of the operations that change the tree.
+const WRITES: [&str; 5] = ["create", "delete", "multi", "set_acl", "set_data"];
+
 const EVENT_KINDS: [(EventKind, &str); 4] = [
     (EventKind::Created, "created"),
     (EventKind::Deleted, "deleted"),
@@ -135,7 +138,7 @@ impl Series {
         let of_kind = |(kind, label): (EventKind, &'static str)| {
             (kind, WATCH_EVENTS.counter(client, [Label::new("kind", label)]))
         };
-        for write in labels::WRITES {
+        for write in WRITES {
             error_counter(client, write, ErrorKind::OutcomeUnknown).increment(0);
         }
         Self {
