@@ -120,8 +120,12 @@ impl fmt::Debug for JavaConfig {
     }
 }
 
+/// Both parts may quote names from the settings, which must not act on a terminal.
 fn invalid(place: impl fmt::Display, flaw: impl fmt::Display) -> Error {
-    Error::new(ErrorKind::InvalidConfig).with_detail(format!("{place}: {flaw}"))
+    let as_text =
+        |it: char| if it.is_control() { it.escape_debug().to_string() } else { it.into() };
+    let message: String = format!("{place}: {flaw}").chars().map(as_text).collect();
+    Error::new(ErrorKind::InvalidConfig).with_detail(message)
 }
 
 fn unreadable(file: impl fmt::Display, error: io::Error) -> Error {
