@@ -39,13 +39,7 @@ fn the_largest_multi_that_is_accepted_reaches_a_follower_and_survives_a_restart(
         println!("{fitting} creates fit, and {accepted} were accepted");
         assert_eq!(client.stats().reconnects, 0);
 
-        for id in [1, 2] {
-            ensemble.member(id).kill();
-        }
-        for id in [1, 2] {
-            ensemble.member(id).launch();
-        }
-        ensemble.wait_until_serving();
+        restart(&ensemble);
         for reader in [1, 2].map(connect) {
             assert_eq!(insist(|| reader.exists("/d")).unwrap().num_children as usize, accepted);
         }
@@ -76,15 +70,20 @@ fn a_session_with_as_many_ephemerals_as_are_accepted_can_end_and_the_servers_res
         finish(create()).unwrap();
         finish(client.close()).unwrap();
 
-        for id in [1, 2] {
-            ensemble.member(id).kill();
-        }
-        for id in [1, 2] {
-            ensemble.member(id).launch();
-        }
-        ensemble.wait_until_serving();
+        restart(&ensemble);
         for reader in [1, 2].map(connect) {
             assert_eq!(insist(|| reader.exists("/d")).unwrap().num_children, 0);
         }
     }
+}
+
+/// Stops both members before it starts either, so that each has to read its own log.
+fn restart(ensemble: &Ensemble) {
+    for id in [1, 2] {
+        ensemble.member(id).kill();
+    }
+    for id in [1, 2] {
+        ensemble.member(id).launch();
+    }
+    ensemble.wait_until_serving();
 }
