@@ -188,9 +188,11 @@ impl Simulation {
         let world = World { shared: shared.clone() };
         let outcome = catch_unwind(AssertUnwindSafe(|| executor.run(Box::pin(scenario(world)))));
         let outcome = outcome.unwrap_or_else(|panic| Err(message_of(&*panic)));
-        let trace = shared.state().trace.take();
+        let mut trace = shared.state().trace.take();
+        let traced_clients = trace.as_mut().map(|trace| mem::take(&mut trace.clients));
         // Destructors may panic after a failure. Ignore that, and report the failure itself.
         _ = catch_unwind(AssertUnwindSafe(|| executor.clear()));
+        _ = catch_unwind(AssertUnwindSafe(|| drop(traced_clients)));
         *report = mem::take(&mut shared.state().report);
         report.seeds += 1;
         report.virtual_time += shared.elapsed();

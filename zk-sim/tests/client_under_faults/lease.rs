@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use zk_client::{Client, Config};
-use zk_sim::simulation::{Fault, Simulation, World};
+use zk_sim::simulation::{Direction, Fault, Process, Simulation, World};
 use zk_sim::{ServerConfig, Version};
 use zk_test_support::LeaseCheck;
 
@@ -102,6 +102,48 @@ fn writes_that_overtake_an_observers_report_at_its_follower_do_not_extend_a_leas
     report.assert_reached(&["a session expired after its lease"]);
 }
 
+/// Such a leader needs no quorum to answer a sync.
+#[test]
+fn the_syncs_of_a_deposed_leader_do_not_extend_a_lease() {
+    on_one_server(0, async |world, _, client| {
+        world.model(|model| {
+            model.set_partitioned(0, true);
+            model.depose_leader();
+        });
+        for _ in 0..8 + world.below(8) {
+            client.sync("/").await.unwrap();
+            world.sleep(world.session_timeout() / 16).await;
+        }
+    });
+}
+
+/// The follower has not been pinged since the read, and the one before it may be a third of the
+/// timeout old.
+#[test]
+fn writes_that_follow_a_read_at_once_do_not_confirm_it() {
+    on_one_server(1, async |world, _, client| {
+        client.exists("/").await.unwrap();
+        write_twice_and_cut_off(world, client, 1).await;
+    });
+}
+
+#[test]
+fn a_read_whose_reply_was_held_up_counts_from_when_it_was_sent() {
+    on_one_server(1, async |world, process, client| {
+        let timeout = world.session_timeout();
+        client.exists("/").await.unwrap();
+        world.sleep(timeout / 32).await;
+        process.black_hole(Direction::ToClient, timeout / 2);
+        let read = client.exists("/");
+        world.sleep(timeout / 64).await;
+        // Nothing later may reach the leader, so the pings are held up until the writes are sent.
+        process.black_hole(Direction::ToServer, timeout * 3 / 4);
+        read.await.unwrap();
+        world.sleep(timeout * 9 / 32).await;
+        write_twice_and_cut_off(world, client, 1).await;
+    });
+}
+
 #[test]
 fn an_early_expiry_breaks_a_lease() {
     let simulation = Simulation::new().only(&[Fault::EarlyExpiry]);
@@ -126,6 +168,33 @@ async fn holders(world: World) {
     }
     world.faulty_phase().await;
     world.settle().await;
+}
+
+/// Lets an idle client of one server do something that ends with that server being cut off, and checks
+/// the lease that the client then gives.
+fn on_one_server(server: usize, act: impl AsyncFn(&World, &Process, &Client)) {
+    let timeout = Duration::from_secs(6);
+    let (servers, tick, sync_limit) = (3, timeout / 30, 60);
+    let servers = ServerConfig { servers, tick, sync_limit, ..ServerConfig::default() };
+    let simulation = Simulation::new().servers(servers).session_timeout(timeout).only(&[]);
+    simulation.seeds(50).run(async |world| {
+        let process = world.process("holder");
+        let config = Config::new(format!("zk{server}")).session_timeout(timeout);
+        let client = process.connect(config).await.unwrap();
+        // Until it has learned that its server votes, the client allows for a second hop.
+        client.prepare_lease();
+        world.sleep(timeout + timeout * world.below(100) as u32 / 100).await;
+        act(&world, &process, &client).await;
+        check_lease(&world, &client);
+        world.eventually("the session expires", |model| model.sessions().len() == 0).await;
+    });
+}
+
+async fn write_twice_and_cut_off(world: &World, client: &Client, server: usize) {
+    for _ in 0..2 {
+        client.set_data("/", "").await.unwrap();
+    }
+    world.model(|model| model.set_partitioned(server, true));
 }
 
 fn check_lease(world: &World, client: &Client) {
