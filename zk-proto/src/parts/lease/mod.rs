@@ -17,8 +17,9 @@
 //!
 //! Over one hop, a lease that has lapsed is back after two round trips, since the session's pings
 //! are old enough to be confirmed. Over two hops it would take `T/4`. So a session that has once
-//! wanted or expected a lease goes on following its reports there. It uses syncs, which cost the servers no
-//! transaction. A deposed leader answers those too, so they count only from the next commit on.
+//! wanted a lease, or was told to prepare for one, goes on following its reports there. It uses syncs,
+//! which cost the servers no transaction. A deposed leader answers those too, so they count only from
+//! the next commit on.
 
 mod hop;
 mod route;
