@@ -10,8 +10,8 @@ impl Acl {
     /// Reads entries that are separated by commas or line ends, and [validates](Self::validate)
     /// them. The commas inside an `x509` subject do not separate.
     pub fn parse_list(text: &str) -> Result<Vec<Self>> {
-        let entries =
-            text.trim_start_matches('\u{feff}').lines().flat_map(split_entries).enumerate();
+        let lines = text.lines().map(|line| line.trim_start_matches('\u{feff}'));
+        let entries = lines.flat_map(split_entries).enumerate();
         let list = entries.map(|(index, entry)| {
             parse_entry(&entry).map_err(|flaw| invalid(format!("entry {index}: {flaw}")))
         });
@@ -94,6 +94,9 @@ fn parse_entry(text: &str) -> Result<Acl, &'static str> {
     let (id, letters) = rest.rsplit_once(':').ok_or(FORM)?;
     let perms = parse_perms(letters)?;
     let entry = match (scheme_of(scheme), id.trim()) {
+        (scheme, _) if !scheme.chars().all(fits_a_scheme) => {
+            return Err("the scheme is not one word, such as `world` or `x509`");
+        }
         (_, id) if holds_an_entry(id) => return Err("entries must be separated by commas"),
         // The server ignores this id, and zkCli users habitually put `user:password` there.
         ("auth", _) => Acl::creator(perms),
@@ -107,6 +110,11 @@ fn parse_entry(text: &str) -> Result<Acl, &'static str> {
 fn scheme_of(entry: &str) -> &str {
     let given = entry.split(':').next().unwrap_or_default().trim();
     SCHEMES.into_iter().find(|known| known.eq_ignore_ascii_case(given)).unwrap_or(given)
+}
+
+/// An `=` shows a piece of an `x509` subject that has come apart from its entry.
+fn fits_a_scheme(letter: char) -> bool {
+    letter.is_ascii_graphic() && !matches!(letter, '=' | ',')
 }
 
 /// Whether an id has swallowed the next entry, which would leave both without effect.

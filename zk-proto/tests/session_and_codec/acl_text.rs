@@ -43,6 +43,8 @@ fn a_list_means_the_same_however_it_is_typed() {
         " x509:CN=app, O=Shop:crwda , world:anyone:R ,",
         "x509:CN=app,O=Shop:cdrwa\r\nworld:anyone:rr\r\n\r\n",
         "\u{feff}x509:CN=app,O=Shop:cdrwa,world : anyone : r",
+        // Two files with byte order marks, one after the other.
+        "\u{feff}x509:CN=app,O=Shop:cdrwa\n\u{feff}world:anyone:r",
         "X509:CN=app,O=Shop:CDRWA,World:anyone:r",
     ] {
         assert_eq!(Acl::parse_list(text).unwrap(), list, "{text:?}");
@@ -66,6 +68,9 @@ fn a_mistake_is_named_and_not_quoted() {
         ("digest:bob:x:r", "the server's mask"),
         ("world:hunter2:r", "the only id of `world`"),
         ("ip:hunter2:r", "an `ip` id"),
+        ("x509:CN=app:\nO=hunter2:b:r", "entry 1: the scheme is not one word"),
+        ("x509,O=hunter2:b:r", "entry 0: the scheme is not one word"),
+        ("sasl:amy:r\n\u{200b}sasl:hunter2:r", "entry 1: the scheme is not one word"),
         ("sasl::r", "the id is empty"),
         ("sasl:hunter2:r sasl:amy:r", "separated by commas"),
         ("sasl:hunter2:r;world:anyone:r", "separated by commas"),
