@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use zk_smol::Tls;
+use zk_smol::{ErrorKind::ConnectFailed, Tls};
 use zk_tests::{Authority, Certificate, scratch_dir};
 
 use crate::rig::*;
@@ -13,6 +13,8 @@ cases![
     keys_work_as_pkcs8_pkcs1_and_sec1: Tls,
     a_chain_may_come_before_its_key_in_one_file: Tls,
     files_may_be_joined_without_a_line_end: Tls,
+    a_certificate_that_is_commented_out_is_not_trusted: Tls,
+    a_der_certificate_that_holds_pem_text_is_read_as_der: Tls,
     an_unusable_ca_file_is_named_at_the_start,
     an_unusable_key_file_is_named_at_the_start,
     an_impossible_server_name_is_named_at_the_start,
@@ -61,6 +63,27 @@ fn files_may_be_joined_without_a_line_end() {
     let bundle = write_file(read(stranger.file()).trim_end().to_owned() + &read(CA.file()));
     let tls = Tls::new(bundle).client_certificate(&CLIENT.file, &CLIENT.key);
     assert_eq!(subject(tls), CLIENT_SUBJECT);
+}
+
+fn a_certificate_that_is_commented_out_is_not_trusted() {
+    let edits: [fn(&str) -> String; 2] = [
+        |text| text.replace("-----BEGIN", "#-----BEGIN"),
+        |text| text.lines().map(|line| format!("  # {line}\n")).collect(),
+    ];
+    let (right, stranger) = (read(CA.file()), read(Authority::new("stranger").file()));
+    let trusting = |text| Tls::new(write_file(text)).client_certificate(&CLIENT.file, &CLIENT.key);
+    for comment_out in edits {
+        assert_eq!(subject(trusting(comment_out(&stranger) + &right)), CLIENT_SUBJECT);
+        let tls = trusting(format!("\u{feff}{}{stranger}", comment_out(&right)));
+        let config = config(SECURED[0].secure_addr()).tls(tls);
+        assert_fails(&config, ConnectFailed, "not signed by a trusted CA");
+    }
+}
+
+fn a_der_certificate_that_holds_pem_text_is_read_as_der() {
+    let own = CA.issue_with(Certificate::P256, "/CN=odd", "nsComment=-----BEGIN CERTIFICATE-----");
+    let der = own.convert("x509 -in certificate.pem -outform DER");
+    assert_eq!(subject(Tls::new(CA.file()).client_certificate(der, &own.key)), "CN=odd");
 }
 
 fn an_unusable_ca_file_is_named_at_the_start() {

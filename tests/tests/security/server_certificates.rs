@@ -1,5 +1,6 @@
 //! Which server certificates are believed, and which are not.
 
+use std::fs;
 use std::path::Path;
 
 use zk_smol::{Config, ErrorKind::ConnectFailed, Tls};
@@ -13,9 +14,15 @@ cases![
     a_certificate_that_is_trusted_as_itself_must_be_current_and_for_a_server: Tls,
     a_key_usage_must_allow_tls: Tls,
     a_common_name_counts_only_with_a_trusted_chain: Tls,
+    a_common_name_may_be_of_an_older_string_type: Tls,
     a_common_name_does_not_count_beside_any_alternative_name: Tls,
     a_common_name_does_not_get_around_name_constraints: Tls,
     a_trusted_server_cannot_vouch_for_another: Tls,
+    of_version_1_only_a_self_signed_certificate_vouches_for_others: Tls,
+    an_extension_that_is_named_by_a_uuid_changes_no_rule: Tls,
+    an_authority_may_be_valid_from_before_1970: Tls,
+    an_expired_intermediate_is_told_from_an_expired_server: Tls,
+    control_characters_in_a_servers_names_are_not_quoted: Tls,
     what_cannot_be_verified_is_named_with_its_cure: Tls,
     a_signature_that_cannot_be_verified_is_named: Tls,
 ];
@@ -88,6 +95,17 @@ fn a_common_name_counts_only_with_a_trusted_chain() {
     assert_refuses(&server, "localhost", stranger.file(), "not signed by a trusted CA");
 }
 
+fn a_common_name_may_be_of_an_older_string_type() {
+    // These are OpenSSL's numbers for TeletexString and BMPString.
+    for mask in ["0x4", "0x800"] {
+        let file =
+            write_file(format!("[req]\nstring_mask=MASK:{mask}\ndistinguished_name=dn\n[dn]"));
+        let options = format!("-config {} -subj /CN=localhost -addext {NOT_A_CA}", file.display());
+        let own = Certificate::self_signed(P256, &options);
+        assert_connects(&showing(&own.pkcs12("")), "localhost", &own.file);
+    }
+}
+
 fn a_common_name_does_not_count_beside_any_alternative_name() {
     for names in ["DNS:zk.test", "URI:spiffe://shop/zk"] {
         let own = CA.issue("/CN=localhost", names);
@@ -113,6 +131,56 @@ fn a_trusted_server_cannot_vouch_for_another() {
     let peer = Authority(CA.issue("/CN=zk2", "DNS:zk2.test"));
     let forged = peer.issue("/CN=zk1", Certificate::LOOPBACK);
     assert_refuses(&showing(&forged.pkcs12("")), "localhost", peer.file(), "is not marked as a CA");
+}
+
+fn of_version_1_only_a_self_signed_certificate_vouches_for_others() {
+    let root = Authority(Certificate::version_1("/CN=old-ca"));
+    let own = root.issue("/CN=zk", Certificate::LOOPBACK);
+    assert_connects(&showing(&own.pkcs12("")), "localhost", root.file());
+
+    let peer = Authority(CA.issue_bare_rsa("/CN=app"));
+    let forged = peer.issue("/CN=zk", Certificate::LOOPBACK);
+    assert_refuses(&showing(&forged.pkcs12("")), "localhost", peer.file(), "is not marked as a CA");
+}
+
+fn an_extension_that_is_named_by_a_uuid_changes_no_rule() {
+    let with_uuid = |subject, extension: &str| {
+        let uuid = "2.25.329800735698586629295641978511506172918=ASN1:NULL";
+        let names = Certificate::LOOPBACK;
+        CA.issue_with(P256, subject, &format!("{uuid}\nsubjectAltName={names}\n{extension}"))
+    };
+    let peer = Authority(with_uuid("/CN=zk2", NOT_A_CA));
+    let forged = peer.issue("/CN=zk1", Certificate::LOOPBACK);
+    assert_refuses(&showing(&forged.pkcs12("")), "localhost", peer.file(), "is not marked as a CA");
+
+    let server = showing(&peer.0.pkcs12(""));
+    assert_connects(&server, "localhost", CA.file());
+    assert_connects(&server, "localhost", &peer.0.convert("x509 -in certificate.pem -outform DER"));
+
+    let server = showing(&with_uuid("/CN=zk", "keyUsage=cRLSign").pkcs12(""));
+    assert_refuses(&server, "localhost", CA.file(), "its key usage needs digitalSignature");
+}
+
+fn an_authority_may_be_valid_from_before_1970() {
+    let root = Authority::new("early");
+    let server = showing(&root.issue("/CN=zk", Certificate::LOOPBACK).pkcs12(""));
+    // Nobody checks the signature of a root, so the year in its first date can be changed.
+    let mut der = fs::read(root.0.convert("x509 -in certificate.pem -outform DER")).unwrap();
+    let dates = der.windows(4).position(|tags| tags == [0x30, 30, 0x17, 13]).unwrap();
+    der[dates + 4..][..2].copy_from_slice(b"60");
+    assert_connects(&server, "localhost", &write_file(der));
+}
+
+fn an_expired_intermediate_is_told_from_an_expired_server() {
+    let expired = Authority(CA.issue_expired("/CN=old-ca"));
+    let own = expired.issue("/CN=zk", Certificate::LOOPBACK);
+    let server = showing(&own.pkcs12(&format!("-certfile {}", expired.file().display())));
+    assert_refuses(&server, "localhost", CA.file(), "an intermediate CA in the server's chain has");
+}
+
+fn control_characters_in_a_servers_names_are_not_quoted() {
+    let server = showing(&CA.issue("/CN=zk", "DNS:a\x1b[2Jb.test").pkcs12(""));
+    assert_refuses(&server, "localhost", CA.file(), "a\u{FFFD}[2Jb.test");
 }
 
 fn what_cannot_be_verified_is_named_with_its_cure() {

@@ -1,9 +1,11 @@
 //! Java leaves the public half out of an EC private key, and `ring` will not do without it.
 
-use pkcs8::PrivateKeyInfoRef;
+use pkcs8::{
+    PrivateKeyInfoRef,
+    der::{Decode, Encode},
+};
 use rustls::pki_types::PrivateKeyDer;
 use sec1::EcPrivateKey;
-use x509_cert::der::{Decode, Encode};
 
 /// The key with this public half, if it is an EC key that lacks one. `ring` checks that they match.
 pub(super) fn complete(key: &PrivateKeyDer<'_>, public: &[u8]) -> Option<PrivateKeyDer<'static>> {

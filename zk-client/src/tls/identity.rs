@@ -85,10 +85,10 @@ impl ResolvesClientCert for Identities {
         let merits = |identity: &&Arc<CertifiedKey>| {
             let chain: Vec<_> =
                 identity.cert.iter().filter_map(|der| Certificate::parse(der)).collect();
-            let mut own_issuers = chain.iter().filter_map(Certificate::issuer_der);
+            let mut own_issuers = chain.iter().map(Certificate::issuer_der);
             (
                 identity.key.choose_scheme(schemes).is_some(),
-                own_issuers.any(|issuer| issuers.contains(&&*issuer)),
+                own_issuers.any(|issuer| issuers.contains(&issuer)),
                 chain.first().is_some_and(|leaf| leaf.check_dates(UnixTime::now()).is_ok()),
             )
         };

@@ -41,8 +41,9 @@ impl Verifier {
         let (mut authorities, mut has_leaf) = (RootCertStore::empty(), false);
         for der in &trusted {
             match Certificate::parse(der) {
-                Some(certificate) if !certificate.may_issue() => has_leaf = true,
-                _ => _ = authorities.add(der.clone()),
+                Some(certificate) if certificate.may_issue() => _ = authorities.add(der.clone()),
+                Some(_) => has_leaf = true,
+                None => {}
             }
         }
         (has_leaf || !authorities.is_empty()).then_some(Self { trusted, authorities, algorithms })
@@ -76,19 +77,23 @@ impl Verifier {
     fn explain_chain(
         &self,
         error: Error,
-        leaf: &Certificate,
+        leaf: &Certificate<'_>,
         intermediates: &[CertificateDer<'_>],
+        now: UnixTime,
     ) -> Error {
         use CertificateError::{ExpiredContext, NotValidYetContext, Other};
         let is_malformed = match error {
             Error::InvalidCertificate(ExpiredContext { .. } | NotValidYetContext { .. }) => {
-                return error;
+                return match leaf.check_dates(now) {
+                    Err(_) => error,
+                    Ok(()) => refusal(
+                        "an intermediate CA in the server's chain has expired, or is not valid \
+                         yet: give the server its current certificate",
+                    ),
+                };
             }
             Error::InvalidCertificate(Other(_)) => true,
             _ => false,
-        };
-        let parse_all = |ders: &[CertificateDer<'_>]| -> Vec<_> {
-            ders.iter().filter_map(|der| Certificate::parse(der)).collect()
         };
         let (sent, trusted) = (parse_all(intermediates), parse_all(&self.trusted));
         let issuers = || {
@@ -111,9 +116,7 @@ impl Verifier {
                 "the server's CA has {key}, which cannot be verified: put the server's own \
                  certificate in the trust store, or use a CA whose key is {SUPPORTED_KEYS}"
             ))
-        } else if issuers().any(|issuer| !issuer.may_issue())
-            || sent.iter().any(|issuer| issuer.is_version_1() && !issuer.names_as_issuer(issuer))
-        {
+        } else if issuers().any(|issuer| !issuer.may_issue()) {
             refusal(
                 "an issuer of the server's certificate is not marked as a CA: issue it again with \
                  basicConstraints=CA:TRUE, or put the server's own certificate in the trust store",
@@ -133,38 +136,33 @@ impl ServerCertVerifier for Verifier {
         _ocsp_response: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
-        // What only rustls can parse gets rustls's rules alone.
-        let details = Certificate::parse(end_entity);
-        details.as_ref().map(check_is_supported).transpose()?;
+        let certificate = Certificate::parse(end_entity).ok_or(CertificateError::BadEncoding)?;
+        check_is_supported(&certificate)?;
         let leaf = ParsedCertificate::try_from(end_entity)?;
 
-        let trusted_itself = details.as_ref().filter(|_| self.trusted.contains(end_entity));
-        if let Some(certificate) = trusted_itself {
+        let is_trusted_itself = self.trusted.contains(end_entity);
+        if is_trusted_itself {
             certificate.check_dates(now)?;
             certificate.check_is_for_servers()?;
         } else {
             let (roots, algorithms) = (&self.authorities, self.algorithms.all);
             verify_server_cert_signed_by_trust_anchor(&leaf, roots, intermediates, now, algorithms)
-                .map_err(|error| match &details {
-                    Some(certificate) => self.explain_chain(error, certificate, intermediates),
-                    None => error,
-                })?;
+                .map_err(|error| self.explain_chain(error, &certificate, intermediates, now))?;
         }
 
-        if details.as_ref().is_some_and(|certificate| !certificate.key_may_serve_tls()) {
+        if !certificate.key_may_serve_tls() {
             return Err(refusal(
                 "the server's certificate is not meant for a server: its key usage needs \
                  digitalSignature",
             ));
         }
 
-        match details.as_ref().filter(|certificate| !certificate.has_alternative_names()) {
-            None => verify_server_name(&leaf, server_name)?,
-            Some(certificate) => {
-                check_common_name(certificate, server_name)?;
-                if trusted_itself.is_none() {
-                    self.check_chain_is_unconstrained(&leaf, intermediates, now)?;
-                }
+        if certificate.has_alternative_names() {
+            verify_server_name(&leaf, server_name).map_err(without_control_characters)?;
+        } else {
+            check_common_name(&certificate, server_name)?;
+            if !is_trusted_itself {
+                self.check_chain_is_unconstrained(&leaf, intermediates, now)?;
             }
         }
         Ok(ServerCertVerified::assertion())
@@ -218,7 +216,7 @@ pub(super) fn refusal(reason: impl Into<String>) -> Error {
     CertificateError::Other(OtherError(Arc::new(Refusal(reason.into())))).into()
 }
 
-pub(super) fn check_is_supported(certificate: &Certificate) -> Result<(), Error> {
+pub(super) fn check_is_supported(certificate: &Certificate<'_>) -> Result<(), Error> {
     if let Some(key) = certificate.unsupported_key() {
         Err(refusal(format!(
             "the server's certificate has {key}, which cannot be verified: give the server a key \
@@ -234,8 +232,25 @@ pub(super) fn check_is_supported(certificate: &Certificate) -> Result<(), Error>
     }
 }
 
+fn parse_all<'a>(ders: &'a [CertificateDer<'_>]) -> Vec<Certificate<'a>> {
+    ders.iter().filter_map(|der| Certificate::parse(der)).collect()
+}
+
+/// rustls quotes the certificate's names as they are, and they must not act on a terminal.
+fn without_control_characters(mut error: Error) -> Error {
+    if let Error::InvalidCertificate(CertificateError::NotValidForNameContext {
+        presented, ..
+    }) = &mut error
+    {
+        for name in presented {
+            *name = name.replace(char::is_control, "\u{FFFD}");
+        }
+    }
+    error
+}
+
 fn check_common_name(
-    certificate: &Certificate,
+    certificate: &Certificate<'_>,
     expected: &ServerName<'_>,
 ) -> Result<(), CertificateError> {
     match certificate.common_name() {

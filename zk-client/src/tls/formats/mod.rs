@@ -13,8 +13,8 @@ mod pkcs12;
 
 use std::fmt;
 
+use pkcs8::der::{AnyRef, Decode};
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
-use x509_cert::der::{AnyRef, Decode};
 
 pub(super) use self::pem::is_pem;
 use super::certificate::Certificate;
@@ -108,10 +108,11 @@ impl Format {
         const JKS: &[u8] = &[0xFE, 0xED, 0xFE, 0xED];
         const JCEKS: &[u8] = &[0xCE; 4];
         const DER_SEQUENCE: &[u8] = &[0x30];
-        if is_pem(bytes) {
-            return Ok(Self::Pem);
-        } else if Certificate::parse(bytes).is_some() {
+        // A DER certificate comes first, since its fields may hold any text, and so PEM too.
+        if Certificate::parse(bytes).is_some() {
             return Ok(Self::DerCertificate);
+        } else if is_pem(bytes) {
+            return Ok(Self::Pem);
         } else if is_der_key(bytes)
             && let Ok(key) = PrivateKeyDer::try_from(bytes)
         {

@@ -49,13 +49,12 @@ fn decrypt(_: &[u8], _: Option<&str>, _: Option<&str>) -> Result<PrivateKeyDer<'
 
 /// The text from each BEGIN to the next, with its lines trimmed. The parser silently skips a block
 /// that does not start its line, as after a byte order mark, a file without a last line end, or the
-/// indentation of YAML.
+/// indentation of YAML. A block that is commented out with `#` is left out, as it is by OpenSSL.
 fn blocks(bytes: &[u8]) -> Vec<String> {
-    let tidy = |block: &str| {
-        let lines = block.split(['\n', '\r']).flat_map(|line| [line.trim(), "\n"]);
-        [BEGIN].into_iter().chain(lines).collect()
-    };
-    String::from_utf8_lossy(bytes).split(BEGIN).skip(1).map(tidy).collect()
+    let text = String::from_utf8_lossy(bytes).replace('\u{FEFF}', "");
+    let lines = text.split(['\n', '\r']).map(str::trim).filter(|line| !line.starts_with('#'));
+    let text: String = lines.flat_map(|line| [line, "\n"]).collect();
+    text.split(BEGIN).skip(1).map(|block| format!("{BEGIN}{}\n", block.trim_end())).collect()
 }
 
 fn is_key(block: &str) -> bool {
