@@ -92,19 +92,20 @@ impl Kerberos {
         let credentials = self.credentials().map_err(|error| match self.password {
             // Repeating a refused password would get the account locked.
             Some(_) if REFUSALS.contains(&error.minor.cast_signed()) => {
-                Failure::Rejected(format!("the KDC refused the principal or password: {error}"))
+                Failure::Rejected(explain("the KDC refused the principal or password", error))
             }
-            Some(_) => Failure::Unavailable(format!("cannot log in to Kerberos: {error}")),
-            None => Failure::Unavailable(format!(
-                "no Kerberos ticket (run kinit, or name a keytab in KRB5_CLIENT_KTNAME): {error}"
+            Some(_) => Failure::Unavailable(explain("cannot log in to Kerberos", error)),
+            None => Failure::Unavailable(explain(
+                "no Kerberos ticket (run kinit, or name a keytab in KRB5_CLIENT_KTNAME)",
+                error,
             )),
         })?;
         let label = match &self.server {
             Server::Principal(principal) => principal.clone(),
             Server::OnEachHost(service) => format!("{service}/{host}"),
         };
-        let no_ticket =
-            |error| Failure::Unavailable(format!("no Kerberos ticket for {label}: {error}"));
+        let lack = format!("no Kerberos ticket for {}", label.escape_debug());
+        let no_ticket = |error| Failure::Unavailable(explain(&lack, error));
         let flags = CtxFlags::GSS_C_MUTUAL_FLAG | CtxFlags::GSS_C_INTEG_FLAG;
         let target = self.target(host, &credentials).map_err(no_ticket)?;
         let mut context = ClientCtx::new(Some(credentials), target, flags, Some(GSS_MECH_KRB5));
@@ -186,8 +187,9 @@ struct Login {
 impl Exchange for Login {
     fn step(&mut self, challenge: Option<&[u8]>) -> Result<Step, Failure> {
         let unproven = |error| {
-            Failure::Rejected(format!(
-                "the server did not prove its identity (is it set up for Kerberos?): {error}"
+            Failure::Rejected(explain(
+                "the server did not prove its identity (is it set up for Kerberos?)",
+                error,
             ))
         };
         match challenge {
@@ -212,6 +214,11 @@ impl Exchange for Login {
             },
         }
     }
+}
+
+/// The library's message is escaped, since it may quote a principal, a path or the KDC.
+fn explain(failure: &str, error: GssError) -> String {
+    format!("{failure}: {:?}", error.to_string())
 }
 
 fn principal_name(principal: &str) -> Result<Name, GssError> {

@@ -116,6 +116,11 @@ fn a_missing_ticket_is_named() {
         site.kinit("present");
         let absent = Kerberos::new().principal("absent");
         assert_fails(&login(site.servers[0], absent), ConnectFailed, "absent@TEST.LOCAL");
+        for kerberos in [Kerberos::new().principal("a\r"), Kerberos::new().service("a\r")] {
+            let error = Adapter::Smol.try_connect(login(site.servers[0], kerberos)).unwrap_err();
+            assert_error(&error, ConnectFailed, r"a\r");
+            assert!(!error.to_string().contains('\r'), "{error:?}");
+        }
     });
 }
 
