@@ -69,6 +69,11 @@ fn a_file_that_gives_no_login_is_refused_and_not_quoted() {
         (kerberos("keyTab=\"app.keytab\""), "", "needs useKeyTab=true or useTicketCache=true"),
         (kerberos("useKeyTab=true"), "", "`principal` is missing"),
         (kerberos("useKeyTab=true principal=app keyTab=lost"), "", "keytab \"lost\": No such"),
+        (
+            kerberos("useKeyTab=true principal=app keyTab=lost").replace("Client", "a\x1b"),
+            "-Dzookeeper.sasl.clientconfig=a\x1b",
+            r"section a\u{1b}: keytab",
+        ),
         (kerberos("useTicketCache=true ticketCache=other"), "", "KRB5CCNAME=\"other\""),
         (kerberos("useTicketCache=true"), "-Djava.security.krb5.kdc=kdc", "krb5.conf"),
     ] {

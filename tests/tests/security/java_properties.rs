@@ -15,6 +15,8 @@ cases![
     jute_maxbuffer_limits_requests,
     a_security_setting_that_is_not_followed_is_refused_with_its_line,
     a_file_that_would_silently_give_plain_text_is_refused,
+    a_line_that_was_added_in_another_encoding_or_pasted_is_refused,
+    flags_that_may_hide_a_security_setting_are_refused,
 ];
 
 fn a_properties_file_connects_however_it_was_saved() {
@@ -106,6 +108,7 @@ fn a_security_setting_that_is_not_followed_is_refused_with_its_line() {
             "zookeeper.ssl.keyStore.location=a \\\n-Dzookeeper.ssl.keyStore.password=secret",
             "part of",
         ),
+        ("zookeeper.request.timeout=1 \\\n-Djava.security.auth.login.config=jaas.conf", "part of"),
     ] {
         assert_invalid(usual() + line, "line 7: ");
         assert_invalid(usual() + line, words);
@@ -121,6 +124,38 @@ fn a_file_that_would_silently_give_plain_text_is_refused() {
     assert_invalid(usual().replace("zookeeper.ssl", "ssl"), "lacks `zookeeper.`");
     assert_invalid(usual().encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>(), "UTF-8");
     assert_invalid([usual().as_bytes(), b"zookeeper.ssl.keyStore.password=\xE9"].concat(), "UTF-8");
+}
+
+fn a_line_that_was_added_in_another_encoding_or_pasted_is_refused() {
+    let utf16 = |text: &str| text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>();
+    let (first, added) = ("jute.maxbuffer=4096\r\n", "zookeeper.client.secure=true\r\n");
+    for file in [
+        [first.as_bytes(), &utf16(added)].concat(),
+        [&utf16(&format!("\u{feff}{first}")), added.as_bytes()].concat(),
+        format!("{first}\u{200b}{added}").into(),
+        format!("{first}–D{added}").into(),
+    ] {
+        assert_invalid(file, "line 2: the name is not ASCII");
+    }
+}
+
+fn flags_that_may_hide_a_security_setting_are_refused() {
+    for (flags, words) in [
+        ("-Xss1m @tls.args", "a file of further flags"),
+        ("-XX:VMOptionsFile=tls.args", "a file of further flags"),
+        ("zookeeper.client.secure=true", "not a flag of its own"),
+        ("–Dzookeeper.ssl.keyStore.password=secret", "not a flag of its own"),
+        ("-Xss1m-Dzookeeper.client.secure=true", "not a flag of its own"),
+        ("-Dapp=a-Djava.security.auth.login.config=jaas.conf", "not a flag of its own"),
+    ] {
+        let java = JavaConfig::new().jvm_flags(flags).jvm_flags("-Xmx1g");
+        for error in [java.tls().unwrap_err(), java.apply_sasl(Config::new("zk")).unwrap_err()] {
+            assert_error(&error, InvalidConfig, words);
+            assert!(!error.to_string().contains("secret"), "{error}");
+        }
+    }
+    let harmless = "\u{feff}-Dzookeeper.client.secure=true -Dlog=zookeeper.ssl.log -Dmail=a@b";
+    assert!(JavaConfig::new().jvm_flags(harmless).tls().unwrap().is_some());
 }
 
 fn usual() -> String {

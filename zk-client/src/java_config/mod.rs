@@ -14,7 +14,7 @@ use std::{
 
 use zk_proto::{Error, ErrorKind, Result};
 
-use self::properties::Properties;
+use self::properties::{FLAGS, Properties};
 use crate::{config::Config, tls::Tls, user_file};
 
 /// Settings that were written for the Java client. Needs the `java-config` feature.
@@ -34,6 +34,8 @@ use crate::{config::Config, tls::Tls, user_file};
 #[must_use]
 pub struct JavaConfig {
     properties: Properties,
+    /// Reported when the settings are used, since `jvm_flags` cannot fail.
+    flaw_in_flags: Option<&'static str>,
     jaas_file: Option<PathBuf>,
     trust_store: Option<PathBuf>,
 }
@@ -52,8 +54,10 @@ impl JavaConfig {
 
     /// Takes the `-Dname=value` words of a Java command line, such as the value of
     /// `CLIENT_JVMFLAGS`. As in `zkCli.sh`, white space always ends a word.
+    ///
+    /// An `@file` of further flags is not read, and makes [`apply`](Self::apply) fail.
     pub fn jvm_flags(mut self, flags: &str) -> Self {
-        self.properties.read_flags(flags);
+        self.flaw_in_flags = self.flaw_in_flags.or(self.properties.read_flags(flags).err());
         self
     }
 
@@ -85,12 +89,12 @@ impl JavaConfig {
 
     /// The TLS settings alone, if they turn TLS on.
     pub fn tls(&self) -> Result<Option<Tls>> {
-        tls::settings(&self.properties, self.trust_store.as_deref())
+        tls::settings(self.properties()?, self.trust_store.as_deref())
     }
 
     /// The value of `jute.maxbuffer`, for [`Config::max_request_frame`].
     pub fn max_buffer(&self) -> Result<Option<usize>> {
-        let Some(setting) = self.properties.get("jute.maxbuffer")? else { return Ok(None) };
+        let Some(setting) = self.properties()?.get("jute.maxbuffer")? else { return Ok(None) };
         let bytes = match setting.value.to_ascii_lowercase().strip_prefix("0x") {
             Some(digits) => usize::from_str_radix(digits, 16),
             None => setting.value.parse(),
@@ -111,6 +115,10 @@ impl JavaConfig {
             Some(sasl::Login::Kerberos(module)) => kerberos::environment(&module, &self.properties),
             _ => Ok(Vec::new()),
         }
+    }
+
+    fn properties(&self) -> Result<&Properties> {
+        self.flaw_in_flags.map_or(Ok(&self.properties), |flaw| Err(invalid(FLAGS, flaw)))
     }
 }
 

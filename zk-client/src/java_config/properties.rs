@@ -8,6 +8,9 @@ use zk_proto::{Error, Result};
 use super::{invalid, unreadable};
 use crate::user_file;
 
+/// The place of every setting that comes from a flag.
+pub(super) const FLAGS: &str = "the JVM flags";
+
 /// Kafka's names for the same settings, as in its `--zk-tls-config-file`.
 const KAFKA_NAMES: [(&str, &str); 5] = [
     ("zookeeper.ssl.client.enable", "zookeeper.client.secure"),
@@ -15,6 +18,14 @@ const KAFKA_NAMES: [(&str, &str); 5] = [
     ("zookeeper.ssl.cipher.suites", "zookeeper.ssl.ciphersuites"),
     ("zookeeper.ssl.crl.enable", "zookeeper.ssl.crl"),
     ("zookeeper.ssl.ocsp.enable", "zookeeper.ssl.ocsp"),
+];
+
+/// How the names start whose loss would leave a session in plain text, or anonymous.
+const SECURITY_NAMES: [&str; 4] = [
+    "java.security.auth.login.config",
+    "zookeeper.client.secure",
+    "zookeeper.sasl.",
+    "zookeeper.ssl.",
 ];
 
 /// The keys are in lower case, since Kafka writes `keystore` where ZooKeeper writes `keyStore`.
@@ -47,10 +58,14 @@ impl Properties {
             let place = format!("{file}, line {}", line.line_number());
             if let LineContent::KVPair(name, value) = line.consume_content() {
                 let setting = found.insert(&name, &value, place);
+                // Such a name may look right in an editor, and would match no setting.
+                if !setting.name.chars().all(|letter| matches!(letter, ' '..='~')) {
+                    let flaw = "the name is not ASCII; type it again, or save the whole file as \
+                                UTF-8";
+                    return Err(invalid(&setting.place, flaw));
+                }
                 // Lines that were pasted from a shell command keep their backslashes.
-                if value.split('=').rev().skip(1).any(|part| part.contains("zookeeper.ssl."))
-                    || value.contains("zookeeper.client.secure=")
-                {
+                if holds_a_security_setting(&value) {
                     let flaw = "another setting is part of this value; give each a line of its \
                                 own, with no `\\` at its end";
                     return Err(invalid(&setting.place, flaw));
@@ -60,7 +75,6 @@ impl Properties {
         let is_for_us =
             |key: &String| ["zookeeper.", "jute.", "java"].iter().any(|own| key.starts_with(own));
         if !found.0.is_empty() && !found.0.keys().any(is_for_us) {
-            user_file::check_decoded(&text).map_err(|flaw| invalid(&file, flaw))?;
             let flaw = "it holds no client setting; their names start with `zookeeper.`";
             return Err(invalid(file, flaw));
         }
@@ -68,7 +82,9 @@ impl Properties {
         Ok(())
     }
 
-    pub(super) fn read_flags(&mut self, flags: &str) {
+    /// Fails at a word that may hide a security setting. The flaw does not quote that word.
+    pub(super) fn read_flags(&mut self, flags: &str) -> Result<(), &'static str> {
+        let flags = flags.trim_start_matches('\u{FEFF}');
         // A variable that was set by a YAML or `.env` file may still have its quotes.
         let unquoted = ['"', '\''].into_iter().find_map(|quote| {
             flags.trim().strip_prefix(quote)?.strip_suffix(quote).filter(|all| !all.contains(quote))
@@ -78,11 +94,24 @@ impl Properties {
                 Some(quoted) => quoted.trim_end_matches(['"', '\'']),
                 None => flag,
             };
+            if flag.starts_with('@') || flag.starts_with("-XX:VMOptionsFile=") {
+                return Err("they name a file of further flags, which this client does not read; \
+                            give its flags in its place");
+            }
+            let mut rest = flag;
             if flag.starts_with("-D") {
                 let (name, value) = flag.split_once('=').unwrap_or((flag, ""));
-                self.insert(name, value, "the JVM flags".into());
+                self.insert(name, value, FLAGS.into());
+                rest = value;
+            }
+            if holds_a_security_setting(rest) {
+                return Err(
+                    "a TLS or SASL setting is not a flag of its own; put a space and `-D` \
+                            before each",
+                );
             }
         }
+        Ok(())
     }
 
     /// A setting with an empty value counts as unset, as most do in Java.
@@ -141,6 +170,11 @@ impl Properties {
         self.0.insert(key.clone(), setting);
         &self.0[&key]
     }
+}
+
+fn holds_a_security_setting(text: &str) -> bool {
+    let (names, _last_value) = text.rsplit_once('=').unwrap_or_default();
+    SECURITY_NAMES.iter().any(|name| names.contains(name))
 }
 
 #[derive(Clone)]

@@ -34,7 +34,7 @@ pub(super) fn apply(java: &JavaConfig, config: Config) -> Result<Config> {
 }
 
 pub(super) fn read_login(java: &JavaConfig) -> Result<Option<Login>> {
-    let properties = &java.properties;
+    let properties = java.properties()?;
     let mut unknown = properties.under("zookeeper.sasl.client");
     if let Some((_, setting)) = unknown.find(|(name, _)| !READ.contains(name)) {
         return Err(setting.error("is not a SASL setting that this client knows"));
@@ -56,7 +56,8 @@ pub(super) fn read_login(java: &JavaConfig) -> Result<Option<Login>> {
     let section = section.map_or("Client", |section| &section.value);
     let file = format!("JAAS file {path:?}");
     let jaas::Module { class, options } = read_module(path, &file, section)?;
-    let mut module = LoginModule { place: format!("{file}, section {section}"), options };
+    let place = format!("{file}, section {}", section.escape_debug());
+    let mut module = LoginModule { place, options };
     let expanded = module.options.iter().map(|(name, value)| {
         user_file::check_decoded(value).map_err(|flaw| module.error(flaw))?;
         let unknown = || module.error(format!("{name} holds a `${{…}}` that names no property"));
