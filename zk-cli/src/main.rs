@@ -9,18 +9,12 @@ mod bulk;
 mod commands;
 mod context;
 mod credentials;
-mod escape;
-mod failure;
 mod four_letter;
-mod input;
 mod java;
-mod json;
 mod lock;
 mod options;
 mod output;
-mod path;
 mod quota;
-mod records;
 mod serve;
 mod servers;
 mod session;
@@ -34,6 +28,7 @@ mod usage;
 use std::{env, process::ExitCode};
 
 use clap::CommandFactory;
+use zookeeper_cli::{escape, failure, input, json, path};
 
 use crate::{
     args::{Cli, Program},

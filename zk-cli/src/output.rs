@@ -7,6 +7,7 @@ use std::{
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
+pub(crate) use zookeeper_cli::message::{note, report};
 
 use crate::{
     escape,
@@ -132,18 +133,6 @@ pub(crate) fn progress_in(doing: &'static str, unit: &'static str) -> ProgressBa
         .with_message(doing)
         .with_prefix(unit)
         .with_finish(ProgressFinish::AndClear)
-}
-
-/// A message for the user.
-pub(crate) fn note(message: impl Display) {
-    let (mut stderr, text) = (io::stderr(), format!("zk: {message}\n"));
-    let text = if stderr.is_terminal() { escape::block(text.as_bytes()) } else { text };
-    let _nobody_to_tell = stderr.write_all(text.as_bytes());
-}
-
-/// Prints a failure's message, if it has one.
-pub(crate) fn report(failure: &Failure) {
-    failure.message.iter().for_each(note);
 }
 
 /// `1 node`, or `2 nodes`.

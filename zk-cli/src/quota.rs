@@ -2,11 +2,11 @@
 //!
 //! Every client here has no chroot, and every path is the server's own.
 
-use std::{collections::BTreeMap, fmt, iter};
+use std::{collections::BTreeMap, iter};
 
-use serde::{Deserialize, Serialize};
 use zk_recipes::{Parents, Retry, ensure_path, walk};
-use zk_tokio::{Client, Data, ErrorKind, Op};
+use zk_tokio::{Client, ErrorKind, Op};
+pub(crate) use zookeeper_cli::quota::Quota;
 
 use crate::{
     failure::{Failure, Result},
@@ -18,59 +18,6 @@ const LIMITS: &str = "zookeeper_limits";
 const USAGE: &str = "zookeeper_stats";
 
 pub(crate) type Quotas = BTreeMap<String, Quota>;
-
-/// Limits on a subtree. Passing a soft one is only logged.
-#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct Quota {
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) count: Option<u64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) bytes: Option<u64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) hard_count: Option<u64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) hard_bytes: Option<u64>,
-}
-
-impl Quota {
-    pub(crate) fn is_hard(&self) -> bool {
-        self.hard_count.or(self.hard_bytes).is_some()
-    }
-
-    fn parse(node: &str, data: &Data) -> Result<Self> {
-        let (text, mut quota) = (String::from_utf8_lossy(data), Self::default());
-        for pair in text.split([',', ';']).filter(|pair| !pair.is_empty()) {
-            let (key, value) = pair.split_once('=').unwrap_or((pair, ""));
-            let value: i64 = value.trim_end_matches('=').parse().map_err(|_| {
-                Failure::refused(format!("{node:?}: its data is not that of a quota"))
-            })?;
-            let field = match key {
-                "count" => &mut quota.count,
-                "bytes" => &mut quota.bytes,
-                "countHardLimit" => &mut quota.hard_count,
-                "byteHardLimit" => &mut quota.hard_bytes,
-                _ => continue,
-            };
-            *field = value.try_into().ok();
-        }
-        Ok(quota)
-    }
-}
-
-/// As the servers store it. The extra `=` makes those before 3.7 ignore the hard limits.
-impl fmt::Display for Quota {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let [count, bytes, hard_count, hard_bytes] =
-            [self.count, self.bytes, self.hard_count, self.hard_bytes]
-                .map(|limit| limit.map_or(-1, i128::from));
-        write!(f, "count={count},bytes={bytes}")?;
-        match self.is_hard() {
-            true => write!(f, "=;byteHardLimit={hard_bytes};countHardLimit={hard_count}"),
-            false => Ok(()),
-        }
-    }
-}
 
 /// Every quota, by the path that it limits.
 pub(crate) async fn all(client: &Client) -> Result<Quotas> {

@@ -115,7 +115,7 @@ fn editor_command(named: Option<OsString>) -> Result<Command> {
 #[cfg(windows)]
 fn editor_command(named: Option<OsString>) -> Result<Command> {
     let line = named.unwrap_or_default().to_string_lossy().into_owned();
-    let mut words = crate::shell::words::split(&line)?.into_iter();
+    let mut words = zookeeper_cli::words::split(&line)?.into_iter();
     let mut editor = words.next().map_or_else(|| Command::new("notepad"), Command::new);
     editor.args(words);
     Ok(editor)

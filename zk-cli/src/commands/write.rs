@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use clap::Args;
 use zk_tokio::{Acl, CreateMode, CreateOptions, Data, ErrorKind};
+use zookeeper_cli::multi::mode;
 
 use super::{content::Content, stat, version::Expected};
 use crate::{
@@ -97,24 +98,6 @@ fn no_data(cx: &Context) -> Result<Data> {
         _ => {}
     }
     Ok(Data::default())
-}
-
-pub(super) fn mode(
-    sequential: bool,
-    ephemeral: bool,
-    container: bool,
-    ttl: Option<Duration>,
-) -> Result<CreateMode> {
-    Ok(match (sequential, ephemeral, container, ttl) {
-        (false, false, false, None) => CreateMode::Persistent,
-        (true, false, false, None) => CreateMode::PersistentSequential,
-        (false, true, false, None) => CreateMode::Ephemeral,
-        (true, true, false, None) => CreateMode::EphemeralSequential,
-        (false, false, true, None) => CreateMode::Container,
-        (false, false, false, Some(ttl)) => CreateMode::Ttl(ttl),
-        (true, false, false, Some(ttl)) => CreateMode::TtlSequential(ttl),
-        _ => return Err(Failure::usage("ZooKeeper has no such combination of modes")),
-    })
 }
 
 /// Set a node's data

@@ -12,12 +12,13 @@ use rustyline::{
 };
 use tokio::{runtime::Handle, time::timeout};
 use zk_tokio::Client;
+use zookeeper_cli::words;
 
-use super::{line::Line, words};
+use super::line::Line;
 use crate::{escape, path, signals};
 
 /// The keyboard is dead for as long as the server is waited for.
-const PATIENCE: Duration = Duration::from_secs(3);
+const SERVER_WAIT: Duration = Duration::from_secs(3);
 
 pub(super) struct Completion {
     pub(super) runtime: Handle,
@@ -40,9 +41,9 @@ impl Completer for Completion {
         let client = signals::session().as_ref().and_then(|all| all.chroot(&self.chroot).ok());
         let found = match client {
             _ if words.is_empty() => Some(commands(typed)),
-            Some(client) => self
-                .runtime
-                .block_on(async { timeout(PATIENCE, self.paths(&client, typed)).await.ok()?.ok() }),
+            Some(client) => self.runtime.block_on(async {
+                timeout(SERVER_WAIT, self.paths(&client, typed)).await.ok()?.ok()
+            }),
             None => None,
         };
         Ok((start, found.unwrap_or_default()))
@@ -63,11 +64,11 @@ impl Completion {
             _ => false,
         };
         let slash = if goes_on { "/" } else { "" };
-        let pair = |name: &str| Pair {
-            display: name.into(),
-            replacement: words::quote(&format!("{directory}{name}{slash}")),
+        let pair = |name: &str| {
+            let replacement = words::quote(&format!("{directory}{name}{slash}"))?;
+            Some(Pair { display: name.into(), replacement })
         };
-        Ok(names.into_iter().map(pair).collect())
+        Ok(names.into_iter().filter_map(pair).collect())
     }
 }
 

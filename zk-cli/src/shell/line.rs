@@ -2,11 +2,9 @@
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use serde_json::json;
+use zookeeper_cli::words::{self, SPACES};
 
-use super::{
-    history::Recent,
-    words::{self, SPACES},
-};
+use super::history::Recent;
 use crate::{
     background::WatchKind,
     commands::{Command, no_node},

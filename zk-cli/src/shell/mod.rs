@@ -4,7 +4,6 @@ mod complete;
 mod history;
 mod line;
 mod prompt;
-pub(crate) mod words;
 
 use std::{
     io::{self, IsTerminal},

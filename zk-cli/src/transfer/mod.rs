@@ -9,10 +9,8 @@ mod apply;
 mod commands;
 mod counter;
 mod directory;
-mod entry;
 mod exclude;
 mod file;
-mod format;
 mod identity;
 mod merge;
 mod options;
@@ -24,3 +22,4 @@ mod tree;
 
 pub(crate) use acls::inheritable;
 pub(crate) use commands::{Cp, Diff, Download, Export, Import, Mv, Upload};
+use zookeeper_cli::export::{entry, format};

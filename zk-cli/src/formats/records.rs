@@ -2,6 +2,7 @@
 
 use std::{
     cell::Cell,
+    fmt,
     io::{self, BufRead, BufReader, Chain, Cursor, Read},
     mem,
     rc::Rc,
@@ -12,6 +13,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Deserializer, error::Category};
 
 use crate::{
+    escape,
     failure::{Exit, Failure, Result},
     input::{Input, Limited, Text},
 };
@@ -26,7 +28,7 @@ const SERVERS_FILES: [(&[u8], &str); 3] = [
 
 /// JSON objects, one after the other or in one array, laid out in any way and with comments. One
 /// is in memory at a time.
-pub(crate) struct Records {
+pub struct Records {
     name: String,
     /// It never holds more than one line, so that `position` is that of the parser.
     text: BufReader<StripComments<Counted>>,
@@ -46,7 +48,8 @@ enum Layout {
 }
 
 impl Records {
-    pub(crate) fn open(input: Input, largest_file: u64, largest_record: u64) -> Result<Self> {
+    /// Takes the limits in bytes. That on the file also holds once it is unpacked.
+    pub fn open(input: Input, largest_file: u64, largest_record: u64) -> Result<Self> {
         let name = input.name().to_owned();
         let mut inner = input.limited(largest_file)?.unpacked()?.limited(largest_file)?.text();
         let mut start = Vec::new();
@@ -93,7 +96,8 @@ impl Records {
         })
     }
 
-    pub(crate) fn name(&self) -> &str {
+    /// What messages call the file.
+    pub fn name(&self) -> &str {
         &self.name
     }
 
@@ -126,10 +130,12 @@ impl Records {
         }
     }
 
+    /// The parser's causes quote an unknown key as it stands.
     fn refuse(&self, cause: &str) -> Failure {
+        let cause = escape::line(cause);
         self.blame(Failure::refused(match self.position.get().line {
             line if line > self.start => format!("{cause} (found on line {line})"),
-            _ => cause.to_owned(),
+            _ => cause,
         }))
     }
 
@@ -175,6 +181,12 @@ impl Records {
                 }
             }
         }
+    }
+}
+
+impl fmt::Debug for Records {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Records").field("place", &self.place()).finish_non_exhaustive()
     }
 }
 

@@ -3,17 +3,17 @@
 use std::fmt::Write;
 
 /// For one name or value on a line.
-pub(crate) fn line(text: &str) -> String {
+pub fn line(text: &str) -> String {
     escape(text.as_bytes(), &[])
 }
 
 /// For data, which keeps its lines and tabs. Bytes that are no UTF-8 become `\xNN`.
-pub(crate) fn block(bytes: &[u8]) -> String {
+pub fn block(bytes: &[u8]) -> String {
     escape(bytes, &['\n', '\t'])
 }
 
 /// For JSON text, whose meaning stays the same. JSON itself escapes only the controls below space.
-pub(crate) fn json(text: &str) -> String {
+pub fn json(text: &str) -> String {
     text.chars().fold(String::new(), |mut escaped, c| {
         match is_active(c) {
             true => _ = write!(escaped, "\\u{:04x}", u32::from(c)),
@@ -39,7 +39,7 @@ fn escape(bytes: &[u8], kept: &[char]) -> String {
 }
 
 /// Control characters, and those that break or reorder a line. A node's name may hold the latter.
-pub(crate) fn is_active(c: char) -> bool {
+pub fn is_active(c: char) -> bool {
     c.is_control()
         || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}')
         || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')

@@ -3,71 +3,84 @@
 use std::cmp::Ordering;
 
 use serde::{Deserialize, Serialize};
-use zk_tokio::{Acl, Data, Stat};
+use zk_client::{Acl, Data, Stat};
 
 use crate::quota::Quota;
 
 /// `None` stands for what its place does not tell, as a file does not tell an ACL.
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub(super) struct Entry {
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Entry {
     /// Relative to the top of the tree, which is `/`.
-    pub(super) path: String,
-    pub(super) kind: Kind,
+    pub path: String,
+    /// What it is in its place.
+    pub kind: Kind,
     /// A spool stores it by itself, as it is.
     #[serde(skip)]
-    pub(super) data: Option<Data>,
+    pub data: Option<Data>,
+    /// Its ACL.
     #[serde(with = "acl_fields")]
-    pub(super) acl: Option<Vec<Acl>>,
+    pub acl: Option<Vec<Acl>>,
     /// The number that its next sequential child gets.
-    pub(super) counter: Option<u32>,
-    pub(super) version: i32,
-    pub(super) revision: Option<Revision>,
+    pub counter: Option<u32>,
+    /// The version of its data.
+    pub version: i32,
+    /// What tells whether a node of a cluster has changed since it was read.
+    pub revision: Option<Revision>,
+    /// The limits on its subtree.
     #[serde(with = "quota_fields")]
-    pub(super) quota: Option<Quota>,
+    pub quota: Option<Quota>,
     /// Whether a counter or version that is absent or zero really is zero, and not just unknown.
-    pub(super) tells_stat: bool,
+    pub tells_stat: bool,
     /// Whether an absent quota means that the node has none.
-    pub(super) tells_quota: bool,
+    pub tells_quota: bool,
     /// Where an export file has it.
-    pub(super) line: Option<u64>,
+    pub line: Option<u64>,
 }
 
 /// It changes with a node's data or ACL, and also when the node is deleted and created again.
-#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct Revision(i64, i32);
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Revision(i64, i32);
 
 impl Revision {
-    pub(super) fn of(stat: &Stat) -> Self {
+    /// That of the node with this stat.
+    pub fn of(stat: &Stat) -> Self {
         Self(stat.mzxid, stat.aversion)
     }
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) enum Kind {
+/// What an entry stands for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Kind {
+    /// A node that is not ephemeral.
     #[default]
     Node,
+    /// A regular file.
     File,
+    /// A directory.
     Directory,
     /// A symbolic link, a device or the like.
     SpecialFile,
+    /// An ephemeral node.
     Ephemeral,
     /// It stands for its whole subtree.
     Excluded,
+    /// A node that may not be read.
     Unreadable,
 }
 
 impl Entry {
-    pub(super) fn new(path: impl Into<String>, kind: Kind) -> Self {
+    /// An entry that tells nothing more.
+    pub fn new(path: impl Into<String>, kind: Kind) -> Self {
         Self { path: path.into(), kind, ..Self::default() }
     }
 
     /// Whether it is something that can be copied.
-    pub(super) fn is_content(&self) -> bool {
+    pub fn is_content(&self) -> bool {
         matches!(self.kind, Kind::Node | Kind::File | Kind::Directory)
     }
 
     /// Whether writing this entry's data would leave `present` as it is.
-    pub(super) fn has_data_of(&self, present: &Self) -> bool {
+    pub fn has_data_of(&self, present: &Self) -> bool {
         match (&self.data, &present.data) {
             (None, _) => true,
             (Some(data), None) => present.kind == Kind::Directory && data.is_empty(),
@@ -79,13 +92,13 @@ impl Entry {
 }
 
 /// Parents come before their children, and siblings in byte order.
-pub(super) fn tree_order(one: &str, other: &str) -> Ordering {
+pub fn tree_order(one: &str, other: &str) -> Ordering {
     one.split('/').cmp(other.split('/'))
 }
 
 mod acl_fields {
     use serde::{Deserialize, Deserializer, Serialize, Serializer};
-    use zk_tokio::{Acl, Perms};
+    use zk_client::{Acl, Perms};
 
     pub(super) fn serialize<S: Serializer>(
         acl: &Option<Vec<Acl>>,

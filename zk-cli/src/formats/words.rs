@@ -5,18 +5,23 @@ use crate::failure::{Failure, Result};
 
 const QUOTES: [char; 2] = ['"', '\''];
 /// Java's `\s`. Other spaces, such as U+00A0, are part of a word, since a node's name may hold them.
-pub(super) const SPACES: [char; 6] = [' ', '\t', '\n', '\x0b', '\x0c', '\r'];
+pub const SPACES: [char; 6] = [' ', '\t', '\n', '\x0b', '\x0c', '\r'];
 
-pub(super) struct Word<'a> {
+/// A word of a line that may still be incomplete.
+#[derive(Debug)]
+pub struct Word<'a> {
     /// Where it starts in the line, with its quote.
-    pub(super) start: usize,
-    pub(super) text: &'a str,
-    pub(super) is_unclosed: bool,
+    pub start: usize,
+    /// Its text, without its quotes.
+    pub text: &'a str,
+    /// Whether its closing quote is missing.
+    pub is_unclosed: bool,
     /// Whether the line ends inside it.
-    pub(super) is_last: bool,
+    pub is_last: bool,
 }
 
-pub(super) fn scan(line: &str) -> Vec<Word<'_>> {
+/// The words of a line, also if its last quote is not closed.
+pub fn scan(line: &str) -> Vec<Word<'_>> {
     let (mut words, mut rest) = (Vec::new(), line.trim_start_matches(SPACES));
     while let Some(first) = rest.chars().next() {
         let start = line.len() - rest.len();
@@ -39,18 +44,21 @@ pub(super) fn scan(line: &str) -> Vec<Word<'_>> {
     words
 }
 
-pub(crate) fn split(line: &str) -> Result<Vec<&str>> {
+/// The words of a whole line.
+pub fn split(line: &str) -> Result<Vec<&str>> {
     let words = scan(line).into_iter().map(|word| (!word.is_unclosed).then_some(word.text));
     words.collect::<Option<_>>().ok_or_else(|| Failure::usage("a quote is not closed"))
 }
 
-/// The word that splits into this text.
-pub(super) fn quote(text: &str) -> String {
-    match text.contains(SPACES) || text.starts_with(QUOTES) {
-        true if text.contains('"') => format!("'{text}'"),
-        true => format!("\"{text}\""),
-        false => text.into(),
+/// The word that splits into this text. There is none if both kinds of quote stand before a space
+/// in it, since either would end the word.
+pub fn quote(text: &str) -> Option<String> {
+    if !text.is_empty() && !text.contains(SPACES) && !text.starts_with(QUOTES) {
+        return Some(text.into());
     }
+    let stays_inside =
+        |&mark: &char| !text.split(mark).skip(1).any(|rest| rest.starts_with(SPACES));
+    QUOTES.into_iter().find(stays_inside).map(|mark| format!("{mark}{text}{mark}"))
 }
 
 #[cfg(test)]
@@ -69,8 +77,9 @@ mod tests {
 
     #[test]
     fn quoting_undoes_splitting() {
-        for text in ["a", "a b", "'a", "say \"it\" now"] {
-            assert_eq!(split(&quote(text)).unwrap(), [text]);
+        for text in ["a", "a b", "'a", "say \"it\" now", "keep' other\"", ""] {
+            assert_eq!(split(&quote(text).unwrap()).unwrap(), [text]);
         }
+        assert_eq!(quote("a' b\" c"), None);
     }
 }

@@ -7,7 +7,7 @@
 
 use serde::{Deserialize, Serialize, de::IgnoredAny};
 use serde_json::{Value, json};
-use zk_tokio::{Acl, validate_path};
+use zk_client::{Acl, validate_path};
 
 use super::entry::{Entry, Kind};
 use crate::{
@@ -20,7 +20,8 @@ use crate::{
 const FORMAT: &str = "zk-export";
 const VERSION: u64 = 2;
 
-pub(super) fn header(has_quotas: bool) -> impl Serialize {
+/// The first object of a file.
+pub fn header(has_quotas: bool) -> impl Serialize {
     let mut header = json!({ "format": FORMAT, "version": VERSION });
     if !has_quotas {
         header["quotas"] = false.into();
@@ -30,7 +31,8 @@ pub(super) fn header(has_quotas: bool) -> impl Serialize {
 
 #[derive(Serialize)]
 struct Fields {
-    acl: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    acl: Option<Vec<String>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     counter: Option<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -39,10 +41,11 @@ struct Fields {
     quota: Option<Quota>,
 }
 
-pub(super) fn node(entry: &Entry) -> impl Serialize {
+/// The object for a node.
+pub fn node(entry: &Entry) -> impl Serialize {
     let object = entry.data.iter().fold(json::node(&entry.path), |object, data| object.data(data));
     object.and(Fields {
-        acl: entry.acl.iter().flatten().map(Acl::to_string).collect(),
+        acl: entry.acl.as_ref().map(|acl| acl.iter().map(Acl::to_string).collect()),
         counter: entry.counter.filter(|&counter| counter != 0),
         version: Some(entry.version).filter(|&version| version != 0),
         quota: entry.quota,
@@ -50,16 +53,18 @@ pub(super) fn node(entry: &Entry) -> impl Serialize {
 }
 
 /// Stands for a subtree that the export lacks, so that a restore does not prune it.
-pub(super) fn unreadable(entry: &Entry) -> impl Serialize {
+pub fn unreadable(entry: &Entry) -> impl Serialize {
     json::node(&entry.path).and(json!({ "unreadable": true }))
 }
 
-pub(super) fn end() -> impl Serialize {
+/// The last object of a file.
+pub fn end() -> impl Serialize {
     json!({ "end": true })
 }
 
 /// Gives the nodes in the file's own order.
-pub(super) struct Reader {
+#[derive(Debug)]
+pub struct Reader {
     records: Records,
     has_stats: bool,
     has_quotas: bool,
@@ -87,7 +92,8 @@ struct Line {
 }
 
 impl Reader {
-    pub(super) fn open(mut records: Records) -> Result<Self> {
+    /// Reads the header.
+    pub fn open(mut records: Records) -> Result<Self> {
         let first = records.next::<Value>()?;
         let omits_quotas = first.as_ref().is_some_and(|header| header["quotas"] == false);
         let flaw = match first
@@ -113,8 +119,8 @@ impl Reader {
         Err(records.blame(Failure::refused(flaw)))
     }
 
-    /// Nodes may follow the end marker, since that is where `>>` puts them.
-    pub(super) fn next(&mut self) -> Result<Option<Entry>> {
+    /// The next node. Nodes may follow the end marker, since that is where `>>` puts them.
+    pub fn next_entry(&mut self) -> Result<Option<Entry>> {
         let flaw = loop {
             match self.records.next::<Line>()? {
                 Some(Line { format: Some(_), .. }) => break "another export starts here",

@@ -1,9 +1,9 @@
 //! Arithmetic on paths.
 
-use zk_tokio::Client;
+use zk_client::Client;
 
 /// `below`, which is a name or starts with `/`, placed under `base`.
-pub(crate) fn join(base: &str, below: &str) -> String {
+pub fn join(base: &str, below: &str) -> String {
     match below.trim_start_matches('/') {
         "" => base.to_owned(),
         below => [base.trim_end_matches('/'), "/", below].concat(),
@@ -11,38 +11,39 @@ pub(crate) fn join(base: &str, below: &str) -> String {
 }
 
 /// The opposite of [`join`]: `path` as it would be if `base` were the root.
-pub(crate) fn relative<'a>(base: &str, path: &'a str) -> &'a str {
+pub fn relative<'a>(base: &str, path: &'a str) -> &'a str {
     if path == base { "/" } else { &path[base.trim_end_matches('/').len()..] }
 }
 
 /// The parent and the name. The root has neither.
-pub(crate) fn split(path: &str) -> Option<(&str, &str)> {
+pub fn split(path: &str) -> Option<(&str, &str)> {
     let (parent, name) = path.rsplit_once('/').filter(|(_, name)| !name.is_empty())?;
     Some((if parent.is_empty() { "/" } else { parent }, name))
 }
 
-pub(crate) fn parent(path: &str) -> Option<&str> {
+/// The root has none.
+pub fn parent(path: &str) -> Option<&str> {
     split(path).map(|(parent, _)| parent)
 }
 
 /// The root's is empty.
-pub(crate) fn name(path: &str) -> &str {
+pub fn name(path: &str) -> &str {
     split(path).map_or("", |(_, name)| name)
 }
 
 /// Whether `path` is `base` or lies below it.
-pub(crate) fn is_within(base: &str, path: &str) -> bool {
+pub fn is_within(base: &str, path: &str) -> bool {
     let rest = path.strip_prefix(base.trim_end_matches('/'));
     rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
 }
 
 /// Whether it is in `/zookeeper`, whatever the chroot.
-pub(crate) fn is_system_path(client: &Client, path: &str) -> bool {
+pub fn is_system_path(client: &Client, path: &str) -> bool {
     is_within("/zookeeper", &join(client.root(), path))
 }
 
 /// Where `cd` would lead from `cwd`.
-pub(crate) fn navigate(cwd: &str, typed: &str) -> String {
+pub fn navigate(cwd: &str, typed: &str) -> String {
     let start = if typed.starts_with('/') { "" } else { cwd };
     let mut names = Vec::new();
     for name in start.split('/').chain(typed.split('/')) {

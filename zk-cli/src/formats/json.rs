@@ -2,13 +2,13 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Deserializer, Serialize};
-use zk_tokio::{Data, Stat};
+use zk_client::{Data, Stat};
 
 use crate::failure::{Failure, Result};
 
 /// What is known of a node, with all fields at one level.
-#[derive(Serialize)]
-pub(crate) struct NodeObject<'a, More = ()> {
+#[derive(Debug, Serialize)]
+pub struct NodeObject<'a, More = ()> {
     path: &'a str,
     #[serde(flatten)]
     data: Option<DataField<'a>>,
@@ -18,12 +18,14 @@ pub(crate) struct NodeObject<'a, More = ()> {
     more: More,
 }
 
-pub(crate) fn node(path: &str) -> NodeObject<'_> {
+/// An object that has only a path so far.
+pub fn node(path: &str) -> NodeObject<'_> {
     NodeObject { path, data: None, stat: None, more: () }
 }
 
 impl<'a> NodeObject<'a> {
-    pub(crate) fn data(self, data: &'a Data) -> Self {
+    /// Adds `data` or `data_base64`.
+    pub fn data(self, data: &'a Data) -> Self {
         let field = match data.to_str() {
             Ok(text) => DataField::Data((!data.is_null()).then_some(text)),
             Err(_) => DataField::DataBase64(BASE64_STANDARD.encode(&**data)),
@@ -31,24 +33,25 @@ impl<'a> NodeObject<'a> {
         Self { data: Some(field), ..self }
     }
 
-    pub(crate) fn stat(self, stat: impl Into<Option<Stat>>) -> Self {
+    /// Adds a stat's fields.
+    pub fn stat(self, stat: impl Into<Option<Stat>>) -> Self {
         Self { stat: stat.into().map(Into::into), ..self }
     }
 
     /// Adds the fields of another object.
-    pub(crate) fn and<More>(self, more: More) -> NodeObject<'a, More> {
+    pub fn and<More>(self, more: More) -> NodeObject<'a, More> {
         NodeObject { path: self.path, data: self.data, stat: self.stat, more }
     }
 }
 
-#[derive(Serialize)]
+#[derive(Debug, Serialize)]
 #[serde(rename_all = "snake_case")]
 enum DataField<'a> {
     Data(Option<&'a str>),
     DataBase64(String),
 }
 
-#[derive(Serialize)]
+#[derive(Debug, Serialize)]
 struct StatFields {
     version: i32,
     cversion: i32,

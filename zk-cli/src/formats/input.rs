@@ -1,6 +1,7 @@
 //! Reading the user's files.
 
 use std::{
+    fmt,
     fs::File,
     io::{self, BufRead, BufReader, IsTerminal, Read},
     iter,
@@ -11,11 +12,11 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use crate::{
     failure::{Failure, Result},
-    output::note,
+    message::note,
 };
 
 /// A file, or standard input for `-`.
-pub(crate) struct Input {
+pub struct Input {
     name: String,
     size: Option<u64>,
     reader: Box<dyn Read>,
@@ -24,23 +25,30 @@ pub(crate) struct Input {
 pub(crate) type Text = BufReader<Box<dyn Read>>;
 
 impl Input {
-    pub(crate) fn open(path: &Path) -> Result<Self> {
+    /// Takes any stream, and what messages are to call it.
+    pub fn new(name: String, reader: impl Read + 'static) -> Self {
+        Self { name, size: None, reader: Box::new(reader) }
+    }
+
+    /// Opens a file that the user has named.
+    pub fn open(path: &Path) -> Result<Self> {
         let name = if path == Path::new("-") { Path::new("standard input") } else { path };
         Self::open_as(path, name.display().to_string())
     }
 
-    pub(crate) fn open_as(path: &Path, name: String) -> Result<Self> {
+    /// Like [`open`](Self::open), with another name for messages.
+    pub fn open_as(path: &Path, name: String) -> Result<Self> {
         if path != Path::new("-") {
             return Self::open_file_as(path, name);
         } else if io::stdin().is_terminal() {
             let key = if cfg!(windows) { "Ctrl-Z" } else { "Ctrl-D" };
             note(format_args!("reading standard input; {key} ends it"));
         }
-        Ok(Self { name, size: None, reader: Box::new(UntilEnd(Some(io::stdin()))) })
+        Ok(Self::new(name, UntilEnd(Some(io::stdin()))))
     }
 
     /// Opens a file that the user has not named, so that `-` is a name like any other.
-    pub(crate) fn open_file(path: &Path) -> Result<Self> {
+    pub fn open_file(path: &Path) -> Result<Self> {
         Self::open_file_as(path, path.display().to_string())
     }
 
@@ -57,7 +65,8 @@ impl Input {
         })
     }
 
-    pub(crate) fn name(&self) -> &str {
+    /// What messages call it.
+    pub fn name(&self) -> &str {
         &self.name
     }
 
@@ -75,14 +84,15 @@ impl Input {
     }
 
     /// Refuses a larger file at once, and a longer stream when it gets there.
-    pub(crate) fn limited(self, limit: u64) -> Result<Self> {
+    pub fn limited(self, limit: u64) -> Result<Self> {
         if self.size.is_some_and(|size| size > limit) {
             return Err(Failure::refused(too_large(limit)).at(self.name));
         }
         Ok(Self { reader: Box::new(Limited::new(self.reader, limit)), ..self })
     }
 
-    pub(crate) fn bytes(mut self) -> Result<Vec<u8>> {
+    /// Reads all of it.
+    pub fn bytes(mut self) -> Result<Vec<u8>> {
         let mut bytes = Vec::new();
         self.reader.read_to_end(&mut bytes).map_err(|e| Failure::refused(e).at(self.name))?;
         Ok(bytes)
@@ -94,13 +104,14 @@ impl Input {
         BufReader::new(Box::new(decoder.utf8_passthru(true).strip_bom(true).build(self.reader)))
     }
 
-    pub(crate) fn string(self) -> Result<String> {
+    /// Reads all of it as text.
+    pub fn string(self) -> Result<String> {
         let name = self.name.clone();
         io::read_to_string(self.text()).map_err(|error| Failure::refused(error).at(name))
     }
 
     /// Its lines with their numbers, whichever of the three line ends it has.
-    pub(crate) fn lines(self, longest: u64) -> impl Iterator<Item = (u64, io::Result<String>)> {
+    pub fn lines(self, longest: u64) -> impl Iterator<Item = (u64, io::Result<String>)> {
         let mut text = self.text();
         let lines = iter::from_fn(move || {
             let mut limited = (&mut text).take(longest);
@@ -116,6 +127,12 @@ impl Input {
             Err(error) => vec![Err(error)],
         });
         (1..).zip(lines)
+    }
+}
+
+impl fmt::Debug for Input {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Input").field("name", &self.name).finish_non_exhaustive()
     }
 }
 
