@@ -16,7 +16,7 @@ use crate::{
 pub(crate) struct Ancestors {
     client: Client,
     parent: Option<String>,
-    highest_missing: Option<String>,
+    pub(crate) highest_missing: Option<String>,
     /// The ACL of the nearest one that exists, unless the server hides any of it.
     pub(crate) acl: Option<Vec<Acl>>,
 }

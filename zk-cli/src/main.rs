@@ -12,6 +12,7 @@ mod credentials;
 mod four_letter;
 mod java;
 mod lock;
+mod open_nodes;
 mod options;
 mod output;
 mod quota;

@@ -76,6 +76,7 @@ fn a_bad_file_is_refused_with_its_line_and_cause_before_any_write() {
         ("/a/empty", "/a/../../x", "line 5: \"/a/../../x\": invalid path"),
         (r#""/a/empty""#, "/a/empty", "line 5: a `/` stands outside a string"),
         (r#""data":"g","acl""#, r#""data":"g","acls""#, "line 7: unknown field `acls`"),
+        (r#""data":"g","acl""#, r#""data":"g","\u001b""#, r"line 7: unknown field `\x1b`"),
         ("fyVmFCwVbTJYrznoSu1koqYEYF0=", "x", "line 7: \"/new/guarded\": invalid ACL: entry 0"),
         (r#""data":"1""#, r#""data":1"#, "line 8: invalid type"),
         ("{\"end\":true}\n", "", "line 8: the file is cut short"),

@@ -46,6 +46,37 @@ fn nothing_is_created_open_because_the_acl_above_it_is_hidden() {
 }
 
 #[test]
+fn an_open_node_in_a_restricted_tree_is_pointed_out_once() {
+    let zk = Zk::new().with("ZK_AUTH", BOB);
+    let quiet = "create /open\ncreate /open/a\ncreate /secure x auth::cdrwa\n\
+                 create /secure/a x auth::r\ncreate /blind x auth::c";
+    assert_eq!(zk.feed("shell", quiet).stderr, "");
+    for parent in ["/secure", "/blind"] {
+        let outcome = zk.feed("shell", format!("create {parent}/b x\ncreate {parent}/c x"));
+        outcome.says(0, &format!("anybody may read and write \"{parent}/b\""));
+        assert_eq!(outcome.stderr.lines().count(), 1);
+    }
+    zk.run("create -p -s /secure/d/ x").says(0, "does not inherit that of \"/secure/d\"");
+    zk.feed("multi", r#"{"op":"create","path":"/secure/e"}"#).says(0, "anybody may read");
+}
+
+#[test]
+fn a_lock_is_as_restricted_as_the_tree_above_it() {
+    let server = Server::shared_on(Release::V3_9);
+    let zk = Zk::at(&(server.hosts() + &server.subtree("cli"))).with("ZK_AUTH", BOB);
+    let script = "create /secure x auth::cdrwa\ncreate /shared x world:anyone:cr\n\
+                  create /masked x auth::cdrw";
+    zk.feed("shell", script).ok();
+    let inside = "sh -c 'zk getacl /secure/a; ZK_AUTH= zk rm $ZK_LOCK_NODE'";
+    let outcome = zk.run(&format!("lock /secure/a/l -- {inside}"));
+    assert_eq!(outcome.says(4, "not authorised"), format!("{BOB_ID}:cdrwa\n"));
+    // Without the permission to delete, the lock could not be released.
+    let outcome = zk.run("lock /shared/l -- zk getacl /shared/l");
+    assert_eq!((&*outcome.ok(), &*outcome.stderr), ("world:anyone:cdr\n", ""));
+    zk.run("lock /masked/a/l -- true").says(0, "\"/masked/a\" will be open to all");
+}
+
+#[test]
 fn a_missing_chroot_is_named_and_not_created_on_the_way() {
     let zk = Zk::new();
     let below = zk.with("ZK_HOSTS", &format!("{}/a/b", zk.var("ZK_HOSTS")));

@@ -66,6 +66,41 @@ fn a_download_never_writes_outside_its_directory() {
     assert!(!zk.home().join("new").exists());
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn two_nodes_never_become_one_file_where_case_is_ignored() {
+    let zk = Zk::new();
+    let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cli/ignore_case.c");
+    run_tool(
+        &mut zk.sh(&format!("cc -shared -fPIC -o shim.so '{source}' -ldl; mkdir ignores-case")),
+    );
+    let zk = zk.with("LD_PRELOAD", zk.home().join("shim.so").to_str().unwrap());
+    let script = "put /t/a/README 1\nput /t/a/readme 2\nput /t/b/Readme 3\nput /u/ZKNODE.DATA 4";
+    zk.feed("shell", script).ok();
+    let clash = r#""ignores-case/t/a/README" and "ignores-case/t/a/readme" would be one file"#;
+    for options in ["", "--overwrite", "--skip-existing", "--prune", "--dry-run"] {
+        zk.fails(&format!("download /t ignores-case/t {options}"), 1, clash);
+    }
+    zk.fails("download /u ignores-case", 1, "zknode.data\" would be one file");
+    assert_eq!(run_tool(&mut zk.sh("ls -A ignores-case")), "");
+    zk.ok("download /t ignores-case/t --exclude README");
+    zk.ok("download /t other");
+    zk.run("download /t other").says(0, "6 unchanged");
+    assert_eq!(run_tool(&mut zk.sh("cat other/a/README other/a/readme")), "12");
+    assert_eq!(zk.ok("diff /t --dir other"), "");
+}
+
+/// Where case is ignored, an old `readme` would otherwise be in the way of a new `README`.
+#[test]
+fn a_download_prunes_before_it_writes() {
+    let zk = Zk::new();
+    // This path is too long for a file, so the download stops there.
+    zk.ok(&format!("put /t{} x", format!("/{}", "N".repeat(250)).repeat(17)));
+    run_tool(&mut zk.sh("mkdir out; : >out/readme"));
+    zk.fails("download /t out --prune", 1, "the destination is incomplete");
+    assert!(!zk.home().join("out/readme").exists());
+}
+
 #[test]
 fn restricted_data_stays_restricted_on_the_way_up_and_down() {
     let zk = with_configset().with("ZK_AUTH", BOB);

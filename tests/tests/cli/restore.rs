@@ -95,7 +95,7 @@ fn a_format_1_file_is_restored_whole_however_high_its_children_are_numbered() {
         .map(|path| format!(r#"{{"path":"{path}","data":"x","acl":["world:anyone:cdrwa"]}}"#));
     zk.save("export", file(1, &nodes.each_ref().map(String::as_str)));
     let import = zk.run("--json import /t -f export");
-    import.says(0, "no counter for 1 node, such as \"/t/high\"");
+    import.says(0, "\"/t/high\" is left behind its numbered children");
     let tally = &objects(&import.says(0, "`--max-extra-writes 2000007`"))[0];
     assert_eq!([&tally["created"], &tally["counters_behind"]], [5, 1]);
     zk.ok("diff /t -f export");
@@ -105,25 +105,75 @@ fn a_format_1_file_is_restored_whole_however_high_its_children_are_numbered() {
 }
 
 #[test]
-fn a_costly_plan_stops_before_writing_and_offers_the_choices() {
+fn a_counter_of_any_size_needs_no_flag() {
+    let zk = Zk::new();
+    let save = |counter: u32, child: u32| {
+        let top = format!(r#"{{"path":"/","counter":{counter}}}"#);
+        zk.save("export", file(2, &[&top, &format!(r#"{{"path":"/n{child:010}"}}"#)]));
+    };
+    save(5_000_001, 2500);
+    assert!(zk.ok("import /t -f export -n").ends_with("advance /t by 5000000\n"));
+    // Going past the children is never left out, since new names would sort before theirs.
+    save(50_000_001, 50_000_000);
+    let steps = zk.run("import /t -f export -n").says(0, "That takes long");
+    assert!(steps.ends_with("advance /t by 50000000\n"));
+
+    save(2_000_000_001, 2500);
+    let import = zk.run("--json import /t -f export");
+    import.says(0, "\"/t\" goes only past its numbered children");
+    let tally = &objects(&import.says(0, "`--max-extra-writes 2000000000`"))[0];
+    assert_eq!([&tally["extra_writes"], &tally["counters_behind"]], [2500, 1]);
+    assert_eq!(zk.ok("create -s /t/n"), "/t/n0000002501\n");
+}
+
+#[test]
+fn a_given_limit_stops_it_before_writing_and_offers_the_choices() {
     let zk = Zk::new();
     zk.save(
         "export",
         file(2, &[r#"{"path":"/","counter":5000001}"#, r#"{"path":"/n0000002500"}"#]),
     );
-    let cost = "take 5000000 extra writes, 5000000 of them for \"/t\", and the limit is 1000000";
-    zk.fails("import /t -f export", 1, cost);
-    let steps = zk.run("import /t -f export -n").says(1, "`--counters children`");
-    assert_eq!(steps, "create /t\ncreate /t/n0000002500\nadvance /t by 5000000\n");
-    zk.fails(
-        "import /t -f export --counters children --max-extra-writes 2k",
-        1,
-        "the limit is 2000",
-    );
+    let import = "import /t -f export --max-extra-writes 2k";
+    zk.fails(import, 1, "take 2500 extra writes, 2500 of them for \"/t\", and the limit is 2000");
+    let steps = zk.run(&format!("{import} -n")).says(1, "`--counters none`");
+    assert_eq!(steps, "create /t\ncreate /t/n0000002500\nadvance /t by 2500\n");
+    zk.feed("import /t --versions", file(2, &[r#"{"path":"/","data":"","version":10000001}"#]))
+        .fails(1, "the limit is 10000000");
     assert_eq!(zk.ok("ls /"), "");
     zk.ok("import /t -f export --counters none");
     assert_eq!(zk.json("import /t -f export --counters children")["extra_writes"], 2500);
     assert_eq!(zk.ok("create -s /t/n"), "/t/n0000002501\n");
+}
+
+#[test]
+fn a_move_keeps_a_source_whose_counter_it_has_not_reached() {
+    let zk = Zk::new();
+    zk.feed("import /t", file(2, &[r#"{"path":"/","counter":30}"#])).ok();
+    zk.fails("mv /t /u --max-extra-writes 29", 1, "the source was kept");
+    zk.ok("mv /t /u");
+    assert_eq!(zk.ok("ls /") + &zk.ok("create -s /u/"), "u\n/u/0000000030\n");
+}
+
+#[test]
+fn what_a_new_node_does_not_get_from_its_original_is_told() {
+    let zk = Zk::new();
+    zk.feed("shell", "put /t/a one\nput /t/a two").ok();
+    zk.ok("export /t >export");
+    for args in ["import /u -f export", "cp /t /v", "mv /t /w"] {
+        let outcome = zk.run(args);
+        outcome.says(0, "container and TTL nodes become persistent");
+        outcome.says(0, "the data versions of 1 node start again");
+    }
+    assert!(!zk.run("import /x -f export --versions").stderr.contains("start again"));
+}
+
+#[test]
+fn implied_parents_are_counted_and_bounded() {
+    let zk = Zk::new();
+    zk.feed("import /t", file(2, &[r#"{"path":"/"}"#, r#"{"path":"/a/b/c"}"#]))
+        .says(0, "implies 2 nodes that it does not list, such as \"/a\"");
+    let deep = format!(r#"{{"path":"{}"}}"#, "/a".repeat(100_000));
+    zk.feed("import /u", file(2, &[&deep])).fails(1, "line 2: with the parents that it implies");
 }
 
 #[test]

@@ -5,12 +5,14 @@ use std::path::PathBuf;
 use clap::Args;
 use serde_json::json;
 use zk_recipes::Retry;
+use zk_tokio::Op;
 use zookeeper_cli::{multi, records::Records};
 
 use crate::{
     context::Context,
     failure::{Failure, Result},
     json,
+    open_nodes::OpenNodes,
 };
 
 /// JSON takes up to six bytes for one of data, and an editor's layout some more.
@@ -38,6 +40,8 @@ impl Multi {
         let (ops, origins) =
             multi::read(records, |path, sequential| cx.new_target(path, sequential))?;
         let client = cx.writer().await?;
+        let without_acl = ops.iter().filter(|op| matches!(op, Op::Create { acl: None, .. }));
+        let open = OpenNodes::ask(&client, without_acl.map(Op::path));
         let results = Retry::default().at_most_once(&client, || client.multi(&ops)).await;
         let results =
             results.map_err(|error| match error.op_index().and_then(|i| origins.get(i)) {
@@ -46,6 +50,7 @@ impl Multi {
                 }
                 None => error.into(),
             })?;
+        open.tell().await;
         for ((op, result), origin) in ops.iter().zip(results).zip(origins) {
             let path = result.created_path().unwrap_or(op.path());
             let object = json::node(path).stat(result.stat()).and(json!({ "op": origin.name }));

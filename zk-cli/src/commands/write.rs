@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use clap::Args;
-use zk_tokio::{Acl, CreateMode, CreateOptions, Data, ErrorKind};
+use zk_tokio::{Acl, Client, CreateMode, CreateOptions, Data, ErrorKind};
 use zookeeper_cli::multi::mode;
 
 use super::{content::Content, stat, version::Expected};
@@ -12,6 +12,7 @@ use crate::{
     context::Context,
     failure::{Failure, Result},
     json,
+    open_nodes::OpenNodes,
     options::duration,
     output::note,
     unread_input::{Unread, unread_input},
@@ -61,9 +62,14 @@ impl Create {
         })?;
         let options = acl.as_deref().map_or(CreateOptions::from(mode), |acl| mode.with_acl(acl));
         let data = self.content.read(cx)?.map_or_else(|| no_data(cx), Ok)?;
+        let create = |zk: &Client| {
+            let open = OpenNodes::ask(zk, acl.is_none().then_some(&*path));
+            let call = zk.create_with(&path, &data, options);
+            async { Ok((call.await?, open)) }
+        };
         // A loop, because others may delete the new ancestors in between.
-        let created = loop {
-            match cx.write(|zk| zk.create_with(&path, &data, options)).await {
+        let (created, open) = loop {
+            match cx.write(create).await {
                 Err(failure) if self.parents && failure.is(ErrorKind::NoNode) => {
                     // A sequential node's path may end with a slash until it has its counter.
                     let whole = if self.sequential { format!("{path}0") } else { path.clone() };
@@ -72,6 +78,7 @@ impl Create {
                 outcome => break outcome?,
             }
         };
+        open.tell().await;
         if self.ephemeral && !cx.in_shell() {
             note("an ephemeral node goes when zk exits; `zk shell` keeps a session open");
         }

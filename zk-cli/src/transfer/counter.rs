@@ -22,6 +22,19 @@ pub(super) enum Counters {
     None,
 }
 
+/// The extra writes of all counters.
+#[derive(Default)]
+pub(super) struct Costs {
+    /// Those that take a stated counter past its numbered children.
+    pub(super) needed: u64,
+    /// The others that are planned. They have the limit to themselves, and never stop a command.
+    pub(super) optional: u64,
+    /// Those that would pass the limit, and are left out.
+    pub(super) omitted: u64,
+    /// The first directory whose counter is left behind, and whether that is an inferred one.
+    pub(super) first_omitted: Option<(String, bool)>,
+}
+
 /// Servers report twice the counter, less the number of children, as `cversion`.
 pub(super) fn of(stat: &Stat) -> u32 {
     stat.cversion.wrapping_add(stat.num_children).cast_unsigned() / 2
@@ -53,6 +66,11 @@ impl Gap {
     /// Whether it goes by the children's names alone, whose digits may as well be ids.
     pub(super) fn is_inferred(&self) -> bool {
         self.stated.is_none()
+    }
+
+    /// The part of [`size`](Self::size) without which the directory is surely broken.
+    pub(super) fn needed(&self, counters: Counters) -> u32 {
+        if self.is_inferred() { 0 } else { self.size(counters).min(self.size(Counters::Children)) }
     }
 
     pub(super) fn size(&self, counters: Counters) -> u32 {

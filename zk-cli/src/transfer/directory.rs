@@ -16,7 +16,7 @@ use super::{
     acls,
     entry::{Entry, Kind},
     exclude::Exclude,
-    permissions,
+    names, permissions,
     plan::{Plan, Step},
     spool::Spool,
 };
@@ -119,18 +119,71 @@ impl Directory {
         Err(Failure::refused(flaw).advise("nothing was written. --exclude leaves it out"))
     }
 
+    /// Refuses two nodes that would be one file here. The message calls the directory `root`.
+    pub(super) fn check_names(&self, entries: &mut Spool, root: &str) -> Result {
+        // Each node above the next entry, with the names of its children so far.
+        let (mut replay, mut open) = (entries.replay()?, Vec::<(String, Vec<String>)>::new());
+        loop {
+            let next = replay.entry()?;
+            let has_next = |above: &str| next.iter().any(|next| path::is_within(above, &next.path));
+            while let Some((parent, children)) = open.pop_if(|(above, _)| !has_next(above)) {
+                if let Some(clash) = self.find_clash(&parent, children)? {
+                    let [one, other] =
+                        clash.map(|name| path::join(&path::join(root, &parent), &name));
+                    return Err(Failure::refused(format!(
+                        "{one:?} and {other:?} would be one file, since this file system does not \
+                         tell their names apart; nothing was written. --exclude leaves one out"
+                    )));
+                }
+            }
+            let Some(entry) = next else { return Ok(()) };
+            if entry.is_content() {
+                if let Some((_, children)) = open.last_mut() {
+                    children.push(path::name(&entry.path).to_owned());
+                }
+                open.push((entry.path, Vec::new()));
+            }
+        }
+    }
+
+    fn find_clash(&self, parent: &str, mut children: Vec<String>) -> Result<Option<[String; 2]>> {
+        if children.is_empty() {
+            return Ok(None);
+        }
+        children.push(DATA_FILE.to_owned());
+        let alike = names::alike(&children);
+        if alike.is_empty() {
+            return Ok(None);
+        }
+        // The deepest directory on the way that exists, and is not behind a link.
+        let file = self.file_of(parent);
+        let way: Vec<_> = file.ancestors().collect();
+        let is_directory = |above: &&Path| match above.starts_with(&self.root) {
+            true => fs::symlink_metadata(above).is_ok_and(|found| found.is_dir()),
+            false => above.is_dir(),
+        };
+        let nearest = way.into_iter().rev().take_while(is_directory).last().unwrap_or(&self.root);
+        names::find_clash(&alike, nearest).map_err(blame(nearest))
+    }
+
+    /// Deletions come first, since a file system may take the name of a new file for that of an old.
     pub(super) fn apply(&self, plan: &mut Plan) -> Result {
         self.root.parent().map_or(Ok(()), fs::create_dir_all).map_err(blame(&self.root))?;
         let (mut steps, progress) = (plan.steps.replay()?, progress("writing"));
         while let Some((entry, step)) = steps.next()? {
-            let file = self.file_of(&entry.path);
-            match step {
-                Step::Write(work) => write(&file, &entry, work.create),
-                Step::Delete => delete(&file),
-                Step::Advance(_) | Step::SetQuota | Step::DeleteQuota => Ok(()),
+            if let Step::Delete = step {
+                let file = self.file_of(&entry.path);
+                delete(&file).map_err(blame(&file))?;
+                progress.inc(1);
             }
-            .map_err(blame(&file))?;
-            progress.inc(1);
+        }
+        let mut steps = plan.steps.replay()?;
+        while let Some((entry, step)) = steps.next()? {
+            if let Step::Write(work) = step {
+                let file = self.file_of(&entry.path);
+                write(&file, &entry, work.create).map_err(blame(&file))?;
+                progress.inc(1);
+            }
         }
         Ok(())
     }

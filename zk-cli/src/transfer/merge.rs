@@ -102,6 +102,7 @@ impl Merge {
     ) -> Result<Tally> {
         self.preserve_root(directory.is_root())?;
         source.check(name, |entry| Directory::check(&entry))?;
+        directory.check_names(&mut source.entries, name)?;
         let mut present = match self.prune {
             true => directory.read(exclude)?,
             false => directory.look_up(&mut source.entries)?,
@@ -247,33 +248,59 @@ fn check_quotas(source: &mut Source, tree: &Tree, plan: &mut Plan) -> Result {
 }
 
 fn check_cost(plan: &Plan, restore: &Restore) -> Result {
-    let (writes, (path, most), limit) =
-        (plan.tally.extra_writes, &plan.costliest, restore.advance.max_extra_writes);
+    let (writes, (path, most), counters) =
+        (plan.tally.extra_writes, &plan.costliest, &plan.counters);
     let (what, or_else) = match restore.versions {
         true => ("counters and versions", "; or leave out --versions"),
         false => ("counters", ""),
     };
     let cost = format!("the {what} take {writes} extra writes, {most} of them for {path:?}");
-    if writes - plan.inferred.writes > limit {
+    // Only a limit that the user has given keeps a counter from going past its children.
+    let unlimited = if restore.advance.max_extra_writes.is_none() { counters.needed } else { 0 };
+    let limit = restore.advance.limit(false);
+    if writes - counters.optional - unlimited > limit {
         return Err(Failure::refused(format!(
             "{cost}, and the limit is {limit}; nothing was written. Choose `--max-extra-writes \
              {writes}` to make them; `--counters children` to go only past the numbered children; \
              --exclude to leave a subtree out; `--counters none` if nothing creates sequential \
              nodes there{or_else}"
         )));
+    } else if unlimited > limit {
+        note(format_args!(
+            "{cost}. That takes long, and each goes into the servers' transaction logs. To avoid \
+             it, stop this command and choose --exclude, or `--counters none` if nothing creates \
+             sequential nodes there"
+        ));
     } else if writes > 0 {
         note(cost);
     }
-    if let Some(first) = &plan.inferred.first_omitted {
+    if let Some((first, is_inferred)) = &counters.first_omitted {
+        let (count, limit) =
+            (nodes(plan.tally.counters_behind), restore.advance.limit(*is_inferred));
+        let (effect, condition) = match is_inferred {
+            true => ("is left behind its numbered children", "sequential nodes are created there"),
+            false => ("goes only past its numbered children", "no number may come twice there"),
+        };
         note(format_args!(
-            "the source has no counter for {}, such as {first:?}, and going past the numbered \
-             children would pass the limit of {limit} extra writes. If sequential nodes are \
-             created there, run this again with `--max-extra-writes {}` first",
-            nodes(plan.tally.counters_behind),
-            writes + plan.inferred.omitted_writes,
+            "the counters of {count} would pass the limit of {limit} extra writes, so that of \
+             {first:?} {effect}. If {condition}, run this again with `--max-extra-writes {}` first",
+            writes.saturating_add(counters.omitted),
         ));
     }
     Ok(())
+}
+
+/// Says how the new nodes of an import or a copy differ from their originals.
+pub(super) fn report_differences(tally: Tally) {
+    if tally.created > 0 {
+        note(
+            "any container and TTL nodes become persistent ones, since servers do not tell those modes",
+        );
+    }
+    if tally.versions_reset > 0 {
+        let count = nodes(tally.versions_reset);
+        note(format_args!("the data versions of {count} start again; --versions restores them"));
+    }
 }
 
 fn is_worth_replanning(kind: ErrorKind) -> bool {

@@ -13,6 +13,7 @@ mod exclude;
 mod file;
 mod identity;
 mod merge;
+mod names;
 mod options;
 mod permissions;
 mod plan;

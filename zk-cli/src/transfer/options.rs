@@ -75,9 +75,22 @@ pub(super) struct Advance {
     /// How far to advance the sequence counters
     #[arg(long, value_enum, default_value_t, value_name = "HOW_FAR")]
     pub(super) counters: Counters,
-    /// The most writes to spend on counters and versions
-    #[arg(long, value_name = "COUNT", default_value = "1M", value_parser = count)]
-    pub(super) max_extra_writes: u64,
+    /// The most writes to spend on counters and versions [default: 10M, and what going past the
+    /// numbered children needs; 1M where the source has no counters]
+    #[arg(long, value_name = "COUNT", value_parser = count)]
+    pub(super) max_extra_writes: Option<u64>,
+}
+
+impl Advance {
+    /// These take a few minutes. Many more could fill a server's disk with its transaction log.
+    const LIMIT: u64 = 10_000_000;
+    /// The digits that a counter is inferred from may as well be an id.
+    const LIMIT_FOR_INFERRED: u64 = 1_000_000;
+
+    pub(super) fn limit(&self, is_inferred: bool) -> u64 {
+        let default = if is_inferred { Self::LIMIT_FOR_INFERRED } else { Self::LIMIT };
+        self.max_extra_writes.unwrap_or(default)
+    }
 }
 
 /// Where a command's second path is.

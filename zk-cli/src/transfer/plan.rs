@@ -7,7 +7,7 @@ use zk_tokio::{Acl, Perms};
 
 use super::{
     acls::{self, Acls, UNFINISHED},
-    counter::Gap,
+    counter::{Costs, Gap},
     entry::{Entry, Kind, Revision},
     options::{Advance, Merge, Restore},
     spool::Spool,
@@ -60,7 +60,7 @@ pub(super) struct Plan {
     pub(super) needs_identity: bool,
     /// The node that takes the most extra writes, and their number.
     pub(super) costliest: (String, u64),
-    pub(super) inferred: InferredCounters,
+    pub(super) counters: Costs,
 }
 
 impl Plan {
@@ -76,17 +76,6 @@ impl Plan {
     }
 }
 
-/// The counters that the source does not state, and that are inferred from the children's names.
-/// They have the limit on extra writes to themselves, and never stop a command.
-#[derive(Default)]
-pub(super) struct InferredCounters {
-    /// The extra writes that are planned for them.
-    pub(super) writes: u64,
-    /// The further writes that would pass the limit, and are left out.
-    pub(super) omitted_writes: u64,
-    pub(super) first_omitted: Option<String>,
-}
-
 #[derive(Clone, Copy, Default, Serialize)]
 pub(super) struct Tally {
     pub(super) created: u64,
@@ -100,8 +89,11 @@ pub(super) struct Tally {
     pub(super) deleted_quotas: u64,
     /// What the counters and versions cost.
     pub(super) extra_writes: u64,
-    /// The inferred counters that are left as they are.
+    /// The counters that are not advanced all the way, because of the limit.
     pub(super) counters_behind: u64,
+    /// The new nodes that have a lower version than in the source.
+    #[serde(skip)]
+    pub(super) versions_reset: u64,
 }
 
 pub(super) struct Rules<'a> {
@@ -130,7 +122,7 @@ pub(super) fn plan(wanted: &mut Spool, present: &mut Spool, rules: Rules<'_>) ->
         acls_to_set: 0,
         needs_identity: false,
         costliest: Default::default(),
-        inferred: InferredCounters::default(),
+        counters: Costs::default(),
     };
     let mut planner = Planner {
         rules,
@@ -238,18 +230,22 @@ impl Planner<'_> {
     }
 
     fn advance(&mut self, entry: &Entry, gap: &Gap, options: &Advance) -> Result {
-        let distance @ 1.. = gap.size(options.counters) else { return Ok(()) };
-        let (writes, inferred) = (u64::from(distance), &mut self.plan.inferred);
-        if gap.is_inferred() {
-            if inferred.writes + writes > options.max_extra_writes {
-                inferred.omitted_writes += writes;
-                inferred.first_omitted.get_or_insert(path::join(self.rules.root, &entry.path));
-                self.plan.tally.counters_behind += 1;
-                return Ok(());
-            }
-            inferred.writes += writes;
+        let (mut distance, needed) = (gap.size(options.counters), gap.needed(options.counters));
+        let (optional, costs) = (u64::from(distance - needed), &mut self.plan.counters);
+        costs.needed += u64::from(needed);
+        if optional == 0 || costs.optional + optional <= options.limit(gap.is_inferred()) {
+            costs.optional += optional;
+        } else {
+            let path = path::join(self.rules.root, &entry.path);
+            costs.omitted += optional;
+            costs.first_omitted.get_or_insert((path, gap.is_inferred()));
+            self.plan.tally.counters_behind += 1;
+            distance = needed;
         }
-        self.add_cost(&entry.path, writes);
+        if distance == 0 {
+            return Ok(());
+        }
+        self.add_cost(&entry.path, distance.into());
         self.plan.steps.push_with(entry, Step::Advance(distance))
     }
 
@@ -367,6 +363,8 @@ impl Planner<'_> {
                 distance.unsigned_abs() * (1 + data.len() as u64 / BYTES_PER_WRITE),
             );
         }
+        self.plan.tally.versions_reset +=
+            u64::from(work.create && distance > 0 && !work.raise_version);
         if !(work.create || work.set_data || work.set_acl || work.raise_version) {
             return Ok(false);
         }

@@ -9,16 +9,18 @@ use std::{
 use clap::Args;
 use tokio::time::timeout;
 use zk_recipes::{Guard, Mutex};
-use zk_tokio::Client;
+use zk_tokio::{Client, Perms};
 
 use super::{supervise::supervise, watchdog::Watchdog};
 use crate::{
+    ancestors::Ancestors,
     context::Context,
     failure::{Failure, Result},
     java,
     lock::contenders::describe,
     options::duration,
     output::note,
+    path,
 };
 
 /// Naming the holder must not keep a refusal waiting for a server that has gone quiet.
@@ -54,7 +56,7 @@ impl Lock {
         let path = cx.target(&self.path)?;
         // A try that could wait for a server for ever would be none.
         cx.renews |= !self.try_only;
-        let client = cx.writer().await?;
+        let client = with_inherited_acl(cx, &path).await?;
         // Before the wait, during which this program's file may be replaced.
         let watchdog = Watchdog::start()?;
         // A lease that is renewed during the wait gives its first renewals more time to spare.
@@ -107,6 +109,27 @@ impl Lock {
             (None, status) => Err(zk_tokio::Error::from(status.cause).with_path(path).into()),
         }
     }
+}
+
+/// A view whose new nodes get the ACL of the lock's directory, or of the nearest node above it. In an
+/// open directory a stranger could take the lock, or delete the holder's node.
+async fn with_inherited_acl(cx: &Context, directory: &str) -> Result<Client> {
+    let (client, node) = (cx.writer().await?, path::join(directory, "contender"));
+    let ancestors = Ancestors::read(&client, &cx.unrooted().await?, &node).await?;
+    let Some(mut acl) = ancestors.acl else {
+        if let Some(missing) = ancestors.highest_missing {
+            note(format_args!(
+                "{missing:?} will be open to all, since only an admin may read its parent's ACL; \
+                 to restrict the lock, create it first with `zk create --acl`"
+            ));
+        }
+        return Ok(client);
+    };
+    // Whoever may contend must also be able to list the directory, and to leave it.
+    for entry in acl.iter_mut().filter(|entry| entry.perms.contains(Perms::CREATE)) {
+        entry.perms |= Perms::READ | Perms::DELETE;
+    }
+    Ok(client.with_default_acl(&acl)?)
 }
 
 fn own_label() -> String {

@@ -13,7 +13,7 @@ use crate::{
     transfer::{
         apply::{delete_nodes, delete_quotas},
         entry::Kind,
-        merge::print_steps,
+        merge::{print_steps, report_differences},
         options::{Merge, OtherCluster, Restore},
         plan::plan_removal,
         source::Source,
@@ -68,12 +68,15 @@ impl Cp {
             })?;
         }
         let tally = self.merge.to_tree(cx, &mut source, &mut to, &self.restore, &exclude).await?;
+        report_differences(tally);
         self.merge.report(&mut cx.out, &to.root, tally)?;
-        match is_move && tally.unverified > 0 {
-            true => {
-                Err(Failure::refused("the source was kept, since the copy could not be checked"))
-            }
-            false => Ok((from, source)),
+        if is_move && tally.unverified > 0 {
+            Err(Failure::refused("the source was kept, since the copy could not be checked"))
+        } else if is_move && tally.counters_behind > 0 {
+            Err(Failure::refused("the source was kept, since the copy's counters are behind")
+                .advise("`--counters children` accepts that"))
+        } else {
+            Ok((from, source))
         }
     }
 }

@@ -9,6 +9,7 @@ use crate::{
     failure::Result,
     transfer::{
         file::{self, FileLimit},
+        merge::report_differences,
         options::{Merge, Restore},
         tree::Tree,
     },
@@ -41,6 +42,7 @@ impl Import {
         let mut source = file::read(cx, &self.file, &self.limit, &exclude)?;
         let mut tree = Tree::open(cx, root).await?;
         let tally = self.merge.to_tree(cx, &mut source, &mut tree, &self.restore, &exclude).await?;
+        report_differences(tally);
         self.merge.report(&mut cx.out, &tree.root, tally)
     }
 }
