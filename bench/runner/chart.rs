@@ -34,7 +34,7 @@ pub(crate) fn draw(all: &[Results]) -> String {
 }
 
 fn panel(results: &Results) -> String {
-    let metric = results.workload.targets[0].0;
+    let metric = results.workload.charted_metric();
     let better = if metric == Metric::Throughput { "longer" } else { "shorter" };
     let mut svg = format!(
         "<text y='12' font-weight='bold'>{}</text>\n\

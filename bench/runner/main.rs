@@ -1,4 +1,4 @@
-//! Runs every client on every workload, interleaved, and reports medians and targets.
+//! Runs every client on every workload, interleaved, and reports medians and ranges.
 
 mod chart;
 mod child;
@@ -80,12 +80,10 @@ fn main() -> Result<()> {
     }
     ensure!(!all.is_empty(), "none of these clients can run these workloads");
 
-    let targets = tables::targets(&all);
-    println!("{targets}");
     let details: Vec<_> = all.iter().map(tables::details).collect();
     let out = Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name("").join(&args.out);
     fs::create_dir_all(&out)?;
-    fs::write(out.join("performance.md"), format!("{targets}\n{}", details.join("\n")))?;
+    fs::write(out.join("performance.md"), details.join("\n"))?;
     fs::write(out.join("performance.svg"), chart::draw(&all))?;
     println!("Wrote performance.md and .svg to {} after {:.0?}.", out.display(), started.elapsed());
     ensure!(all.iter().all(results::Results::is_complete), "some clients failed");

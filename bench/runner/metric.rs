@@ -33,11 +33,6 @@ impl Metric {
         }
     }
 
-    /// How many times better `value` is than `other`.
-    pub(crate) fn advantage(self, value: f64, other: f64) -> f64 {
-        if self == Self::Throughput { value / other } else { other / value }
-    }
-
     pub(crate) fn format(self, value: f64) -> String {
         match self {
             Self::Throughput => format!("{}/s", grouped(value)),

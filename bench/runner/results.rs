@@ -34,14 +34,6 @@ impl Results {
             Some((*client, Summary::of(values.collect())?))
         })
     }
-
-    /// The peer with the best median, and that median.
-    pub(crate) fn best_peer(&self, metric: Metric) -> Option<(Contender, f64)> {
-        let peers = self.summaries(metric).filter(|(client, _)| client.is_peer());
-        peers
-            .map(|(client, summary)| (client, summary.median))
-            .reduce(|best, peer| if metric.advantage(peer.1, best.1) > 1.0 { peer } else { best })
-    }
 }
 
 impl Summary {

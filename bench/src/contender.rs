@@ -58,9 +58,4 @@ impl Contender {
     pub fn is_ours(self) -> bool {
         matches!(self, Self::ZkTokio | Self::ZkSmol | Self::Unbatched)
     }
-
-    /// Whether it is another project's client, sending what each call asks for.
-    pub fn is_peer(self) -> bool {
-        !self.is_ours() && !matches!(self, Self::Floor | Self::ByHand)
-    }
 }
