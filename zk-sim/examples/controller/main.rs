@@ -1,7 +1,7 @@
 //! A controller assigns partitions to workers, and no partition ever has two owners.
 //!
 //! `node.rs`, `controller.rs` and `worker.rs` are an ordinary tokio program, which knows nothing of
-//! the simulator. `simulated.rs` runs it under faults.
+//! the simulator. `simulated.rs` runs it under random faults, and `scripted.rs` under chosen ones.
 //!
 //! A worker looks at its tenure before each write. The simulator pauses a program only where it
 //! waits, but a real machine can also pause between that look and the write. Storage that must
@@ -16,6 +16,8 @@
 mod controller;
 mod layout;
 mod node;
+#[cfg(test)]
+mod scripted;
 mod simulated;
 mod worker;
 

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use zk_recipes::{RetryingClient, json};
 use zk_sim::simulation::{Fault, Report, Simulation, Task, World};
+use zk_tokio::Config;
 
 use crate::layout::{SETTINGS, Settings};
 use crate::node::{Node, Storage, Writer};
@@ -21,8 +22,8 @@ pub(crate) fn run(seeds: u64, ignores_doubt: bool) -> Report {
 }
 
 async fn scenario(world: World, ignores_doubt: bool) {
-    let storage = Checked { world: world.clone(), partitions: Arc::default() };
-    let start = |name| start_node(&storage, name, ignores_doubt);
+    let storage = Checked::new(&world);
+    let start = |name| start_node(&storage, name, world.config(), ignores_doubt);
     let mut nodes = ["a", "b", "c"].map(start);
     storage.each_has_one_owner(Settings::default().partitions).await;
 
@@ -60,17 +61,22 @@ async fn scenario(world: World, ignores_doubt: bool) {
     storage.each_has_one_owner(counts[5]).await;
 }
 
-fn start_node(storage: &Checked, name: &str, ignores_doubt: bool) -> Task<()> {
+pub(crate) fn start_node(
+    storage: &Checked,
+    name: &str,
+    config: Config,
+    ignores_doubt: bool,
+) -> Task<()> {
     let (name, shared) = (name.to_owned(), Arc::new(storage.clone()));
     storage.world.spawn_tokio(name.clone(), async move |process| {
-        let client = process.start(process.world().config().renew_session(true)).unwrap();
+        let client = process.start(config.renew_session(true)).unwrap();
         Node { client, name, storage: shared, ignores_doubt }.run().await.unwrap();
     })
 }
 
 /// Storage that notices a second writer.
 #[derive(Clone)]
-struct Checked {
+pub(crate) struct Checked {
     world: World,
     partitions: Arc<Mutex<BTreeMap<usize, Partition>>>,
 }
@@ -90,7 +96,11 @@ struct CheckedWriter {
 }
 
 impl Checked {
-    async fn each_has_one_owner(&self, partitions: usize) {
+    pub(crate) fn new(world: &World) -> Self {
+        Self { world: world.clone(), partitions: Arc::default() }
+    }
+
+    pub(crate) async fn each_has_one_owner(&self, partitions: usize) {
         let since = self.world.elapsed();
         let is_served = |it: &Partition| it.open_writers == 1 && it.written_at > Some(since);
         let is_settled = |_: &_| {
