@@ -47,6 +47,7 @@ mod kerberos;
 mod lease;
 mod mailbox;
 mod observe;
+mod relied_leases;
 mod runtime;
 mod shared;
 mod spare_memory;

@@ -26,7 +26,7 @@ use crate::{
     observe::{RequestSpan, Started, StateLog, Tally},
     runtime::Runtime,
     spare_memory::release,
-    thread_exit::{Reliance, ThreadKey},
+    thread_exit::ThreadKey,
 };
 
 pub(crate) struct Shared {
@@ -59,7 +59,7 @@ pub(crate) struct Inner {
     pub(crate) lease_asked_at: Option<Instant>,
     /// Since when the session has been waiting for a server, and how many bytes it had had by then.
     pub(crate) unanswered_since: Option<(Instant, u64)>,
-    /// Set while the driver sleeps.
+    /// Set while the driver sleeps, or the task that drains its connection.
     pub(crate) driver: Option<Waker>,
     /// Where the driver last ran, for as long as it lives.
     pub(crate) driver_thread: Option<ThreadKey>,
@@ -69,8 +69,10 @@ pub(crate) struct Inner {
     pub(crate) ending: Option<Ending>,
     /// Whether the driver has gone and left its connection to a task that is still running.
     pub(crate) is_draining: bool,
+    /// Whether the main thread has begun its wait at exit.
     pub(crate) is_process_ending: bool,
-    pub(crate) reliance: Reliance,
+    /// When an ending thread first waited for the session's close, on the machine's clock.
+    pub(crate) close_awaited_since: Option<Instant>,
     pub(crate) tally: Tally,
     log: StateLog,
 }
@@ -154,7 +156,7 @@ impl Shared {
             ending: None,
             is_draining: false,
             is_process_ending: false,
-            reliance: Reliance::default(),
+            close_awaited_since: None,
             tally: Tally::default(),
             log: StateLog::new(config.name.clone()),
         };

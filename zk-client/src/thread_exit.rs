@@ -4,8 +4,7 @@
 //! task and must not block. A program that then returns from `main` would end before the request is
 //! sent. So the waiting is left to the end of the thread, where no task is running any more.
 //!
-//! The other threads work on meanwhile, and ending the process is how a holder stops work that it
-//! cannot cancel. So the wait is short, and never outlasts a lease on which a guard has relied.
+//! The other threads work on meanwhile. So the wait is short, and never outlasts the [`Leases`].
 
 use std::{
     cell::RefCell,
@@ -16,6 +15,7 @@ use std::{
 };
 
 use crate::{
+    relied_leases::Leases,
     shared::{Awaits, Inner, Shared},
     wait::Wait,
 };
@@ -36,43 +36,6 @@ impl ThreadKey {
     pub(crate) fn current() -> Self {
         thread_local!(static ANCHOR: u8 = const { 0 });
         ANCHOR.with(|anchor| Self(std::ptr::from_ref(anchor).addr()))
-    }
-}
-
-/// What the driver has seen of the lease, for a thread that ends. Instants are the runtime's.
-#[derive(Clone, Copy, Default)]
-pub(crate) enum Reliance {
-    #[default]
-    Never,
-    /// Something depends on the lease, which ends then.
-    Now {
-        lease_end: Option<Instant>,
-    },
-    Until {
-        released: Instant,
-        lease_end: Option<Instant>,
-    },
-}
-
-impl Reliance {
-    #[inline]
-    pub(crate) fn note(&mut self, now: Instant, wanted_lease: Option<Option<Instant>>) {
-        *self = match (wanted_lease, *self) {
-            (Some(lease_end), _) => Self::Now { lease_end },
-            (None, Self::Now { lease_end }) => Self::Until { released: now, lease_end },
-            (None, unchanged) => unchanged,
-        };
-    }
-
-    /// A guard that was dropped just before the exit may still have work running.
-    fn longest_wait(self, exit: Instant) -> Duration {
-        match self {
-            Self::Until { released, .. } if released + LONGEST_WAIT < exit => LONGEST_WAIT,
-            Self::Never => LONGEST_WAIT,
-            Self::Now { lease_end } | Self::Until { lease_end, .. } => lease_end
-                .map_or(Duration::ZERO, |end| end.saturating_duration_since(exit))
-                .min(LONGEST_WAIT),
-        }
     }
 }
 
@@ -119,10 +82,12 @@ impl Sessions {
 
     /// All time limits count from one instant, so that they do not add up.
     fn wait(&mut self) {
-        let mut began = None;
+        let began = Instant::now();
+        let lease_end = Leases::of_process().earliest_end(began);
         for shared in self.all.drain(..).filter_map(|session| session.upgrade()?.upgrade()) {
-            wait_for_session(&shared, self.ends_process, *began.get_or_insert_with(Instant::now));
+            wait_for_session(&shared, self.ends_process, began, lease_end);
         }
+        Leases::of_process().discount_wait(began, Instant::now());
     }
 }
 
@@ -133,21 +98,33 @@ impl Drop for Sessions {
 }
 
 /// This must not log, because a subscriber's thread-local values may be gone.
-fn wait_for_session(shared: &Shared, ends_process: bool, began: Instant) {
+fn wait_for_session(
+    shared: &Shared,
+    ends_process: bool,
+    mut began: Instant,
+    lease_end: Option<Instant>,
+) {
     let mut inner = shared.lock();
+    // Only this thread could run the driver, so waiting would achieve nothing.
     if inner.driver_thread == Some(ThreadKey::current()) {
         return;
     }
     inner.is_process_ending |= ends_process;
     let queued = inner.ended_requests + inner.session.stats().outstanding_requests as u64;
-    let limit = inner.reliance.longest_wait(began).min(shared.close_timeout);
+    // A worker's wait and then the main thread's must not add up.
+    if inner.ending.is_some() {
+        began = *inner.close_awaited_since.get_or_insert(began);
+    }
+    // Unlike the driver, the task that drains the connection acts on the end of the process.
     let draining = inner.is_draining;
     let driver = inner.driver.take_if(|_| draining);
     drop(inner);
     driver.into_iter().for_each(Waker::wake);
 
     let settled = shared.wait_until(Awaits::AnyChange, || is_settled(&shared.lock(), queued));
-    _ = settled.wait_timeout(limit.saturating_sub(began.elapsed()));
+    let limit = began + LONGEST_WAIT.min(shared.close_timeout);
+    let limit = lease_end.map_or(limit, |end| end.min(limit));
+    _ = settled.wait_timeout(limit.saturating_duration_since(Instant::now()));
 }
 
 /// Whether nothing is left to wait for, with `queued` requests made by the time of the exit.
@@ -157,24 +134,5 @@ fn is_settled(inner: &Inner, queued: u64) -> bool {
     } else {
         inner.ending.is_none()
             && (inner.ended_requests >= queued || !inner.status.state.is_connected())
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_wait_ends_with_a_lease_that_was_relied_on_just_before() {
-        let (start, second) = (Instant::now(), Duration::from_secs(1));
-        let mut reliance = Reliance::default();
-        assert_eq!(reliance.longest_wait(start), LONGEST_WAIT);
-        reliance.note(start, Some(Some(start + 5 * second)));
-        assert_eq!(reliance.longest_wait(start), LONGEST_WAIT);
-        assert_eq!(reliance.longest_wait(start + 4 * second), second);
-        assert_eq!(reliance.longest_wait(start + 60 * second), Duration::ZERO);
-        reliance.note(start + 5 * second, None);
-        assert_eq!(reliance.longest_wait(start + 6 * second), Duration::ZERO);
-        assert_eq!(reliance.longest_wait(start + 60 * second), LONGEST_WAIT);
     }
 }

@@ -1,5 +1,7 @@
 //! The operations, and the server versions that have them.
 
+use crate::{Acl, Perms};
+
 /// The oldest server that a session may meet.
 ///
 /// By default the session asks each server what it supports. Naming a version saves those questions,
@@ -135,7 +137,7 @@ enum Kind {
     ManyWrites,
 }
 
-/// A set of opcodes, one bit for each, and of two uses of an opcode that Keeper gets wrong.
+/// A set of opcodes, one bit for each, and of the uses of an opcode that Keeper gets wrong.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) struct Operations(u32);
 
@@ -144,7 +146,10 @@ impl Operations {
     pub(crate) const RECURSIVE_WATCH: Self = Self(1 << 31);
     /// Keeper logs it and then crashes on it, and again at every restart.
     pub(crate) const EMPTY_MULTI: Self = Self(1 << 30);
-    pub(crate) const UNSAFE_ON_KEEPER: Self = Self(Self::RECURSIVE_WATCH.0 | Self::EMPTY_MULTI.0);
+    /// Keeper reports success, and stores the ACL without some of its entries.
+    pub(crate) const ACL_THAT_KEEPER_CUTS: Self = Self(1 << 29);
+    pub(crate) const UNSAFE_ON_KEEPER: Self =
+        Self(Self::RECURSIVE_WATCH.0 | Self::EMPTY_MULTI.0 | Self::ACL_THAT_KEEPER_CUTS.0);
 
     pub(crate) fn matching(is_member: impl Fn(OpCode) -> bool) -> Self {
         OpCode::ALL
@@ -173,12 +178,31 @@ impl Operations {
         self.0 == 0
     }
 
+    /// What it takes to store this ACL as it is.
+    pub(crate) fn to_store(acl: &[Acl]) -> Self {
+        let is_dropped = |entry: &Acl| match &*entry.scheme {
+            "world" => entry.perms == Perms::ALL,
+            scheme => !matches!(scheme, "auth" | "digest"),
+        };
+        // A single entry is either stored or refused.
+        if acl.len() > 1 && acl.iter().any(is_dropped) {
+            Self::ACL_THAT_KEEPER_CUTS
+        } else {
+            Self(0)
+        }
+    }
+
     /// The name of one member, for an error.
     #[cold]
     pub(crate) fn name_one(self) -> String {
         match OpCode::ALL.iter().find(|&&op| self.contains(op)) {
             Some(op) => format!("{op:?}"),
             None if self == Self::EMPTY_MULTI => "an empty multi, which can crash Keeper".into(),
+            None if self == Self::ACL_THAT_KEEPER_CUTS => {
+                "an ACL from which Keeper would drop entries: it stores only the schemes `auth`, \
+                 `digest` and `world`, and `world:anyone:cdrwa` only by itself"
+                    .into()
+            }
             None => "a recursive watch, whose events on Keeper name the wrong node".into(),
         }
     }

@@ -8,7 +8,7 @@ use crate::{
     deadline::like_a_quorum_request,
     error::{Error, Result, found},
     retrying::RetryingClient,
-    tree::update_or_create,
+    tree::{set_or_create, update_or_create},
 };
 
 /// A shared number. A missing or empty node counts as zero. The first write creates it.
@@ -103,7 +103,7 @@ impl<T: Copy + Debug + Default + PartialEq> Counter<T> {
     /// Replaces whatever the node holds.
     pub async fn set(&self, value: T) -> Result<()> {
         let data = (self.encoding.write)(value);
-        let written = update_or_create(&self.client, &self.path, |_| Result::Ok(&data));
+        let written = async { Ok(set_or_create(&self.client, &self.path, &data).await?) };
         like_a_quorum_request(&self.client, &self.path, written).await.map(drop)
     }
 

@@ -61,12 +61,13 @@ pub(crate) fn at_once<T>(
         if client.state() != State::Connected {
             return disconnected.await;
         }
-        // The work may also wait for the lease, so only the time without an answer counts.
-        let silent = async {
-            outage(client, ANSWER_TIMEOUT, time_for_an_answer(client)).await?;
+        // The work may also wait for the lease, which on an observer takes a quarter of the timeout.
+        let longest = ANSWER_TIMEOUT + client.status().timeout / 4;
+        let overdue = async {
+            or(silence(client), sleep(client, longest)).await?;
             Ok(None)
         };
-        or(work, or(disconnected, silent)).await
+        or(work, or(disconnected, overdue)).await
     }
 }
 
@@ -140,7 +141,7 @@ pub(crate) async fn confirmed_while_connected(
     removal: impl Future<Output = Result<()>>,
 ) -> Result<()> {
     or(removal, async {
-        outage(client, ANSWER_TIMEOUT, time_for_an_answer(client)).await?;
+        silence(client).await?;
         Err(unconfirmed(path).into())
     })
     .await
@@ -153,6 +154,11 @@ fn unconfirmed(path: &str) -> Error {
 
 fn time_for_an_answer(client: &Client) -> Duration {
     ANSWER_TIMEOUT.saturating_sub(client.unanswered_for()).max(SHORTEST_WAIT)
+}
+
+/// Waits until no server has answered for [`ANSWER_TIMEOUT`].
+async fn silence(client: &Client) -> Result<(), Error> {
+    outage(client, ANSWER_TIMEOUT, time_for_an_answer(client)).await
 }
 
 /// Waits for `at_least` so long, and until no server has answered for `length`.

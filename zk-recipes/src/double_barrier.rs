@@ -224,7 +224,7 @@ impl Entrant {
     }
 
     /// Takes the flag down if we were the last, or if ours may be a late one. A timely flag stays,
-    /// because a kazoo member that has yet to count the children needs it in our place.
+    /// because kazoo counts it as a member. One that has yet to count would otherwise come up short.
     fn clean_up(&self, removal: &Removal) -> impl Future<Output = ()> + use<> {
         // Whoever tries again must not count the node that it gave up, or it could pass alone.
         let reservation = Reservation::new(&self.client, &self.path).for_removal();

@@ -20,7 +20,7 @@ pub(crate) struct Ledger {
 }
 
 struct Watch {
-    is_lasting: bool,
+    is_persistent: bool,
     is_armed: bool,
 }
 
@@ -34,14 +34,14 @@ impl Ledger {
         let token = self.next_token();
         self.submitted += 1;
         self.pending.insert(token, request.opcode());
-        let is_lasting = match request {
+        let is_persistent = match request {
             Request::AddWatch { .. } => true,
             Request::GetData { watch: true, .. }
             | Request::Exists { watch: true, .. }
             | Request::GetChildren { watch: true, .. } => false,
             _ => return,
         };
-        self.watches.insert(token, Watch { is_lasting, is_armed: false });
+        self.watches.insert(token, Watch { is_persistent, is_armed: false });
     }
 
     pub(crate) fn may_end_early(&mut self, token: Token) {
@@ -74,12 +74,12 @@ impl Ledger {
                 self.has_ended = status.is_final;
             }
             Event::Completed { token, result } => self.completed(*token, result),
-            Event::Watch { token, .. } if self.armed(*token).is_lasting => {}
+            Event::Watch { token, .. } if self.armed(*token).is_persistent => {}
             Event::Watch { token, .. } | Event::WatchEnded { token, .. } => {
                 self.armed(*token);
                 self.watches.remove(token);
             }
-            Event::Gap { token } => assert!(self.armed(*token).is_lasting),
+            Event::Gap { token } => assert!(self.armed(*token).is_persistent),
             _ => {}
         }
     }

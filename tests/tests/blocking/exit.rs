@@ -2,6 +2,7 @@
 
 use std::env;
 use std::process::Command;
+use std::time::{Duration, Instant};
 
 use libtest_mimic::Trial;
 use zk_client::{Client, Config};
@@ -14,7 +15,7 @@ use crate::trial;
 cases![
     a_detached_session_outlives_the_process,
     a_mute_server_does_not_keep_the_process_from_ending,
-    a_holder_that_returns_in_doubt_has_ended_before_its_session_does,
+    a_holder_that_returns_in_doubt_waits_for_none_of_its_clients,
     a_lock_is_not_released_before_its_guard_is_dropped,
     a_thread_does_not_wait_for_a_driver_that_only_it_can_run,
     a_thread_gives_up_on_a_driver_that_does_not_run,
@@ -68,12 +69,16 @@ fn a_mute_server_does_not_keep_the_process_from_ending() {
     }
 }
 
-fn a_holder_that_returns_in_doubt_has_ended_before_its_session_does() {
+fn a_holder_that_returns_in_doubt_waits_for_none_of_its_clients() {
     let (site, proxy) = (Site::new(), Proxy::new(Server::shared().addr()));
     let mut peer = site.start("tokio_main_returns_in_doubt", &proxy.hosts());
     assert_eq!(peer.receive(), "locked");
     proxy.partition();
+    assert_eq!(peer.receive(), "in doubt");
+    let returned = Instant::now();
     assert!(peer.finish().success(), "{}", peer.stderr());
+    // A wait that is not cut short takes 2 s.
+    assert!(returned.elapsed() < Duration::from_millis(1_900));
     assert!(site.is_locked());
 }
 

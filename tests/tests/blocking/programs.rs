@@ -58,8 +58,12 @@ pub(crate) const CLOSING: &[Program] = programs![
 ];
 
 /// These drop the guard, but a handle lives on.
-pub(crate) const KEEPING_A_HANDLE: &[Program] =
-    programs![smol_client_is_static, smol_leaves_a_handle_in_a_task, tokio_main_client_is_static];
+pub(crate) const KEEPING_A_HANDLE: &[Program] = programs![
+    smol_client_is_static,
+    smol_leaves_a_handle_in_a_task,
+    tokio_main_client_is_static,
+    tokio_main_static_client_abandons_many_reads
+];
 
 /// Each of these has a test of its own.
 const OTHERS: &[Program] = programs![
@@ -269,6 +273,16 @@ async fn tokio_main_client_is_static() -> Result<()> {
     Ok(())
 }
 
+/// No close releases the lock here, so the release behind the reads has to be sent.
+#[tokio::main(flavor = "current_thread")]
+async fn tokio_main_static_client_abandons_many_reads() -> Result<()> {
+    let client = zk_tokio::connect(config()).await?;
+    let client = CLIENT.get_or_init(|| client);
+    let _guard = lock(client).await?;
+    (0..20_000).for_each(|_| drop(client.get_data("/")));
+    Ok(())
+}
+
 fn smol_detaches() -> Result<()> {
     let client = zk_smol::connect(config()).wait()?;
     client.create_with(SESSION_MARKER, "", CreateMode::Ephemeral).wait()?;
@@ -300,10 +314,13 @@ async fn tokio_main_waits_for_input() -> Result<()> {
     Ok(())
 }
 
+/// The other client is still connected then, and its close goes unanswered.
 #[tokio::main]
 async fn tokio_main_returns_in_doubt() -> Result<()> {
+    let _other = zk_tokio::connect(config()).await?;
     let client = zk_tokio::connect(config().session_timeout(Duration::from_secs(8))).await?;
     lock(&client).await?.in_doubt().await;
+    println!("in doubt");
     Ok(())
 }
 

@@ -56,12 +56,12 @@ fn leaves_the_applications_watches_alone(adapter: Adapter, server: &Server, admi
     assert!(matches!(events.try_recv(), Some(SessionEvent::Status(_))));
     assert_eq!((events.try_recv(), client.stats().watches), (None, 0));
 
-    let mut lasting = finish(client.add_watch(NODE, WatchMode::Persistent)).unwrap();
+    let mut persistent = finish(client.add_watch(NODE, WatchMode::Persistent)).unwrap();
     for _ in 0..3 {
         change();
-        assert!(matches!(lasting.try_recv(), Some(Ok(WatchUpdate::Event(_)))));
+        assert!(matches!(persistent.try_recv(), Some(Ok(WatchUpdate::Event(_)))));
     }
-    drop(lasting);
+    drop(persistent);
     await_own_watch();
     let _removed = finish(client.watch_config()).unwrap();
     finish(client.remove_watches(NODE)).unwrap();

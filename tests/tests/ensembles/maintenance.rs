@@ -62,7 +62,7 @@ struct Resident {
     client: Client,
     id: Option<SessionId>,
     one_shots: [Watch; 3],
-    lasting: PersistentWatch,
+    persistent: PersistentWatch,
 }
 
 impl Resident {
@@ -76,17 +76,17 @@ impl Resident {
             finish(client.watch_exists("/new")).unwrap().1,
             finish(client.watch_children("/")).unwrap().1,
         ];
-        let lasting = finish(client.add_watch("/pulse", WatchMode::Persistent)).unwrap();
-        Self { id: client.session_id(), client, one_shots, lasting }
+        let persistent = finish(client.add_watch("/pulse", WatchMode::Persistent)).unwrap();
+        Self { id: client.session_id(), client, one_shots, persistent }
     }
 
     fn check(&mut self) {
         // A gap excuses a missing event, so write until one comes.
         loop {
-            while self.lasting.try_recv().transpose().unwrap().is_some() {}
+            while self.persistent.try_recv().transpose().unwrap().is_some() {}
             let stat = insist(|| self.client.set_data("/pulse", ""));
             assert_eq!((stat.ephemeral_owner, self.client.session_id()), (self.id, self.id));
-            if let WatchUpdate::Event(event) = finish(self.lasting.recv()).unwrap() {
+            if let WatchUpdate::Event(event) = finish(self.persistent.recv()).unwrap() {
                 assert_eq!((event.kind(), event.path()), (EventKind::DataChanged, "/pulse"));
                 break;
             }

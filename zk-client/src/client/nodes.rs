@@ -136,7 +136,8 @@ impl Client {
         limits.count_fitting(self.scope(), ops)
     }
 
-    /// Makes several reads in one request. Each succeeds or fails by itself. Needs a 3.6 server.
+    /// Makes several reads in one request, with no write between them. Each succeeds or fails by
+    /// itself. Needs a 3.6 server.
     ///
     /// The server builds the whole reply in memory, and about a hundred nodes of 1 MB can exhaust a
     /// small heap. Unless you know the nodes to be small, make the reads with

@@ -68,8 +68,9 @@ impl Client {
         self.shared().lease(self.pinned_generation())
     }
 
-    /// Keeps ready from now on, so that a lease comes within two round trips of being asked for. The
-    /// recipes call this as they begin to wait. See [`zk_proto::Session::prepare_lease`] for the cost.
+    /// Makes sure, for the rest of the client's life, that a lease comes within two round trips of being
+    /// asked for. The recipes call this as they begin to wait. See
+    /// [`zk_proto::Session::prepare_lease`] for the cost.
     pub fn prepare_lease(&self) {
         self.shared().command(|inner| inner.session.prepare_lease());
     }

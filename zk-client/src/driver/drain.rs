@@ -26,9 +26,9 @@ use crate::{
 pub(super) struct Drain {
     shared: Arc<Shared>,
     io: LinkIo,
-    /// Whether it is known how the connection is to end.
+    /// Whether the application has closed or detached the session, or the process is ending.
     is_finishing: bool,
-    /// A server hangs up by itself only after a close. Otherwise it does once it has read to the end.
+    /// A server hangs up after a close. Without one, it does so only when our side is shut down.
     must_shut_down: bool,
     timeout: Option<BoxFuture<()>>,
 }

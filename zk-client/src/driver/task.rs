@@ -22,6 +22,7 @@ use crate::{
     config::Config,
     deferred::Deferred,
     observe::Meter,
+    relied_leases::LeaseEntry,
     runtime::{BoxFuture, unblock},
     shared::{Shared, register},
     spare_memory::shrink,
@@ -50,6 +51,7 @@ pub(crate) struct Driver {
     actions: Vec<Action>,
     deferred: Deferred,
     meter: Meter,
+    lease_entry: LeaseEntry,
 }
 
 impl Driver {
@@ -65,6 +67,7 @@ impl Driver {
             actions: Vec::new(),
             deferred: Deferred::default(),
             meter,
+            lease_entry: LeaseEntry::default(),
         }
     }
 
@@ -93,16 +96,19 @@ impl Driver {
         self.actions.extend(iter::from_fn(|| inner.session.poll_action()));
         self.io.refill(&mut inner.session, now);
         self.deadline = inner.session.poll_timeout();
-        // A session that is ending has no lease, so the last one that it had stands.
-        if inner.ending.is_none() {
-            let lease_end = || inner.session.lease().and_then(|end| clocks.to_runtime(end));
-            inner.reliance.note(clocks.to_runtime(now).unwrap_or(now), wants_lease.then(lease_end));
-        }
+        let relies_on_lease = wants_lease && inner.ending.is_none();
+        let lease_end = relies_on_lease.then(|| inner.session.lease()).flatten();
         self.meter.collect(inner, clocks);
         let replaced = register(&mut inner.driver, cx);
         drop(guard);
         drop(replaced);
         self.meter.publish();
+        if relies_on_lease {
+            let now = clocks.to_runtime(now).unwrap_or(now);
+            self.lease_entry.hold(now, lease_end.and_then(|end| clocks.to_runtime(end)));
+        } else {
+            self.lease_entry.release();
+        }
 
         let Some(deadline) = self.deadline else { return false };
         let checks_suspension = wants_lease && self.shared.runtime.can_be_suspended();
@@ -205,13 +211,7 @@ impl Drop for Driver {
         let now = self.shared.now();
         let mut inner = self.shared.lock();
         let is_connected = inner.session.status().state.is_connected();
-        let mut queued = Vec::new();
-        if is_connected {
-            // Pacing would hold requests back for the sake of a lease that ends here.
-            inner.session.want_lease(false);
-            queued.extend(iter::from_fn(|| inner.session.poll_transmit(now.session)));
-        }
-        inner.session.abort();
+        let queued = inner.session.flush_and_abort(now.session);
         let is_ending = inner.ending.is_some();
         (inner.is_draining, inner.driver_thread) = (is_connected, None);
         inner.dispatch(now, &mut self.deferred);
@@ -221,7 +221,7 @@ impl Drop for Driver {
         drop(inner);
         drop(own_waker);
         if is_connected {
-            io.append(&queued.concat());
+            io.append(&queued.unwrap_or_default());
             self.shared.runtime.spawn(Box::pin(Drain::new(self.shared.clone(), io)));
             if is_ending {
                 thread_exit::on_unawaited_close(&self.shared);

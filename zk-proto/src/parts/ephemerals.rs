@@ -1,7 +1,8 @@
 //! How much room the paths of the session's ephemeral nodes take.
 //!
 //! From 3.6, the end of a session is one transaction that lists all these paths. The server never
-//! checks its size. One that it cannot read back drops the followers, and keeps it from restarting.
+//! checks its size. If the transaction is too large to be read back, the followers lose their leader,
+//! and no server can restart.
 //!
 //! The session does not learn of every deletion, so it adds up only what it creates. When that sum
 //! reaches the limit, the next create waits while the server lists the nodes that really exist.
@@ -12,17 +13,17 @@ use crate::{Config, Error, ErrorKind, Result};
 
 pub(crate) struct Ephemerals {
     limit: usize,
-    /// The paths take no more bytes than this.
-    at_most: usize,
+    /// The paths take no more bytes than this, unless it has reached the limit.
+    counted: usize,
     is_listing: bool,
 }
 
 impl Ephemerals {
     pub(crate) fn new(config: &Config) -> Self {
         let limit = config.limits.request_frame + ALLOWED_EXCESS;
-        // A session that another process has handed over may own any number.
-        let at_most = if config.resume.is_some() { limit } else { 0 };
-        Self { limit, at_most, is_listing: false }
+        // A session that was resumed from another process may own any number.
+        let counted = if config.resume.is_some() { limit } else { 0 };
+        Self { limit, counted, is_listing: false }
     }
 
     /// Whether the application's requests wait for a listing.
@@ -31,11 +32,16 @@ impl Ephemerals {
         self.is_listing
     }
 
-    /// Counts paths of so many bytes in, and tells whether they surely fit. If they may not, they
-    /// are not counted, and the session must send the listing.
-    pub(crate) fn try_add(&mut self, bytes: usize) -> bool {
-        self.is_listing = self.check(bytes).is_err();
-        self.at_most += if self.is_listing { 0 } else { bytes };
+    /// Adds new paths of so many bytes to the count, if they surely fit. Otherwise this gives `false`,
+    /// and requests wait until the session has sent a listing and had its reply.
+    ///
+    /// A server that cannot list the nodes does not put them into one transaction either, so there
+    /// all fit. They count all the same, since the session may move on to an upgraded member.
+    pub(crate) fn try_add(&mut self, bytes: usize, can_list: bool) -> bool {
+        self.is_listing = can_list && self.check(bytes).is_err();
+        if !self.is_listing {
+            self.counted = self.limit.min(self.counted + bytes);
+        }
         !self.is_listing
     }
 
@@ -43,22 +49,23 @@ impl Ephemerals {
     pub(crate) fn on_listing(&mut self, err: i32, body: &Body) {
         self.is_listing = false;
         if err == 0 {
-            self.at_most = body.len();
+            self.counted = body.len();
         }
     }
 
-    pub(crate) fn on_link_closed(&mut self) {
+    pub(crate) fn cancel_listing(&mut self) {
         self.is_listing = false;
     }
 
     pub(crate) fn check(&self, bytes: usize) -> Result<()> {
-        if self.at_most + bytes <= self.limit {
+        if self.counted + bytes <= self.limit {
             return Ok(());
         }
         Err(Error::new(ErrorKind::RequestTooLarge).with_detail(format!(
             "the paths of this session's ephemeral nodes would take {} bytes, and a server cannot \
-             end a session in which they take over {}; spread them over more sessions",
-            self.at_most + bytes,
+             end a session in which they take over {}; spread them over more sessions, or raise \
+             max_request_frame if it is below the servers' jute.maxbuffer",
+            self.counted + bytes,
             self.limit
         )))
     }

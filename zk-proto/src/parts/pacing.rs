@@ -24,22 +24,26 @@ pub(crate) struct Pacing {
     window: Option<usize>,
     /// The bytes a second that the latest round trip received.
     rate: f64,
-    /// The quickest round trip of this connection. No window makes a renewal quicker than that.
-    latency: Duration,
+    /// The quickest answer on this connection. No window makes a renewal quicker than that.
+    quickest_answer: Duration,
+    /// The same for transactions, which take much longer on a server that is far from its leader.
+    quickest_commit: Duration,
     round: Option<Round>,
 }
 
 /// The requests that were in flight at one instant, until the last of them is answered.
 struct Round {
+    /// When the last of them was sent.
     started: Instant,
     requests: usize,
+    has_transaction: bool,
     unanswered: usize,
     received_before: u64,
 }
 
 impl Pacing {
     pub(crate) fn after_handshake(took: Duration) -> Self {
-        Self { latency: took, ..Self::default() }
+        Self { quickest_answer: took, quickest_commit: took, ..Self::default() }
     }
 
     pub(crate) fn window(&self, drain_time: Duration) -> usize {
@@ -51,19 +55,26 @@ impl Pacing {
 
     /// Starts to time what is in flight, unless a round is being timed already. The session's own
     /// requests do not count, since their small replies say nothing about the application's.
-    pub(crate) fn on_transmit(
-        &mut self,
-        now: Instant,
-        in_flight: &VecDeque<InFlight>,
-        received: u64,
-    ) {
+    pub(crate) fn on_transmit(&mut self, in_flight: &VecDeque<InFlight>, received: u64) {
         let is_applications = |it: &&InFlight| matches!(it.origin, Origin::Application(_));
         if self.round.is_none()
             && let requests @ 1.. = in_flight.iter().filter(is_applications).count()
         {
-            let unanswered = in_flight.len();
-            self.round =
-                Some(Round { started: now, requests, unanswered, received_before: received });
+            self.round = in_flight.back().map(|last| Round {
+                started: last.sent_at,
+                requests,
+                has_transaction: in_flight.iter().any(|it| it.op.is_transaction()),
+                unanswered: in_flight.len(),
+                received_before: received,
+            });
+        }
+    }
+
+    #[inline]
+    pub(crate) fn note_latency(&mut self, took: Duration, is_commit: bool) {
+        self.quickest_answer = self.quickest_answer.min(took);
+        if is_commit {
+            self.quickest_commit = self.quickest_commit.min(took);
         }
     }
 
@@ -75,11 +86,13 @@ impl Pacing {
         };
         let Some(round) = self.round.take_if(is_over) else { return };
         let took = now.saturating_duration_since(round.started).max(Duration::from_micros(1));
-        self.latency = self.latency.min(took);
-        // Only the rest of the time grows with the window. A distant server still gets some of it,
-        // or it would be sent one request for each round trip.
-        let (queued, allowed) =
-            (took - self.latency, drain_time.saturating_sub(self.latency).max(drain_time / 4));
+        let latency =
+            if round.has_transaction { self.quickest_commit } else { self.quickest_answer };
+        // The window decides only the queueing delay, which is what a round takes beyond the latency.
+        let queued = took.saturating_sub(latency);
+        // The latency may use up the whole drain time. Some queueing is allowed even then, or a
+        // distant server would be sent one request for each round trip.
+        let allowed = drain_time.saturating_sub(latency).max(drain_time / 4);
         let sustainable = (round.requests as f64 * allowed.div_duration_f64(queued)) as usize;
         let grown = self.window(drain_time).max(round.requests.saturating_mul(GROWTH));
         self.window = Some(sustainable.min(grown).max(1));

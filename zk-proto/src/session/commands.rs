@@ -48,7 +48,8 @@ impl Session {
         self.lease.set_wanted(is_wanted);
     }
 
-    /// Keeps ready from now on, so that a lease comes within two round trips of being wanted.
+    /// Has the session keep track of what the leader has heard of it, so that a lease comes within two
+    /// round trips of being wanted. This cannot be switched off again.
     ///
     /// That matters only on a server that may be an observer, where an idle session would wait for a
     /// quarter of its timeout. There it costs up to 16 syncs in each timeout. On other servers it
@@ -113,7 +114,7 @@ impl Session {
         } else if self.lifecycle.closing().is_some() {
             return Err(ErrorKind::Closed.into());
         }
-        self.check_possible(request.opcode(), request.opcodes())?;
+        self.check_possible(request.opcode(), request.opcodes(scope))?;
 
         let effect = Effect::of(request, scope);
         let watch = effect.as_ref().and_then(|effect| effect.watch());

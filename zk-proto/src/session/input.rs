@@ -136,13 +136,12 @@ impl Session {
             return Ok(());
         };
 
-        self.pacing.on_answer(
-            now,
-            self.connection.traffic().bytes_received,
-            self.lease.drain_time(),
-        );
-        let refusal = session_refusal(op, &answer);
-        if op.is_transaction() && refusal == 0 {
+        let err = effective_error(op, &answer);
+        let is_commit = op.is_transaction() && err == 0;
+        let received = self.connection.traffic().bytes_received;
+        self.pacing.note_latency(now.saturating_duration_since(sent_at), is_commit);
+        self.pacing.on_answer(now, received, self.lease.drain_time());
+        if is_commit {
             self.lease.on_commit(now, sent_at);
         }
         if self.capabilities.keeps_session_alive(op) {
@@ -171,16 +170,22 @@ impl Session {
                 self.watches.on_rearmed(&path, stat.map(|stat| stat.pzxid), &mut self.events);
             }
             Origin::ReadConfig => self.on_config(now, &answer.body),
-            Origin::ListEphemerals => self.on_ephemerals(&answer),
+            Origin::ListEphemerals => {
+                self.ephemerals.on_listing(answer.err, &answer.body);
+                self.refuse_ephemerals((answer.err != 0).then(|| ErrorKind::from_code(answer.err)));
+            }
             Origin::Question(question) => {
                 self.capabilities.on_answer(question, &answer.body);
                 self.ask_questions(now);
             }
             Origin::RenewLease(step) => {
-                self.lease.finish_step(now, step, sent_at, refusal, &answer.body)
+                self.lease.finish_step(now, step, sent_at, err, &answer.body)
             }
             Origin::CloseSession => self.finish_closing(true),
-            Origin::TimedOut { .. } | Origin::Credential | Origin::ReleaseWatches => {}
+            Origin::TimedOut { .. }
+            | Origin::Credential
+            | Origin::SettleWrites
+            | Origin::ReleaseWatches => {}
         }
         Ok(())
     }
@@ -222,19 +227,6 @@ impl Session {
         if is_intact { Ok(()) } else { Err(LinkError::Server(err)) }
     }
 
-    /// Refuses the creates that have waited for this listing, if they do not fit even now.
-    fn on_ephemerals(&mut self, listing: &Answer) {
-        self.ephemerals.on_listing(listing.err, &listing.body);
-        while let Some(&Effect::AddEphemerals(bytes)) =
-            self.requests.next_to_send().and_then(|next| next.effect.as_deref())
-            && let Err(too_large) = self.ephemerals.check(bytes)
-            && let Some(request) = self.requests.take_next()
-        {
-            let failure = (listing.err != 0).then(|| ErrorKind::from_code(listing.err).into());
-            self.fail(request, failure.unwrap_or(too_large));
-        }
-    }
-
     fn on_config(&mut self, now: Instant, body: &Body) {
         if let Some(config) = self.config_tracker.on_reply(body, now + self.status().timeout) {
             let hosts = self.connector.hosts();
@@ -248,7 +240,7 @@ impl Session {
 /// The code in a reply's header. A multi has none there even if the leader has refused it because its
 /// session is ending, so then this gives the code of its operation.
 #[inline]
-fn session_refusal(op: OpCode, answer: &Answer) -> i32 {
+fn effective_error(op: OpCode, answer: &Answer) -> i32 {
     let body = answer.body.bytes().filter(|_| op == OpCode::Multi && answer.err == 0);
     let failure = body.and_then(|body| wire::check_multi(body).err());
     let is_failure =

@@ -6,7 +6,7 @@ use super::Session;
 use crate::parts::lease::RenewalStep;
 use crate::parts::requests::{Effect, Origin, Plan};
 use crate::wire::{OpCode, Packet};
-use crate::{Bytes, EnsembleConfig, Op, Request, WatchType};
+use crate::{Bytes, EnsembleConfig, ErrorKind, Op, Request, WatchType};
 
 impl Session {
     /// The next whole frames to write to the live link.
@@ -28,8 +28,42 @@ impl Session {
             {}
         }
         let received = self.connection.traffic().bytes_received;
-        self.pacing.on_transmit(now, self.requests.in_flight(), received);
+        self.pacing.on_transmit(self.requests.in_flight(), received);
         self.connection.take_output()
+    }
+
+    /// Like [`abort`](Self::abort), but first gives the frames of all queued requests, for a caller
+    /// that can still write them to the live link and will read no reply.
+    ///
+    /// [`poll_transmit`](Self::poll_transmit) cannot do that, because it holds some requests back
+    /// until earlier ones are answered.
+    pub fn flush_and_abort(&mut self, now: Instant) -> Option<Bytes> {
+        if self.requests.deadline().is_some_and(|deadline| deadline <= now) {
+            self.handle_timeout(now);
+        }
+        self.requests.stop_batching();
+        self.ephemerals.cancel_listing();
+        while self.connection.is_ready() && !self.is_close_sent() {
+            self.refuse_ephemerals(Some(ErrorKind::NotSent));
+            if !self.send_next(now, usize::MAX) {
+                break;
+            }
+        }
+        let frames = self.connection.take_output();
+        self.abort();
+        frames
+    }
+
+    /// Fails the creates at the front of the queue that may not fit, as too large unless `kind` is
+    /// given.
+    pub(super) fn refuse_ephemerals(&mut self, kind: Option<ErrorKind>) {
+        while let Some(&Effect::AddEphemerals(bytes)) =
+            self.requests.next_to_send().and_then(|next| next.effect.as_deref())
+            && let Err(too_large) = self.ephemerals.check(bytes)
+            && let Some(request) = self.requests.take_next()
+        {
+            self.fail(request, kind.map_or(too_large, Into::into));
+        }
     }
 
     /// Nothing may follow the request that closes the session.
@@ -71,11 +105,11 @@ impl Session {
             Some(Plan::Batch(count)) => count,
             Some(Plan::Single) | None => 1,
         };
-        // The servers that cannot list ephemeral nodes do not put them into one transaction either.
         if let Some(Effect::AddEphemerals(bytes)) = effect
-            && self.capabilities.supports(OpCode::GetEphemerals)
-            && !self.ephemerals.try_add(bytes)
+            && !self.ephemerals.try_add(bytes, self.capabilities.supports(OpCode::GetEphemerals))
         {
+            // Creates that were in flight on an earlier connection commit before this, or never.
+            self.send(now, Packet::Request(empty_transaction()), Origin::SettleWrites);
             let list = Request::GetEphemerals { prefix: "/" };
             self.send(now, Packet::Request(list), Origin::ListEphemerals);
             return false;
@@ -88,11 +122,11 @@ impl Session {
             }
             Some(Effect::Watch { path, kind, read }) => {
                 let read = read(&path, self.watches.send_read(token, &path, kind));
-                self.requests.send_next(now, Some(read), out);
+                self.requests.send_next(now, Some(Packet::Request(read)), out);
             }
             Some(Effect::AddWatch { path, mode }) => {
-                let (mode, overwrites_child_watch) = self.watches.send_add(token, &path, mode);
-                self.requests.send_next(now, Some(Request::AddWatch { path: &path, mode }), out);
+                let (add, overwrites_child_watch) = self.watches.send_add(token, &path, mode);
+                self.requests.send_next(now, Some(add), out);
                 if overwrites_child_watch {
                     let list = Request::GetChildren { path: &path, watch: true, with_stat: true };
                     self.send(now, Packet::Request(list), Origin::RearmChildWatch(path.clone()));
@@ -123,8 +157,7 @@ impl Session {
                 Request::GetData { path: EnsembleConfig::PATH, watch: false }
             }
             RenewalStep::Sync => Request::Sync { path: "/" },
-            // A check changes nothing. It takes a quorum even if it fails, as when `/` may not be read.
-            RenewalStep::Transaction => Request::Multi(vec![Op::check_exists("/")].into()),
+            RenewalStep::Transaction => empty_transaction(),
         };
         self.send(now, Packet::Request(request), Origin::RenewLease(step));
     }
@@ -135,4 +168,9 @@ impl Session {
             self.connection.output(now, self.capabilities.keeps_session_alive(packet.opcode()));
         self.requests.send_own(now, &packet, origin, out);
     }
+}
+
+/// A check changes nothing. It takes a quorum even if it fails, as when `/` may not be read.
+fn empty_transaction() -> Request<'static> {
+    Request::Multi(vec![Op::check_exists("/")].into())
 }

@@ -37,12 +37,20 @@ impl Request<'_> {
 
     /// The request's opcode, and those of the operations in it.
     #[inline]
-    pub(crate) fn opcodes(&self) -> Operations {
+    pub(crate) fn opcodes(&self, scope: &Scope) -> Operations {
         let own = Operations::from(self.opcode());
+        let to_create =
+            |acl: Option<&[Acl]>| Operations::to_store(acl.unwrap_or(scope.default_acl()));
+        let of_op = |op: &Op| match op {
+            Op::Create { acl, .. } => to_create(acl.as_deref()).with(op.opcode().into()),
+            _ => op.opcode().into(),
+        };
         match self {
             Self::Multi(ops) if ops.is_empty() => own.with(Operations::EMPTY_MULTI),
             Self::MultiRead(reads) if reads.is_empty() => own.with(Operations::EMPTY_MULTI),
-            Self::Multi(ops) => ops.iter().fold(own, |all, op| all.with(op.opcode().into())),
+            Self::Multi(ops) => ops.iter().map(of_op).fold(own, Operations::with),
+            Self::Create { acl, .. } => own.with(to_create(acl.as_deref())),
+            Self::SetAcl { acl, .. } => own.with(Operations::to_store(acl)),
             Self::AddWatch { mode: WatchMode::Recursive, .. } => {
                 own.with(Operations::RECURSIVE_WATCH)
             }

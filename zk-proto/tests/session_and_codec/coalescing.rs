@@ -41,7 +41,7 @@ fn reads_wait_for_room_in_a_batch_only_while_the_server_has_enough_to_do() {
 }
 
 #[test]
-fn a_near_server_that_was_slow_at_first_is_recognised_under_a_lasting_backlog() {
+fn a_near_server_that_was_slow_at_first_is_recognised_under_a_steady_backlog() {
     let mut peer = at_a_distance(2 * MS);
     submit_reads(&mut peer, 20_000);
     peer.sent();

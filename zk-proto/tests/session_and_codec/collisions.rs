@@ -4,6 +4,7 @@ use zk_proto::{
     ErrorKind,
     EventKind::{ChildrenChanged, Created, DataChanged, Deleted},
     Request, State,
+    wire::{Packet, SetWatches},
 };
 
 use crate::support::{
@@ -12,10 +13,10 @@ use crate::support::{
 };
 
 #[test]
-fn a_one_shot_watch_that_would_overwrite_a_lasting_one_stays_in_the_client() {
+fn a_one_shot_watch_that_would_overwrite_a_persistent_one_stays_in_the_client() {
     let exists = Request::Exists { path: "/a", watch: false };
     let children = Request::GetChildren { path: "/a", watch: false, with_stat: false };
-    for (lasting, one_shot, on_the_wire) in [
+    for (persistent, one_shot, on_the_wire) in [
         (Watch::Persistent, Watch::Data, get("/a")),
         (Watch::Persistent, Watch::Exist, exists.clone()),
         (Watch::Persistent, Watch::Child, children),
@@ -24,8 +25,8 @@ fn a_one_shot_watch_that_would_overwrite_a_lasting_one_stays_in_the_client() {
         (Watch::Recursive, Watch::Child, Watch::Child.on("/a")),
     ] {
         let mut peer = Peer::connected();
-        let tokens = [lasting, one_shot].map(|kind| peer.submit(kind.on("/a")));
-        peer.expect_sent([lasting.on("/a"), on_the_wire]);
+        let tokens = [persistent, one_shot].map(|kind| peer.submit(kind.on("/a")));
+        peer.expect_sent([persistent.on("/a"), on_the_wire]);
         peer.reply_to_all();
         peer.notify(Deleted, "/a");
         assert_eq!(peer.seen()[2..], tokens.map(|token| Seen::Fired(token, Deleted, "/a".into())));
@@ -33,7 +34,7 @@ fn a_one_shot_watch_that_would_overwrite_a_lasting_one_stays_in_the_client() {
 }
 
 #[test]
-fn a_restored_lasting_watch_is_not_overwritten_either() {
+fn a_restored_persistent_watch_is_not_overwritten_either() {
     let mut peer = Peer::connected();
     peer.watch(Watch::Persistent, "/a");
     peer.reconnect();
@@ -77,7 +78,9 @@ fn a_persistent_watch_does_not_overwrite_a_recursive_one() {
     let mut peer = Peer::connected();
     peer.watch(Watch::Recursive, "/a");
     peer.submit(Watch::Persistent.on("/a"));
-    peer.expect_sent([Watch::Recursive.on("/a")]);
+    let both = SetWatches { persistent: vec!["/a"], recursive: vec!["/a"], ..Default::default() };
+    let [sent] = &peer.sent()[..] else { panic!("the two modes need one request") };
+    assert_eq!(sent.packet(), Packet::SetWatches(both));
 }
 
 #[test]
@@ -103,10 +106,11 @@ fn a_persistent_watch_beside_a_recursive_one_hears_of_each_child_once() {
 }
 
 #[test]
-fn a_lasting_watch_stays_on_the_server_while_a_one_shot_watch_leans_on_it() {
+fn a_persistent_watch_stays_on_the_server_while_a_one_shot_watch_leans_on_it() {
     let mut peer = Peer::connected();
-    let [lasting, one_shot] = [Watch::Persistent, Watch::Data].map(|kind| peer.watch(kind, "/a"));
-    peer.session.unwatch(lasting);
+    let [persistent, one_shot] =
+        [Watch::Persistent, Watch::Data].map(|kind| peer.watch(kind, "/a"));
+    peer.session.unwatch(persistent);
     peer.expect_sent([]);
     peer.notify(DataChanged, "/a");
     assert_eq!(peer.seen(), [Seen::Fired(one_shot, DataChanged, "/a".into())]);
@@ -116,8 +120,8 @@ fn a_lasting_watch_stays_on_the_server_while_a_one_shot_watch_leans_on_it() {
 #[test]
 fn a_read_behind_a_release_carries_its_own_watch() {
     let mut peer = Peer::connected();
-    let lasting = peer.watch(Watch::Persistent, "/a");
-    peer.session.unwatch(lasting);
+    let persistent = peer.watch(Watch::Persistent, "/a");
+    peer.session.unwatch(persistent);
     peer.sent();
     peer.submit(Watch::Data.on("/a"));
     peer.expect_sent([Watch::Data.on("/a")]);

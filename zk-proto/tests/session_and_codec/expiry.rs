@@ -63,7 +63,7 @@ fn a_renewed_session_starts_from_nothing_so_that_a_wiped_ensemble_takes_it() {
 }
 
 #[test]
-fn renewal_presents_the_credentials_and_adds_lasting_watches_with_a_gap() {
+fn renewal_presents_the_credentials_and_adds_persistent_watches_with_a_gap() {
     let mut peer = Peer::connected_with(config(|config| {
         config.renew_session = true;
         config.credentials.push(Credential::digest("user", "password"));

@@ -133,12 +133,12 @@ fn a_refused_read_costs_no_connection_and_is_repeated_after_a_session_timeout() 
 #[test]
 fn the_applications_watches_on_the_node_fire_and_are_not_displaced() {
     let mut peer = settled("192.0.2.1", &members([1]), |_| {});
-    let [once, lasting] = [Watch::Data, Watch::Persistent].map(|kind| peer.watch(kind, NODE));
+    let [once, persistent] = [Watch::Data, Watch::Persistent].map(|kind| peer.watch(kind, NODE));
     peer.notify(EventKind::DataChanged, NODE);
     peer.advance(MS);
     peer.expect_sent([get(NODE)]);
     let fired = |token| Seen::Fired(token, EventKind::DataChanged, NODE.into());
-    assert_eq!(peer.seen(), [once, lasting].map(fired));
+    assert_eq!(peer.seen(), [once, persistent].map(fired));
 }
 
 #[test]

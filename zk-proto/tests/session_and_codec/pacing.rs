@@ -64,6 +64,42 @@ fn a_distant_server_is_not_sent_one_request_at_a_time() {
     }
 }
 
+#[test]
+fn quick_reads_do_not_make_slow_commits_look_like_a_full_link() {
+    let round_trip = MS * 250;
+    let mut link = SlowLink::with_round_trip(100, false, round_trip).with_an_observer();
+    link.peer.submit(get("/a"));
+    link.peer.sent();
+    link.peer.now += MS;
+    link.peer.reply(&body::node(""));
+    link.peer.seen();
+    // The lease is renewed meanwhile, which shows that the server may be an observer.
+    (0..100).for_each(|_| _ = link.run(1, || set("/a", b""), 0));
+    let took = link.run(1_000, || set("/a", b""), 0);
+    assert!(took < round_trip * 10, "{took:?}");
+}
+
+#[test]
+fn replies_that_come_close_together_do_not_make_a_distant_server_look_near() {
+    let round_trip = MS * 700;
+    let mut link = SlowLink::with_round_trip(100, false, round_trip);
+    link.peer.session.want_lease(false);
+    for pause in [MS, round_trip - MS] {
+        link.peer.submit(get("/a"));
+        link.peer.sent();
+        link.peer.now += pause;
+    }
+    for _ in 0..2 {
+        link.peer.reply(&body::node(""));
+        link.peer.sent();
+        link.peer.now += MS;
+    }
+    link.peer.seen();
+    link.peer.session.want_lease(true);
+    let took = link.run(1_000, || get("/a"), 0);
+    assert!(took < round_trip * 10, "{took:?}");
+}
+
 /// A session that wants its lease, on a link of one capacity for both directions.
 struct SlowLink {
     peer: Peer,

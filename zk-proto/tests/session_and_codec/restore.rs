@@ -87,7 +87,7 @@ fn replayed_events_fire_each_watch_once_before_the_restore_is_answered() {
 }
 
 #[test]
-fn a_gap_is_the_first_that_a_lasting_watch_hears_of_a_new_connection() {
+fn a_gap_is_the_first_that_a_persistent_watch_hears_of_a_new_connection() {
     for kind in [Watch::Persistent, Watch::Recursive] {
         let mut peer = Peer::connected();
         let token = peer.watch(kind, "/a");

@@ -119,7 +119,14 @@ impl Instance {
     pub(super) fn from_json(json: &[u8]) -> serde_json::Result<Self> {
         let json = json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json);
         let mut json = serde_json::Deserializer::from_slice(json);
-        let fields = BTreeMap::<String, &RawValue>::deserialize(&mut json)?;
+        let fields = BTreeMap::<String, &RawValue>::deserialize(&mut json).map_err(|error| {
+            // serde's own message would quote the value.
+            if error.is_data() {
+                serde::de::Error::custom("it is not a JSON object")
+            } else {
+                error
+            }
+        })?;
         Self::deserialize(MapDeserializer::new(fields.into_iter()))
     }
 

@@ -5,7 +5,7 @@ use std::iter::successors;
 use zk_client::{CreateMode, Data, ErrorKind, Op, OpResult};
 
 use super::{
-    name::check_sequence, node::EphemeralNode, removal::Paths, tenure::Tenure, watcher::NodeWatcher,
+    cleanup::Paths, name::check_sequence, node::EphemeralNode, tenure::Tenure, watcher::NodeWatcher,
 };
 use crate::{
     error::{Error, Result},
@@ -23,7 +23,8 @@ impl EphemeralNode {
     pub(crate) async fn send(&mut self, data: &Data, others: &[Op]) -> Result<()> {
         // The box keeps this large state out of the futures that go on to wait for long.
         let (paths, czxid) = Box::pin(self.create_once(data, others)).await?;
-        self.cleanup.note_created(&self.session, &paths, czxid);
+        self.cleanup.paths = Paths::Known(paths.clone());
+        self.cleanup.identity.note_created(&self.session, czxid);
         let name = &self.cleanup.name;
         if name.is_sequential() {
             // The next who wants this prefix will get another number.
@@ -33,8 +34,8 @@ impl EphemeralNode {
             }
         }
         let (is_unique, reservation) = (name.is_unique, self.cleanup.reservation.take());
-        let czxids = self.cleanup.czxids.clone();
-        let watcher = NodeWatcher::start(&self.session, &paths, czxids, reservation);
+        let identity = self.cleanup.identity.clone();
+        let watcher = NodeWatcher::start(&self.session, &paths, identity, reservation);
         self.tenure = Some(Tenure::new(&self.session, paths, is_unique, watcher));
         Ok(())
     }

@@ -3,8 +3,10 @@
 //! An [`EphemeralNode`] owns its node from before the create until a server confirms the removal. A
 //! [`Tenure`] says whether the node still counts, and a [`Guard`] is both together.
 
+mod cleanup;
 mod creation;
 mod guard;
+mod identity;
 mod name;
 mod node;
 mod removal;

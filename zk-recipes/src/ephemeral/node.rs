@@ -7,10 +7,7 @@ use futures_util::FutureExt;
 use zk_client::{Client, Data, ErrorKind, Op, Payload, State};
 
 use super::{
-    guard::Guard,
-    name::NodeName,
-    removal::{Cleanup, Removal},
-    reservation::Reservation,
+    cleanup::Cleanup, guard::Guard, name::NodeName, removal::Removal, reservation::Reservation,
     tenure::Tenure,
 };
 use crate::{

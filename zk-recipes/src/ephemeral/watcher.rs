@@ -5,7 +5,6 @@
 
 use std::{
     future::poll_fn,
-    ops::RangeInclusive,
     pin::Pin,
     sync::Arc,
     task::{Context, Poll, Waker},
@@ -14,11 +13,9 @@ use std::{
 
 use event_listener::EventListener;
 use futures_lite::future::or;
-use zk_client::{
-    Call, Children, Client, Error, ErrorKind, EventKind, Lease, Result, SessionId, Stat, Watch,
-};
+use zk_client::{Call, Children, Client, Error, ErrorKind, EventKind, Lease, Result, Stat, Watch};
 
-use super::{reservation::Reservation, tenure::Hold};
+use super::{identity::NodeIdentity, reservation::Reservation, tenure::Hold};
 use crate::{
     error::ends_session,
     retrying::RetryingClient,
@@ -35,9 +32,7 @@ pub(super) struct NodeWatcher {
 #[derive(Debug)]
 struct State {
     nodes: Vec<NodeWatch>,
-    owner: Option<SessionId>,
-    /// The transactions that may have created the nodes. Their first stat leaves one.
-    czxids: RangeInclusive<i64>,
+    identity: NodeIdentity,
     hold: Hold,
     /// Whether the server has shown a node to be gone, or to be another one.
     is_deleted: bool,
@@ -64,15 +59,14 @@ impl NodeWatcher {
     pub(super) fn start(
         session: &Client,
         paths: &[String],
-        czxids: RangeInclusive<i64>,
+        identity: NodeIdentity,
         reservation: Option<Reservation>,
     ) -> Self {
         let session = session.with_request_timeout(None);
         let state = Arc::new(Watched::new(State {
             nodes: request_watches(&session, paths),
-            owner: session.session_id(),
-            hold: if czxids.start() == czxids.end() { Hold::Held } else { Hold::InDoubt },
-            czxids,
+            hold: if identity.czxid().is_some() { Hold::Held } else { Hold::InDoubt },
+            identity,
             is_deleted: false,
             reservation,
             failure: None,
@@ -99,12 +93,11 @@ impl NodeWatcher {
     }
 
     pub(super) fn czxid(&self) -> Option<i64> {
-        let (first, last) = self.czxids().into_inner();
-        (first == last).then_some(first)
+        self.state.lock().identity.czxid()
     }
 
-    pub(super) fn czxids(&self) -> RangeInclusive<i64> {
-        self.state.lock().czxids.clone()
+    pub(super) fn identity(&self) -> NodeIdentity {
+        self.state.lock().identity.clone()
     }
 
     pub(super) fn is_deleted(&self) -> bool {
@@ -157,8 +150,8 @@ impl State {
                 && let Poll::Ready(reply) = Pin::new(call).poll(&mut cx)
             {
                 *node = reply.map_or_else(NodeWatch::Interrupted, |(_, stat, watch)| {
-                    if stat.ephemeral_owner == self.owner && self.czxids.contains(&stat.czxid) {
-                        self.czxids = stat.czxid..=stat.czxid;
+                    if self.identity.matches(&stat) {
+                        self.identity.set_czxid(stat.czxid);
                     } else {
                         self.is_deleted = true;
                     }

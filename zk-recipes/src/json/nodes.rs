@@ -59,7 +59,7 @@ pub async fn set<T: Serialize + DeserializeOwned>(
     value: &T,
 ) -> Result<Stat> {
     let text = encode(value).map_err(|error| error.with_path(path))?;
-    Ok(tree::update_or_create(client, path, |_| Ok::<_, Error>(&text)).await?.stat)
+    Ok(tree::set_or_create(client, path, text.as_bytes()).await?.stat)
 }
 
 /// Changes a node's value, and gives the new one. As with [`update`](crate::update), `change` is
@@ -71,7 +71,8 @@ pub async fn set<T: Serialize + DeserializeOwned>(
 /// It fails as [`BadData`](Error::BadData), and writes nothing, if the node does not hold a `T`. It
 /// also does so if it cannot tell where a field that `T` lacks belongs: when the item of a list that
 /// holds the field is edited, or when the part that holds it is removed and another is added or
-/// written over. A `#[serde(flatten)]` map in `T` carries such fields along.
+/// written over. A `#[serde(flatten)]` map in `T` carries such fields along. A part that
+/// `change` copies is written as `T` has it, so the copy lacks what `T` did not keep.
 pub async fn update<T: Serialize + DeserializeOwned>(
     client: &Client,
     path: &str,

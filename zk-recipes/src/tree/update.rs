@@ -16,8 +16,11 @@ use crate::{
 /// If someone else writes in between, `change` is called again on the new value. The change is
 /// applied at most once: a lost reply to the write is
 /// [`OutcomeUnknown`](ErrorKind::OutcomeUnknown), because reading back cannot tell this write from
-/// an equal one. ZooKeeper checks only the version number, so a node that is deleted, created again
-/// and written up to the same version in between passes for unchanged.
+/// an equal one.
+///
+/// ZooKeeper checks only the version number, so it lets the write through if the node was deleted,
+/// created again and written up to the same version in between. The reply shows that, and the call
+/// then fails as `OutcomeUnknown` too, with a message that says what was overwritten.
 ///
 /// ```
 /// # async fn example(client: zk_client::Client) -> zk_client::Result<()> {
@@ -48,6 +51,33 @@ pub async fn try_update<P: Payload, E: From<Error>>(
 /// Like [`try_update`], but a missing node is `None` to `change`, and is created with the result
 /// in one step. It and its missing ancestors are persistent.
 pub async fn update_or_create<P: Payload, E: From<Error>>(
+    client: &Client,
+    path: &str,
+    mut change: impl FnMut(Option<&Node>) -> Result<P, E>,
+) -> Result<Node, E> {
+    let mut czxid_read = None;
+    let change = |old: Option<&Node>| {
+        czxid_read = old.map(|old| old.stat.czxid);
+        change(old)
+    };
+    let written = read_and_write(client, path, change).await?;
+    if czxid_read.is_some_and(|czxid| czxid != written.stat.czxid) {
+        let detail = "someone deleted the node and created it again after it was read, and this \
+                      write has replaced the new node's data";
+        return Err(Error::new(ErrorKind::OutcomeUnknown)
+            .with_path(path)
+            .with_detail(detail)
+            .into());
+    }
+    Ok(written)
+}
+
+/// Like [`update_or_create`], for data that does not depend on what the node holds.
+pub(crate) async fn set_or_create(client: &Client, path: &str, data: &[u8]) -> Result<Node, Error> {
+    read_and_write(client, path, |_| Ok(data)).await
+}
+
+async fn read_and_write<P: Payload, E: From<Error>>(
     client: &Client,
     path: &str,
     mut change: impl FnMut(Option<&Node>) -> Result<P, E>,

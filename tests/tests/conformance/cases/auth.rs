@@ -140,7 +140,7 @@ fn credentials_come_before_the_restore_and_waiting_requests(t: &Fixture) {
     create_for_bob(t, "/secret");
     t.client.add_auth(bob()).ok();
     let (_, mut one_shot) = t.client.watch_data("/secret").ok();
-    let mut persistent = t.lasting_watch(&t.client, "/secret");
+    let mut persistent = t.persistent_watch(&t.client, "/secret");
     let read = t.offline(&t.client, || {
         t.proxy.record();
         t.client.get_data("/secret")

@@ -55,7 +55,7 @@ fn a_session_outlives_the_leader_that_it_is_connected_to(t: &Fixture) {
     ensemble.ids().into_iter().for_each(|id| ensemble.proxy(id).heal());
     client.create_with("/e", "", CreateMode::Ephemeral).ok();
     let (node, mut one_shot) = client.watch_data("/e").ok();
-    let mut persistent = t.lasting_watch(&client, "/");
+    let mut persistent = t.persistent_watch(&client, "/");
 
     ensemble.member(leader).kill();
     // A follower may accept the session and then drop it for the election.

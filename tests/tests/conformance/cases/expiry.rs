@@ -21,7 +21,7 @@ cases![
 fn an_expiry_is_final_and_ends_every_request_and_watch(t: &Fixture) {
     t.client.create_with("/e", "", CreateMode::Ephemeral).ok();
     let (_, one_shot) = t.client.watch_exists("/missing").ok();
-    let persistent = t.lasting_watch(&t.client, "/quiet");
+    let persistent = t.persistent_watch(&t.client, "/quiet");
     let mut events = t.client.events();
     t.expire_unnoticed(&t.client);
     let waiting = t.client.create("/never", "");
@@ -42,7 +42,7 @@ fn a_renewed_session_says_so_and_keeps_only_its_persistent_watches(t: &Fixture) 
     let client = t.connect(t.config().renew_session(true));
     let (old, mut events) = (client.session_id(), client.events());
     let (_, mut one_shot) = client.watch_exists("/a").ok();
-    let mut persistent = t.lasting_watch(&client, "/a");
+    let mut persistent = t.persistent_watch(&client, "/a");
     renew(t, &client);
 
     let status = client.status();

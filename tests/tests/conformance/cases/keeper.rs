@@ -1,5 +1,7 @@
 //! Where ClickHouse Keeper differs from ZooKeeper, on the model's imitation of it.
 
+use std::slice;
+
 use zk_client::{Acl, Cause, CreateMode, DigestMd5, ErrorKind, Op, Perms, State, WatchMode};
 use zk_recipes::{Mutex, TreeCache};
 use zk_tests::opcode;
@@ -11,7 +13,7 @@ cases![
     a_lock_on_a_new_path_is_taken_in_the_first_session,
     a_cache_is_refused_since_recursive_watches_name_the_wrong_node,
     a_persistent_watch_may_hear_of_one_change_twice,
-    an_acl_loses_the_entries_that_keeper_does_not_store,
+    an_acl_that_would_lose_entries_is_refused,
     a_sasl_login_fails_with_its_cause,
 ];
 
@@ -46,12 +48,24 @@ fn a_persistent_watch_may_hear_of_one_change_twice(t: &Fixture) {
     assert_eq!(persistent.seen(), expected);
 }
 
-fn an_acl_loses_the_entries_that_keeper_does_not_store(t: &Fixture) {
-    let reader = Acl::anyone(Perms::READ);
-    let acl = [Acl::anyone(Perms::ALL), Acl::ip(Perms::ALL, "127.0.0.1"), reader.clone()];
-    t.client.create_with("/a", "", CreateMode::Persistent.with_acl(&acl)).ok();
+fn an_acl_that_would_lose_entries_is_refused(t: &Fixture) {
+    let reader = Acl::anyone(Perms::READ | Perms::ADMIN);
+    t.client.create_with("/a", "", CreateMode::Persistent.with_acl(slice::from_ref(&reader))).ok();
+    for dropped in [Acl::anyone(Perms::ALL), Acl::ip(Perms::ALL, "127.0.0.1")] {
+        let acl = [dropped, reader.clone()];
+        let by_default = t.client.with_default_acl(&acl).unwrap();
+        for error in [
+            t.client.create_with("/b", "", CreateMode::Persistent.with_acl(&acl)).error(),
+            t.client.set_acl("/a", &acl).error(),
+            by_default.create("/b", "").error(),
+            by_default.multi(&[Op::create("/b", "")]).error(),
+        ] {
+            assert_eq!(error.kind(), ErrorKind::Unimplemented);
+            assert!(error.to_string().contains("Keeper would drop entries"), "{error}");
+        }
+    }
     assert_eq!(t.client.get_acl("/a").ok().0, [reader]);
-    assert_eq!(t.client.set_data("/a", "").fails(), ErrorKind::NoAuth);
+    assert!(!t.exists("/b"));
 }
 
 fn a_sasl_login_fails_with_its_cause(t: &Fixture) {

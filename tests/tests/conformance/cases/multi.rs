@@ -49,12 +49,12 @@ fn a_transaction_creates_in_every_mode(t: &Fixture) {
     ];
     let results = t.client.multi(&ops).ok();
     let paths: Vec<_> = results.iter().filter_map(OpResult::created_path).collect();
-    let lasting = ["p", "ps0000000001", "ts0000000006"];
+    let remaining = ["p", "ps0000000001", "ts0000000006"];
     let expected = ["/p", "/ps0000000001", "/e", "/es0000000003", "/c", "/t", "/ts0000000006"];
     assert_eq!(paths[..7], expected);
     t.client.delete("/c/child").ok();
     t.client.close().ok();
-    wait_until("the other nodes to go", || t.other.get_children("/").ok().sorted() == lasting);
+    wait_until("the other nodes to go", || t.other.get_children("/").ok().sorted() == remaining);
 }
 
 fn a_stat_from_a_create_in_a_transaction_is_right_where_the_server_sends_one(t: &Fixture) {

@@ -40,7 +40,7 @@ fn requests_run_in_the_order_of_the_calls_however_they_are_awaited(t: &Fixture) 
 
 fn a_notification_is_visible_when_a_later_reply_resolves(t: &Fixture) {
     t.create(&["/a"]);
-    let mut persistent = t.lasting_watch(&t.client, "/a");
+    let mut persistent = t.persistent_watch(&t.client, "/a");
     for writer in [&t.client, &t.other].repeat(25) {
         let (_, mut one_shot) = t.client.watch_data("/a").ok();
         let version = writer.set_data("/a", "").ok().version;

@@ -9,7 +9,7 @@ cases![
     one_shot_watches_fire_once_for_what_they_missed: Resume,
     watches_on_unchanged_nodes_stay_quiet_and_armed: Resume,
     a_persistent_watch_yields_a_gap_between_the_two_connections: PersistentWatches + RecursiveWatches + Resume,
-    a_one_shot_watch_beside_a_lasting_one_fires_for_what_it_missed: PersistentWatches + RecursiveWatches + Resume,
+    a_one_shot_watch_beside_a_persistent_one_fires_for_what_it_missed: PersistentWatches + RecursiveWatches + Resume,
     a_cut_between_the_events_of_one_transaction_loses_none: Resume,
     an_event_that_was_lost_in_flight_is_replayed: Resume,
     a_watch_that_was_dropped_while_disconnected_is_not_restored: Resume,
@@ -65,17 +65,17 @@ fn a_persistent_watch_yields_a_gap_between_the_two_connections(t: &Fixture) {
     assert_eq!([persistent.seen(), recursive.seen()], [expected; 2]);
 }
 
-fn a_one_shot_watch_beside_a_lasting_one_fires_for_what_it_missed(t: &Fixture) {
+fn a_one_shot_watch_beside_a_persistent_one_fires_for_what_it_missed(t: &Fixture) {
     for (path, mode) in [("/p", WatchMode::Persistent), ("/r", WatchMode::Recursive)] {
         t.create(&[path]);
-        let mut lasting = t.client.add_watch(path, mode).ok();
+        let mut persistent = t.client.add_watch(path, mode).ok();
         let mut watches = [t.client.watch_data(path).ok().1, t.client.watch_children(path).ok().1];
         let ops = [Op::set_data(path, ""), Op::create(format!("{path}/child"), "")];
         t.offline(&t.client, || t.other.multi(&ops).ok());
         let (set, children) = (format!("DataChanged {path}"), format!("ChildrenChanged {path}"));
         assert_eq!(watches.each_mut().map(Seen::seen), [[&*set], [&*children]]);
         t.client.set_data(path, "").ok();
-        assert_eq!(lasting.seen(), ["Gap", &set]);
+        assert_eq!(persistent.seen(), ["Gap", &set]);
     }
 }
 
@@ -98,7 +98,7 @@ fn an_event_that_was_lost_in_flight_is_replayed(t: &Fixture) {
 
 fn a_watch_that_was_dropped_while_disconnected_is_not_restored(t: &Fixture) {
     let _kept = t.client.watch_exists("/kept").ok();
-    let dropped = (t.client.watch_exists("/a").ok(), t.lasting_watch(&t.client, "/"));
+    let dropped = (t.client.watch_exists("/a").ok(), t.persistent_watch(&t.client, "/"));
     t.offline(&t.client, || drop(dropped));
     assert_eq!(t.paths_watched_on_server(), 1);
 }
@@ -119,8 +119,8 @@ fn a_cut_at_any_frame_of_the_restore_loses_no_event(t: &Fixture) {
     // Each way there is a handshake and a restore, and back come two events before its reply.
     let cuts = [(Direction::ToServer, 2), (Direction::ToClient, 4)];
     t.create(&["/a", "/b"]);
-    let lasting = t.client.add_watch("/", WatchMode::Persistent);
-    let mut lasting = t.if_supported(Feature::PersistentWatches, lasting);
+    let persistent = t.client.add_watch("/", WatchMode::Persistent);
+    let mut persistent = t.if_supported(Feature::PersistentWatches, persistent);
     for (direction, count) in cuts.into_iter().flat_map(|(d, last)| (1..=last).map(move |n| (d, n)))
     {
         let watches = ["/a", "/b"].map(|path| t.client.watch_data(path).ok().1);
@@ -132,7 +132,7 @@ fn a_cut_at_any_frame_of_the_restore_loses_no_event(t: &Fixture) {
         let link = cut.wait().link;
         t.proxy.wait_for_frame(|frame| frame.link > link && frame.direction == Direction::ToClient);
         state_of(&t.client, State::Connected);
-        assert_seen_if_set(&mut lasting, &["Gap"]);
+        assert_seen_if_set(&mut persistent, &["Gap"]);
     }
 }
 

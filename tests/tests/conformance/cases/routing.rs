@@ -1,6 +1,6 @@
 //! Which watch gets which event: alone, and with others on its path, which before 3.9 collide.
 
-use zk_client::{Call, Client, Op, OpResult, WatchMode};
+use zk_client::{Acl, Call, Client, CreateMode, Op, OpResult, Perms, WatchMode};
 use zk_tests::Feature;
 
 use self::{Kind::*, Write::*};
@@ -14,7 +14,8 @@ cases![
     dropping_the_later_of_two_watches_spares_the_earlier,
     all_kinds_on_a_path_work_whichever_comes_first,
     all_kinds_on_a_parent_and_a_child_get_their_own_events_after_reconnects: PersistentWatches + RecursiveWatches + Resume,
-    a_watch_for_a_missing_node_works_beside_lasting_ones: PersistentWatches,
+    a_watch_for_a_missing_node_works_beside_persistent_ones: PersistentWatches,
+    a_persistent_watch_beside_a_recursive_one_hears_of_an_unreadable_child: PersistentWatches + RecursiveWatches,
 ];
 
 fn each_kind_alone_gets_its_column_of_the_table(t: &Fixture) {
@@ -45,6 +46,22 @@ fn all_kinds_on_a_path_work_whichever_comes_first(t: &Fixture) {
     check(t, rotations.chain(reversed), Twist::None);
 }
 
+/// Before 3.9 the event is inferred from the child's own, which some builds of 3.8 withhold.
+fn a_persistent_watch_beside_a_recursive_one_hears_of_an_unreadable_child(t: &Fixture) {
+    let unreadable = [Acl::anyone(Perms::WRITE)];
+    for (path, order) in [("/a", [Persistent, Recursive]), ("/b", [Recursive, Persistent])] {
+        t.create(&[path]);
+        let mut watches = order.map(|kind| (kind == Recursive, kind.set(&t.client, path)()));
+        watches.sort_by_key(|(is_recursive, _)| *is_recursive);
+        let mode = CreateMode::Persistent.with_acl(&unreadable);
+        t.other.create_with(&format!("{path}/child"), "", mode).ok();
+        t.catch_up();
+        let [persistent, recursive] = watches.map(|(_, mut watch)| watch.seen());
+        let is_heard = !t.target.is_before([3, 9]) || !recursive.is_empty();
+        assert_eq!(persistent, Vec::from_iter(is_heard.then(|| format!("ChildrenChanged {path}"))));
+    }
+}
+
 fn all_kinds_on_a_parent_and_a_child_get_their_own_events_after_reconnects(t: &Fixture) {
     t.create(&["/n", "/n/child"]);
     let mut watches = ["/n", "/n/child"].map(|path| KINDS.map(|kind| kind.set(&t.client, path)()));
@@ -63,13 +80,13 @@ fn all_kinds_on_a_parent_and_a_child_get_their_own_events_after_reconnects(t: &F
         &["Gap", children, set_parent],
         &["Gap", set, deleted, set_parent],
     ];
-    let lasting = &["Gap", set, deleted];
-    let on_child: [&[&str]; 5] = [&[set], &[set], &[deleted], lasting, lasting];
+    let persistent = &["Gap", set, deleted];
+    let on_child: [&[&str]; 5] = [&[set], &[set], &[deleted], persistent, persistent];
     assert_eq!(parent, on_parent);
     assert_eq!(child, on_child);
 }
 
-fn a_watch_for_a_missing_node_works_beside_lasting_ones(t: &Fixture) {
+fn a_watch_for_a_missing_node_works_beside_persistent_ones(t: &Fixture) {
     let mut lineups = vec![[Exists, Persistent], [Persistent, Exists]];
     if t.has(Feature::RecursiveWatches) {
         lineups.extend([[Exists, Recursive], [Recursive, Exists]]);
@@ -143,7 +160,7 @@ impl Kind {
         }
     }
 
-    fn is_lasting(self) -> bool {
+    fn is_persistent(self) -> bool {
         matches!(self, Persistent | Recursive)
     }
 
@@ -162,7 +179,7 @@ impl Kind {
             }
             (CreateChild | SetChild | DeleteChild, _) => None,
         });
-        events.take(if self.is_lasting() { usize::MAX } else { 1 }).collect()
+        events.take(if self.is_persistent() { usize::MAX } else { 1 }).collect()
     }
 }
 
@@ -182,7 +199,7 @@ impl Write {
 
 /// Keeper notifies once for each of its tables that has the path, so there repeats do not count.
 fn comparable(t: &Fixture, kind: Kind, mut events: Vec<String>) -> Vec<String> {
-    if t.target.is_keeper() && kind.is_lasting() {
+    if t.target.is_keeper() && kind.is_persistent() {
         events.dedup();
     }
     events
@@ -233,7 +250,7 @@ fn check(t: &Fixture, lineups: impl IntoIterator<Item = Vec<Kind>>, twist: Twist
 
     for ((path, kinds, script), place, mut watch) in watches {
         let mut expected = kinds[place].expected(script, path);
-        if twist == Twist::Reconnect && kinds[place].is_lasting() {
+        if twist == Twist::Reconnect && kinds[place].is_persistent() {
             expected.insert(0, "Gap".into());
         }
         let [seen, expected] = [watch.seen(), expected].map(|it| comparable(t, kinds[place], it));

@@ -119,7 +119,7 @@ fn everything_ends_when_the_runtime_drops_the_driver(t: &Fixture) {
     let executor = t.new_executor();
     let client = executor.start(t.config()).unwrap();
     let (_, one_shot) = client.watch_exists("/missing").ok();
-    let persistent = t.lasting_watch(&client, "/quiet");
+    let persistent = t.persistent_watch(&client, "/quiet");
     t.proxy.black_hole(Direction::ToClient);
     let in_flight = client.create("/a", "");
     t.proxy.wait_for_frame(|frame| frame.is_reply(opcode::CREATE));

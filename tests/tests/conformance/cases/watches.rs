@@ -93,23 +93,25 @@ fn a_recursive_watch_covers_whole_segments_at_any_depth(t: &Fixture) {
 
 fn many_watchers_of_a_path_share_one_notification(t: &Fixture) {
     let one_shots = [(); 50].map(|()| t.client.watch_data("/"));
-    let lasting = [(); 50].map(|()| t.client.add_watch("/", WatchMode::Persistent));
+    let persistent = [(); 50].map(|()| t.client.add_watch("/", WatchMode::Persistent));
     let one_shots = one_shots.map(ExpectResult::ok);
-    let mut lasting = lasting.map(|call| t.if_supported(PersistentWatches, call));
+    let mut persistent = persistent.map(|call| t.if_supported(PersistentWatches, call));
     t.client.set_data("/", "").ok();
     // Keeper sends one for the one-shot watches, and one for the persistent ones.
     let sent = 1 + usize::from(t.target.is_keeper());
     assert_eq!(one_shots.map(|(_, mut watch)| watch.seen()), [["DataChanged /"]; 50]);
-    lasting.iter_mut().for_each(|watch| assert_seen_if_set(watch, &["DataChanged /"].repeat(sent)));
+    persistent
+        .iter_mut()
+        .for_each(|watch| assert_seen_if_set(watch, &["DataChanged /"].repeat(sent)));
     assert_eq!(t.proxy.frames().iter().filter(|frame| frame.is_notification()).count(), sent);
 }
 
 fn setting_an_acl_fires_nothing(t: &Fixture) {
     let mut watches = [t.client.watch_data("/").ok().1, t.client.watch_children("/").ok().1];
-    let mut lasting = t.lasting_watch(&t.client, "/");
+    let mut persistent = t.persistent_watch(&t.client, "/");
     t.client.set_acl("/", Acl::OPEN).ok();
     assert_eq!(watches.each_mut().map(Seen::seen), [NOTHING; 2]);
-    assert_seen_if_set(&mut lasting, &[]);
+    assert_seen_if_set(&mut persistent, &[]);
 }
 
 fn removing_the_watches_of_a_path_ends_each_and_spares_other_paths(t: &Fixture) {
@@ -153,13 +155,14 @@ fn dropped_watches_of_every_kind_are_released_on_the_server(t: &Fixture) {
     };
     let calls: Vec<_> = (0..100).map(set_all_kinds).collect();
     let watches = calls.into_iter().map(|(d, c, e, p, r)| {
-        let lasting = [t.if_supported(PersistentWatches, p), t.if_supported(RecursiveWatches, r)];
-        (d.ok(), c.ok(), e.ok(), lasting)
+        let persistent =
+            [t.if_supported(PersistentWatches, p), t.if_supported(RecursiveWatches, r)];
+        (d.ok(), c.ok(), e.ok(), persistent)
     });
     let watches: Vec<_> = watches.collect();
-    let lasting = watches.iter().flat_map(|(.., lasting)| lasting).flatten().count();
-    assert_eq!(t.client.stats().watches, 300 + lasting);
-    assert_eq!(t.paths_watched_on_server(), 200 + lasting);
+    let persistent = watches.iter().flat_map(|(.., persistent)| persistent).flatten().count();
+    assert_eq!(t.client.stats().watches, 300 + persistent);
+    assert_eq!(t.paths_watched_on_server(), 200 + persistent);
     drop(watches);
     assert_eq!(t.client.stats().watches, 0);
     if !t.has(WatchRemoval) {
@@ -209,7 +212,7 @@ fn dropping_a_watch_while_its_event_is_in_flight_is_harmless(t: &Fixture) {
 
 fn dropping_a_watch_spares_one_that_is_still_being_set(t: &Fixture) {
     for _ in 0..20 {
-        let old = (t.lasting_watch(&t.client, "/"), t.client.watch_children("/").ok());
+        let old = (t.persistent_watch(&t.client, "/"), t.client.watch_children("/").ok());
         let new = t.client.watch_data("/");
         drop(old);
         let (_, mut new) = new.ok();

@@ -103,7 +103,7 @@ impl Fixture {
     /// A recursive watch, or else a persistent one, if the server has either. Both report the
     /// changes of the node at `path` itself.
     #[track_caller]
-    pub(crate) fn lasting_watch(&self, client: &Client, path: &str) -> Option<PersistentWatch> {
+    pub(crate) fn persistent_watch(&self, client: &Client, path: &str) -> Option<PersistentWatch> {
         let add = |feature, mode| self.if_supported(feature, client.add_watch(path, mode));
         add(Feature::RecursiveWatches, WatchMode::Recursive)
             .or_else(|| add(Feature::PersistentWatches, WatchMode::Persistent))

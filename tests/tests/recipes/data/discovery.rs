@@ -48,9 +48,9 @@ fn curator_finds_our_instances() {
     assert_eq!(discovery.instances("search").done().unwrap().enabled().count(), 0);
     registration.close().done().unwrap();
 
-    let mut lasting = Instance::new("search", "b");
-    (lasting.service_type, lasting.registration_time) = (ServiceType::Permanent, 7);
-    discovery.store(&lasting).done().unwrap();
+    let mut permanent = Instance::new("search", "b");
+    (permanent.service_type, permanent.registration_time) = (ServiceType::Permanent, 7);
+    discovery.store(&permanent).done().unwrap();
     assert_eq!(found(), "[b PERMANENT  7 true null]");
     discovery.remove("search", "b").done().unwrap();
     assert_eq!(found(), "[]");
@@ -67,6 +67,12 @@ fn a_bad_instance_is_reported_and_hides_no_other() {
     assert!(roster.members.keys().eq(["good"]));
     let bad = site.below("/search/bad");
     assert!(matches!(&roster.skipped[..], [Error::BadData { path, .. }] if *path == bad));
+
+    for data in [r#""hunter2""#, r#"{"name":"search","id":"bad","port":"hunter2"}"#] {
+        site.client.set_data(&bad, data).done().unwrap();
+        let message = discovery.instances("search").done().unwrap().skipped[0].to_string();
+        assert!(!message.contains("hunter2"), "{message}");
+    }
 }
 
 #[test]

@@ -7,7 +7,7 @@ use zk_recipes::{
     Parents, Retry, Walk, create_with_parents, delete_tree, delete_tree_with_progress, ensure_path,
     read_many, try_update, update, update_or_create, walk,
 };
-use zk_smol::{Acl, CreateMode, Error, ErrorKind, Node};
+use zk_smol::{Acl, CreateMode, Error, ErrorKind, Node, Op};
 use zk_tests::{Fault, Feature, opcode, wait_until};
 
 use crate::site::{Done, Site, UNREADABLE, lose_reply, proxied, proxied_with, text};
@@ -148,6 +148,20 @@ fn an_update_is_applied_at_most_once() {
     assert_eq!(append(&site.path).unwrap().data, "xx");
     let missing = site.below("/missing");
     assert_eq!(append(&missing).unwrap_err().kind(), ErrorKind::NoNode);
+}
+
+#[test]
+fn an_update_that_overwrites_a_recreated_node_says_so() {
+    let (site, rival) = (Site::persistent(), Site::new().client);
+    let recreate = [Op::delete(&site.path), Op::create(&site.path, "the rival's")];
+    let outrun = |_: &Node| {
+        rival.multi(&recreate).done().unwrap();
+        "ours"
+    };
+    let error = update(&site.client, &site.path, outrun).done().unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::OutcomeUnknown);
+    assert!(error.to_string().contains("created it again"), "{error}");
+    assert_eq!(rival.get_data(&site.path).done().unwrap().data, "ours");
 }
 
 #[test]

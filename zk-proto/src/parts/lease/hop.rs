@@ -1,7 +1,8 @@
 //! How a report of the session's activity is followed from one server to the next.
 //!
-//! A server reports to its master when that one pings it, which is every half tick. The session
-//! timeout `T` is at least two ticks, so there is a ping at least once in `T/4`.
+//! A server's master is the leader or, for an observer, possibly a follower. The server reports to its
+//! master when that one pings it, which is every half tick. The session timeout `T` is at least two
+//! ticks, so there is a ping at least once in `T/4`.
 //!
 //! Suppose that the server knows of a request, and `T/4` later the session starts a round trip to
 //! the leader. Its answer comes back behind such a ping, so by then the server has sent its report.

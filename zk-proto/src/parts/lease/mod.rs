@@ -7,10 +7,12 @@
 //! new leader starts that time afresh.
 //!
 //! An observer may report through a follower, and then the report is followed over a second hop,
-//! which takes `T/4` longer. The lease ends `11T/12` after the newest request that has made both
-//! hops. The last `T/12` is for clock drift, and for the holder of a lock to stop. It never ends
-//! later than `2T/3` after the newest request that has made the first hop, so that it lasts about
-//! as long on every server.
+//! which takes `T/4` longer. The lease ends at the earlier of two instants:
+//!
+//! - `11T/12` after the newest request that has made both hops. The last `T/12` is for clock drift,
+//!   and for the holder of a lock to stop.
+//! - `2T/3` after the newest request that has made the first hop, so that the lease lasts about as
+//!   long on every server.
 //!
 //! The application's own writes serve as round trips. While the lease is wanted and there are none,
 //! the session sends a multi that only checks.
@@ -88,8 +90,9 @@ impl Lease {
     }
 
     /// The time in which the requests in flight should be answered, since a renewal waits behind
-    /// them. A renewal begins `T/6` before the lease ends. Over one hop it takes two round trips, which
-    /// get half of that time. Over two hops, the delays of up to eight round trips add up.
+    /// them. A renewal begins `T/6` before the lease ends. Over one hop it takes two round trips, so
+    /// `T/24` for each uses half of that time. Over two hops the delays of up to eight round trips add
+    /// up, so `T/72` for each uses two thirds of it.
     #[inline]
     pub(crate) fn drain_time(&self) -> Duration {
         self.timeout / if self.route == Route::MaybeThroughFollower { 72 } else { 24 }
@@ -189,7 +192,8 @@ impl Lease {
         // After a resume or after syncs, one commit is all that is missing.
         let awaits_commit = self.is_wanted && self.start_after_next_commit() > self.start;
         let commit = self.commit_deadline().filter(|_| awaits_commit);
-        // Each hop is due `T/6` before it would end the lease, which is `2T/3` or `11T/12` old by then.
+        // A request supports the lease for `2T/3` after the first hop, and for `11T/12` after both.
+        // The renewal begins `T/6` before either runs out.
         let first_hop = self.first_hop.deadline(self.timeout / 2);
         let second_hop = self.second_hop.deadline(self.timeout * 3 / 4);
         let second_hop = second_hop.filter(|_| self.route != Route::Direct);
@@ -197,7 +201,8 @@ impl Lease {
         Some(earliest).max(not_before)
     }
 
-    /// `T/6` before the lease ends. A session that was handed over has no lease, and so is due at once.
+    /// `T/6` before the lease ends. A session that was resumed from another process has no lease
+    /// yet, and so is due at once.
     fn commit_deadline(&self) -> Option<Instant> {
         self.start.map(|start| start + self.timeout / 2).or(self.start_after_next_commit())
     }
@@ -218,6 +223,7 @@ impl Lease {
         let first_hop = self.first_hop.arrived()?;
         Some(match self.route {
             Route::Direct => first_hop,
+            // The lease ends `2T/3` after its start, and `T/4` more makes the second hop's `11T/12`.
             _ => first_hop.min(self.second_hop.arrived()? + self.timeout / 4),
         })
     }

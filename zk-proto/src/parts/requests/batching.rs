@@ -122,5 +122,6 @@ impl Batching {
 
 #[inline]
 fn is_users_transaction(request: &InFlight) -> bool {
-    request.op.is_transaction() && !matches!(request.origin, Origin::RenewLease(_))
+    request.op.is_transaction()
+        && matches!(request.origin, Origin::Application(_) | Origin::TimedOut { .. })
 }

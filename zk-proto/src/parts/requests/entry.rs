@@ -54,6 +54,8 @@ pub(crate) enum Origin {
     RearmChildWatch(Arc<str>),
     ReleaseWatches,
     ReadConfig,
+    /// The transaction ahead of a listing of the ephemeral nodes.
+    SettleWrites,
     ListEphemerals,
     Question(Question),
     RenewLease(RenewalStep),

@@ -22,7 +22,7 @@ pub(crate) use self::entry::{Answer, InFlight, Origin, Submitted};
 use self::storage::{Span, Storage};
 use super::connection::Body;
 use crate::wire::{self, MultiHeader, OpCode, Packet, REQUEST_HEADER, jute::Writer, xid};
-use crate::{Config, Error, ErrorKind, Event, Limits, Reply, Request, Result, Scope, Token};
+use crate::{Config, Error, ErrorKind, Event, Limits, Reply, Result, Scope, Token};
 use crate::{Submission, spare_memory::release_if_empty, transaction_size::ALLOWED_EXCESS};
 
 pub(crate) struct Requests {
@@ -113,7 +113,7 @@ impl Requests {
         self.waiting.push_back(Submitted {
             token,
             op: submission.request.opcode(),
-            needs: submission.request.opcodes(),
+            needs: submission.request.opcodes(scope),
             effect,
             number,
             scope: scope.clone(),
@@ -155,14 +155,14 @@ impl Requests {
     pub(crate) fn send_next(
         &mut self,
         now: Instant,
-        revised: Option<Request<'_>>,
+        revised: Option<Packet<'_>>,
         out: &mut Vec<u8>,
     ) {
         let Some(request) = self.waiting.pop_front() else { return };
         release_if_empty(&mut self.waiting);
         let (op, xid) = (request.op, self.xid_for(request.op));
         match revised {
-            Some(revised) => Packet::Request(revised).encode(xid, out),
+            Some(revised) => revised.encode(xid, out),
             None => Writer(out).frame(|out| {
                 out.int(xid).int(op.code()).raw(self.storage.body(request.span));
             }),
@@ -179,6 +179,10 @@ impl Requests {
         let reads = self.waiting.iter().take(most).take_while(is_plain);
         let lens = reads.map(|read| read.span.body_len());
         batching.plan(lens, self.in_flight.len(), self.limits.request_frame)
+    }
+
+    pub(crate) fn stop_batching(&mut self) {
+        self.batching = None;
     }
 
     /// Appends the next `count` waiting reads as one multi-read.

@@ -5,15 +5,16 @@
 //! rules hold for all of them:
 //!
 //! - Where a persistent watch already brings the events, a one-shot watch stays in the client.
-//! - A path with a persistent and a recursive watch is recursive on the server, and `route` infers
-//!   the events that only the other would get.
+//! - A path with a persistent and a recursive watch gets the recursive one last. A newer server keeps
+//!   both, and for an older one `route` infers the events that only the persistent one would get.
 //! - Nothing is removed from a path until its last watcher has gone, and then everything is.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 use super::{Kind, Stage, Watches, count_down};
-use crate::{ErrorKind, Event, Token, WatchMode, spare_memory::release_if_empty, wire::code};
+use crate::wire::{Packet, SetWatches, code};
+use crate::{ErrorKind, Event, Request, Token, WatchMode, spare_memory::release_if_empty};
 
 /// The server forgets all of this with the connection.
 #[derive(Default)]
@@ -58,23 +59,30 @@ impl Watches {
             }
     }
 
-    /// An add-watch is being sent. Gives the mode to ask for, and tells whether that overwrites a
+    /// An add-watch is being sent. Gives what to ask for, and tells whether that overwrites a
     /// child watch, which must then be set again right behind it.
-    pub(crate) fn send_add(
+    pub(crate) fn send_add<'a>(
         &mut self,
         token: Token,
-        path: &Arc<str>,
-        mode: WatchMode,
-    ) -> (WatchMode, bool) {
+        path: &'a Arc<str>,
+        wanted: WatchMode,
+    ) -> (Packet<'a>, bool) {
         // A watch that was cancelled while its request waited is removed right behind that request.
         if !self.mark_sent(token) {
             self.server.to_release.push_back(path.clone());
         }
-        let mode = self.mode_on_server(path).map_or(mode, |held| held.max(mode));
+        let mode = self.mode_on_server(path).map_or(wanted, |held| held.max(wanted));
         self.server.held.insert(path.clone(), Some(mode));
         let has_child_watch =
             self.on_path(path).any(|w| w.kind == Kind::Child && w.stage != Stage::Queued);
-        (mode, mode == WatchMode::Recursive && has_child_watch)
+        let add = if mode == wanted {
+            Packet::Request(Request::AddWatch { path, mode })
+        } else {
+            // This sets both modes in one step. Between two adds, an older server would miss events.
+            let (persistent, recursive) = (vec![&**path], vec![&**path]);
+            Packet::SetWatches(SetWatches { persistent, recursive, ..SetWatches::default() })
+        };
+        (add, mode == WatchMode::Recursive && has_child_watch)
     }
 
     /// Takes the reply to an add-watch, and tells whether the server's watches can still be trusted.

@@ -1,6 +1,7 @@
 //! What the tests share.
 
 pub(crate) mod body;
+pub(crate) mod ensemble;
 mod peer;
 pub(crate) mod request;
 mod script;

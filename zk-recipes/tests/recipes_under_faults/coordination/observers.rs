@@ -29,6 +29,24 @@ fn a_timeout_of_zero_gets_a_free_lock_although_the_lease_takes_long() {
 }
 
 #[test]
+fn a_timeout_of_zero_ends_although_the_lease_never_comes() {
+    with_an_observer(async |world| {
+        let process = world.process("idle");
+        let client = on_the_observer(&process).await;
+        world.sleep(2 * T).await;
+        let (start, mutex) = (world.now(), Mutex::new(&client, "/lock"));
+        let cut_off = async {
+            world.sleep(Duration::from_secs(1)).await;
+            process.isolate(2 * T);
+        };
+        let (guard, ()) =
+            futures_lite::future::zip(mutex.lock_within(Duration::ZERO), cut_off).await;
+        assert!(guard.unwrap().is_none());
+        assert!(world.now() - start < T / 2, "{:?}", world.now() - start);
+    });
+}
+
+#[test]
 fn waiters_are_ready_for_their_turn_however_long_they_have_waited() {
     with_an_observer(async |world| {
         let first = on_the_observer(&world.process("first")).await;
