@@ -9,7 +9,7 @@ use std::time::Duration;
 use super::acl::Identities;
 use super::links::LinkId;
 use super::sessions::SessionTracker;
-use super::wire::Writer;
+use super::wire::{Code, Writer};
 
 #[derive(Debug)]
 pub(super) enum Role {
@@ -95,6 +95,13 @@ pub(super) enum Answer {
 #[derive(Debug)]
 pub(super) enum Proposal {
     Request(Origin, LeaderRequest),
+    /// A write whose session is closing or has moved. Its failure is a transaction too.
+    Refusal {
+        origin: Origin,
+        code: Code,
+        /// How many operations it has, if it is a multi.
+        multi_length: Option<usize>,
+    },
     Expiry(i64),
 }
 

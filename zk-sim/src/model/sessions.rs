@@ -62,9 +62,14 @@ impl SessionTracker {
         self.expiries.set(id, now + timeout);
     }
 
+    /// Whether a session's clock is still running.
+    pub(super) fn is_live(&self, id: i64, now: Duration) -> bool {
+        self.expiries.get(&id).is_some_and(|expiry| now < expiry)
+    }
+
     /// Restarts a session's clock. Returns false if that has already run out.
     pub(super) fn touch(&mut self, id: i64, timeout: Duration, now: Duration) -> bool {
-        let is_live = self.expiries.get(&id).is_some_and(|expiry| now < expiry);
+        let is_live = self.is_live(id, now);
         if is_live {
             self.track(id, timeout, now);
         }

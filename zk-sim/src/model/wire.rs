@@ -47,8 +47,10 @@ pub(super) enum Code {
     NoChildrenForEphemerals = -108,
     NodeExists = -110,
     NotEmpty = -111,
+    SessionExpired = -112,
     InvalidAcl = -114,
     AuthFailed = -115,
+    SessionMoved = -118,
     NoWatcher = -121,
     ReconfigDisabled = -123,
 }

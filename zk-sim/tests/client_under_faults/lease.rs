@@ -3,7 +3,8 @@
 
 use std::time::Duration;
 
-use zk_client::{Client, Config};
+use zk_client::{Client, Config, Op};
+use zk_sim::model::ServerState;
 use zk_sim::simulation::{Direction, Fault, Process, Simulation, World};
 use zk_sim::{ServerConfig, Version};
 use zk_test_support::LeaseCheck;
@@ -141,6 +142,36 @@ fn a_read_whose_reply_was_held_up_counts_from_when_it_was_sent() {
         read.await.unwrap();
         world.sleep(timeout * 9 / 32).await;
         write_twice_and_cut_off(world, client, 1).await;
+    });
+}
+
+/// The follower's report reaches the leader too late, and the multi behind it is refused. That
+/// reply has no error in its header.
+#[test]
+fn a_multi_that_fails_because_its_session_is_closing_does_not_extend_a_lease() {
+    let (leader, follower) = (0, 1);
+    on_one_server(follower, async |world, _, client| {
+        let timeout = world.session_timeout();
+        let write = || client.multi(&[Op::set_data("/", "")]);
+        client.exists("/").await.unwrap();
+        world.sleep(timeout / 32).await;
+        world.model(|model| model.set_blocked(leader, follower, true));
+        world.sleep(timeout * 19 / 32).await;
+        client.exists("/").await.unwrap();
+        world.sleep(timeout * 9 / 32).await;
+
+        let first = write();
+        world.sleep(timeout / 64).await;
+        world.model(|model| {
+            model.set_state(leader, ServerState::Mute);
+            model.set_blocked(leader, follower, false);
+        });
+        first.await.unwrap();
+        let second = write();
+        world.sleep(timeout * 6 / 32).await;
+        check_lease(world, client);
+        world.model(|model| model.set_state(leader, ServerState::Up));
+        second.await.unwrap_err();
     });
 }
 

@@ -4,7 +4,7 @@
 use zk_sim::model::{LinkId, ServerConfig, Version};
 use zk_test_support::frames::{Field, Handshake, Op};
 
-use crate::rig::{Rig, TIMEOUT_MILLIS, create, delete, new_session, text};
+use crate::rig::{Rig, TIMEOUT_MILLIS, create, delete, new_session, refused_multi, text};
 
 const LEADER: usize = 0;
 const FOLLOWER: usize = 1;
@@ -18,6 +18,20 @@ fn a_3_5_servers_refusal_overtakes_a_write_and_spares_the_session() {
     let refusal = rig.call(link, &Op::MultiRead(vec![]));
     assert_eq!((refusal.error, refusal.zxid, rig.is_closed(link)), (-6, -1, true));
     assert_eq!(rig.resume(LEADER, &session, 0).1, Some(session));
+}
+
+#[test]
+fn only_3_5_answers_a_multi_on_the_link_that_its_session_has_left() {
+    let (multi, refused) = refused_multi(-118);
+    for (version, expected) in [(Version::V3_5, Some((0, refused))), (Version::V3_8, None)] {
+        let mut rig = three_of(version);
+        let (old, session) = rig.open(FOLLOWER);
+        rig.resume(LEADER, &session, 0);
+
+        let reply = rig.try_call(old, &multi).map(|reply| (reply.error, reply.body));
+        assert_eq!((rig.is_closed(old), rig.has("/a")), (expected.is_none(), false));
+        assert_eq!(reply, expected);
+    }
 }
 
 #[test]

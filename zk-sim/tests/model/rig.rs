@@ -104,6 +104,13 @@ pub(crate) fn exists(path: &str) -> Op {
     Op::Exists { path: path.into(), watch: true }
 }
 
+/// A multi that would succeed, and the body of its reply if it fails with `code` for its session.
+pub(crate) fn refused_multi(code: i32) -> (Op, Vec<Field>) {
+    let failure = |code| [-1, code, code].map(Field::Int).into();
+    let results = vec![failure(code), failure(-2), vec![Field::Int(-1); 2]];
+    (Op::Multi(vec![create("/a", 0), create("/b", 0)]), vec![Field::List(results)])
+}
+
 pub(crate) fn text(value: &str) -> Field {
     Field::Text(Some(value.into()))
 }

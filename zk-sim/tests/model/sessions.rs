@@ -1,7 +1,7 @@
 use zk_sim::model::{Change, ServerState};
 use zk_test_support::frames::{Handshake, Op};
 
-use crate::rig::{Rig, create};
+use crate::rig::{Rig, create, refused_multi};
 
 #[test]
 fn silence_expires_a_session_at_the_tick_after_its_timeout() {
@@ -17,6 +17,25 @@ fn silence_expires_a_session_at_the_tick_after_its_timeout() {
     assert!(!rig.has("/e") && rig.is_closed(link));
     assert_eq!(rig.resume(0, &handshake, 0).1, Some(Handshake::default()));
     assert_eq!(rig.model.next_deadline(), None);
+}
+
+#[test]
+fn a_leader_that_wakes_after_a_sessions_timeout_refuses_its_writes() {
+    let (multi, refused) = refused_multi(-112);
+    for (write, error, body) in [(create("/a", 0), -112, Vec::new()), (multi, 0, refused)] {
+        let mut rig = Rig::new();
+        let (link, _) = rig.open(1);
+        rig.advance(900);
+        rig.model.set_state(0, ServerState::Mute);
+        assert_eq!(rig.try_call(link, &write), None);
+        rig.advance(1200);
+        rig.model.set_state(0, ServerState::Up);
+
+        let reply = write.decode(&rig.take(link)[0][4..]);
+        assert_eq!((reply.error, reply.body), (error, body));
+        rig.advance(1200);
+        assert!(!rig.has("/a") && rig.is_closed(link));
+    }
 }
 
 #[test]

@@ -8,7 +8,7 @@ mod servers;
 
 use std::time::Duration;
 
-use zk_test_support::frames::{Handshake, Op};
+use zk_test_support::frames::{Handshake, Op, Reply};
 use zk_tests::size_from_env;
 
 use self::servers::{Link, Model, Real, Servers};
@@ -30,6 +30,7 @@ fn real_servers_behave_as_described_while_links_between_them_fail() {
 
 fn check(servers: &mut dyn Servers) {
     resumes_and_reported_pings_keep_a_session(servers);
+    a_write_on_the_link_that_a_session_has_left_fails_as_a_transaction(servers);
     forwarded_writes_do_not_keep_a_session(servers);
     servers_that_are_cut_off_answer_for_expired_sessions(servers);
     a_deposed_leader_answers_while_its_successor_restarts_the_clocks(servers);
@@ -49,6 +50,18 @@ fn resumes_and_reported_pings_keep_a_session(servers: &mut dyn Servers) {
     // Only the leader's answer shows that a session lives.
     pinging.into_iter().for_each(|link| call(servers, link, &write()));
     assert_eq!(resume(servers, leader, &resuming).1, resuming);
+}
+
+fn a_write_on_the_link_that_a_session_has_left_fails_as_a_transaction(servers: &mut dyn Servers) {
+    let [leader, follower, _] = servers.members();
+    let (old, session) = open(servers, follower, LONG_TIMEOUT);
+    let (new, _) = resume(servers, leader, &session);
+    let before = reply_to(servers, new, &write()).zxid;
+
+    servers.send(old, &ephemeral("/moved").frame(1));
+    assert_eq!(receive(servers, old), None);
+    assert!(reply_to(servers, new, &write()).zxid > before + 1);
+    assert!(!exists(servers, new, "/moved"));
 }
 
 /// The leader's pings are held up, so the follower reports nothing, but still forwards writes.
@@ -174,18 +187,18 @@ fn receive(servers: &mut dyn Servers, link: Link) -> Option<Vec<u8>> {
     }
 }
 
-fn error_of(servers: &mut dyn Servers, link: Link, op: &Op) -> i32 {
+fn reply_to(servers: &mut dyn Servers, link: Link, op: &Op) -> Reply {
     servers.send(link, &op.frame(if matches!(op, Op::Ping) { -2 } else { 1 }));
     let reply = receive(servers, link).unwrap_or_else(|| panic!("the server hung up on {op:?}"));
-    op.decode(&reply).error
+    op.decode(&reply)
 }
 
 fn call(servers: &mut dyn Servers, link: Link, op: &Op) {
-    assert_eq!(error_of(servers, link, op), 0, "{op:?}");
+    assert_eq!(reply_to(servers, link, op).error, 0, "{op:?}");
 }
 
 fn exists(servers: &mut dyn Servers, link: Link, path: &str) -> bool {
-    error_of(servers, link, &Op::Exists { path: path.into(), watch: false }) == 0
+    reply_to(servers, link, &Op::Exists { path: path.into(), watch: false }).error == 0
 }
 
 fn ephemeral(path: &str) -> Op {

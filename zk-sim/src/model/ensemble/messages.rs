@@ -5,7 +5,7 @@ use std::mem;
 use std::time::Duration;
 
 use super::Ensemble;
-use crate::model::peers::{Answer, FromMaster, LeaderRequest, Origin, Proposal, Role, ToMaster};
+use crate::model::peers::{Answer, FromMaster, LeaderRequest, Origin, Role, ToMaster};
 
 impl Ensemble {
     /// Does all that can be done without time passing.
@@ -34,11 +34,8 @@ impl Ensemble {
             let answer = self.resume_session(server, origin, is_valid);
             return self.send_answer(server, origin, answer);
         }
-        let has_moved = matches!(request, LeaderRequest::Write { .. })
-            && self.sessions.live.get(&origin.session).is_some_and(|it| it.owner != origin.server);
         match role {
-            Role::Leader(_) if has_moved => self.send_answer(server, origin, Answer::Close),
-            Role::Leader(_) => self.proposals.push_back(Proposal::Request(origin, request)),
+            Role::Leader(_) => self.propose(origin, request),
             Role::Learner(learner) => {
                 learner.to_master.messages.push_back(ToMaster::Request(origin, request));
             }

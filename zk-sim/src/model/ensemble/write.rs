@@ -12,9 +12,27 @@ use crate::model::peers::{Answer, LeaderRequest, Origin, Proposal};
 use crate::model::prepare::PendingTransaction;
 use crate::model::request::{self, Action, Write};
 use crate::model::tree::Stat;
-use crate::model::wire::{Code, Reader, Writer, opcode};
+use crate::model::wire::{Code, Reader, Result, Writer, opcode};
 
 impl Ensemble {
+    /// Queues a request that has reached the leader. A write's session is checked now, so a write
+    /// that has passed may still be committed after its session has moved or timed out.
+    pub(super) fn propose(&mut self, origin: Origin, request: LeaderRequest) {
+        let mut refusal = None;
+        if let LeaderRequest::Write { opcode, body, .. } = &request
+            && let Err(code) = self.check_session(origin)
+        {
+            let multi_length = (*opcode == opcode::MULTI)
+                .then(|| Write::decode_multi(&mut Reader(body), self.config.version))
+                .and_then(|writes| Some(writes.ok()?.len()));
+            // ZooKeeper checks the session for each operation, so an empty multi passes.
+            if multi_length != Some(0) {
+                refusal = Some(Proposal::Refusal { origin, code, multi_length });
+            }
+        }
+        self.proposals.push_back(refusal.unwrap_or(Proposal::Request(origin, request)));
+    }
+
     /// Commits the oldest proposal. Returns false if there is none, or no quorum for it.
     pub(super) fn commit_next(&mut self) -> bool {
         let (Some(next), Some(leader)) = (self.proposals.front(), self.leader()) else {
@@ -28,6 +46,10 @@ impl Ensemble {
         match self.proposals.pop_front() {
             Some(Proposal::Request(origin, request)) => {
                 let answer = self.execute(origin, request);
+                self.send_answer(leader, origin, answer);
+            }
+            Some(Proposal::Refusal { origin, code, multi_length }) => {
+                let answer = self.refuse(origin, code, multi_length);
                 self.send_answer(leader, origin, answer);
             }
             Some(Proposal::Expiry(session)) => _ = self.end_session(session, None),
@@ -46,6 +68,36 @@ impl Ensemble {
             }
         }
         if valid { Answer::SessionResumed(origin.session) } else { Answer::SessionExpired }
+    }
+
+    fn check_session(&mut self, origin: Origin) -> Result<()> {
+        let now = self.now;
+        if self.is_keeper() {
+            Ok(())
+        } else if !self.leader_tracker().is_some_and(|it| it.is_live(origin.session, now)) {
+            Err(Code::SessionExpired)
+        } else if self.owner_of(origin.session) != Some(origin.server) {
+            Err(Code::SessionMoved)
+        } else {
+            Ok(())
+        }
+    }
+
+    /// A client seldom sees that its session is closing, because the end of the session closes its
+    /// link. It does when the leader wakes from a pause and takes the write before the expiry.
+    fn refuse(&mut self, origin: Origin, code: Code, multi_length: Option<usize>) -> Answer {
+        if !self.sessions.live.contains_key(&origin.session) {
+            return Answer::Close;
+        }
+        self.commit(origin.session, Some(origin.xid), Vec::new());
+        let header = |error| Writer::reply(origin.xid, self.log.last_zxid(), error);
+        match (code, multi_length) {
+            (Code::SessionMoved, None) => Answer::Close,
+            // 3.5 does not look for this code in the results of a multi.
+            (Code::SessionMoved, _) if self.config.version != Version::V3_5 => Answer::Close,
+            (_, Some(length)) => Answer::Reply(rolled_back(header(None), length, 0, code)),
+            (_, None) => Answer::Reply(header(Some(code))),
+        }
     }
 
     fn execute(&mut self, origin: Origin, request: LeaderRequest) -> Answer {
