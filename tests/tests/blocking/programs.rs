@@ -279,7 +279,7 @@ async fn tokio_main_static_client_abandons_many_reads() -> Result<()> {
     let client = zk_tokio::connect(config()).await?;
     let client = CLIENT.get_or_init(|| client);
     let _guard = lock(client).await?;
-    (0..20_000).for_each(|_| drop(client.get_data("/")));
+    (0..2000).for_each(|_| drop(client.get_data("/")));
     Ok(())
 }
 

@@ -214,6 +214,8 @@ impl Drop for Driver {
         let queued = inner.session.flush_and_abort(now.session);
         let is_ending = inner.ending.is_some();
         (inner.is_draining, inner.driver_thread) = (is_connected, None);
+        // A wait so far may have been in vain only because this task did not get to run.
+        inner.close_awaited_since = None;
         inner.dispatch(now, &mut self.deferred);
         self.meter.collect(&mut inner, now);
         // The waker holds this task, which holds the session, so leaving it there would be a cycle.

@@ -5,7 +5,7 @@ use std::time::Instant;
 use super::Session;
 use crate::parts::connection::{Body, Incoming, LinkResult, OUT_OF_TURN, Phase, read_timeout};
 use crate::parts::requests::{Answer, Effect, InFlight, Origin, Submitted};
-use crate::wire::{self, Notification, OpCode, ReplyHeader, code, xid};
+use crate::wire::{self, MultiHeader, Notification, OpCode, ReplyHeader, code, xid};
 use crate::{ErrorKind, Link, LinkError, Response};
 
 const WRONG_RESULTS: LinkError =
@@ -132,12 +132,12 @@ impl Session {
 
     #[inline]
     fn answer_oldest(&mut self, now: Instant, answer: Answer) -> LinkResult {
+        let oldest = self.requests.in_flight().front();
+        let is_commit = oldest.map_or(Ok(false), |request| is_commit(request, &answer))?;
         let Some(InFlight { origin, op, sent_at, .. }) = self.requests.take_oldest() else {
             return Ok(());
         };
 
-        let err = effective_error(op, &answer);
-        let is_commit = op.is_transaction() && err == 0;
         let received = self.connection.traffic().bytes_received;
         self.pacing.note_latency(now.saturating_duration_since(sent_at), is_commit);
         self.pacing.on_answer(now, received, self.lease.drain_time());
@@ -179,7 +179,7 @@ impl Session {
                 self.ask_questions(now);
             }
             Origin::RenewLease(step) => {
-                self.lease.finish_step(now, step, sent_at, err, &answer.body)
+                self.lease.finish_step(now, step, sent_at, answer.err, &answer.body)
             }
             Origin::CloseSession => self.finish_closing(true),
             Origin::TimedOut { .. }
@@ -237,13 +237,25 @@ impl Session {
     }
 }
 
-/// The code in a reply's header. A multi has none there even if the leader has refused it because its
-/// session is ending, so then this gives the code of its operation.
+/// Whether the answer shows that a quorum has committed a transaction of a live session.
+///
+/// A multi has its errors in its body, even one that is about the session. That ends the link, as it
+/// would in a header.
 #[inline]
-fn effective_error(op: OpCode, answer: &Answer) -> i32 {
-    let body = answer.body.bytes().filter(|_| op == OpCode::Multi && answer.err == 0);
-    let failure = body.and_then(|body| wire::check_multi(body).err());
-    let is_failure =
-        |&code: &i32| failure.as_ref().is_some_and(|it| it.kind() == ErrorKind::from_code(code));
-    code::SESSION_IS_NOT_VALID.into_iter().find(is_failure).unwrap_or(answer.err)
+fn is_commit(request: &InFlight, answer: &Answer) -> LinkResult<bool> {
+    if !request.op.is_transaction() || answer.err != 0 {
+        return Ok(false);
+    } else if request.op != OpCode::Multi {
+        return Ok(true);
+    }
+    let Some(body) = answer.body.bytes() else { return Ok(false) };
+    let failure = wire::check_multi(body).err().map(|error| error.kind());
+    let is_failure = |&code: &i32| failure == Some(ErrorKind::from_code(code));
+    if let Some(code) = code::CONNECTION_IS_UNUSABLE.into_iter().find(is_failure) {
+        return Err(LinkError::Server(code));
+    }
+    // The leader checks the session for each operation. So an empty multi skips that, and so can one
+    // that fails early. The renewal's check never does.
+    let is_applied = failure.is_none() && body.len() > MultiHeader::LEN;
+    Ok(is_applied || matches!(request.origin, Origin::RenewLease(_)))
 }

@@ -33,11 +33,9 @@ pub(crate) mod code {
     pub(crate) const NO_WATCHER: i32 = -121;
     pub(crate) const AUTH_REQUIRED: i32 = -124;
     pub(crate) const THROTTLED: i32 = -127;
-    /// Connection loss, operation timeout, session expired and session moved. After these nothing
-    /// is known of the request, and only a new handshake tells what became of the session.
-    pub(crate) const CONNECTION_IS_UNUSABLE: [i32; 4] = [-4, -7, -112, -118];
-    /// Session expired, session moved and unknown session.
-    pub(crate) const SESSION_IS_NOT_VALID: [i32; 3] = [-112, -118, -12];
+    /// Connection loss, operation timeout, unknown session, session expired and session moved. After
+    /// these nothing is known of the request, and only a new handshake tells what became of the session.
+    pub(crate) const CONNECTION_IS_UNUSABLE: [i32; 5] = [-4, -7, -12, -112, -118];
 }
 
 /// The start of every frame from the server but the first.

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use zk_proto::{
-    Config, ErrorKind, LinkError, Read, Request, Response, Token,
+    Config, ErrorKind, LinkError, Read, Request, Response, Session, Token,
     wire::{OpCode, Packet},
 };
 
@@ -27,6 +27,16 @@ fn a_lone_read_goes_out_at_once_as_itself() {
         peer.submit(get("/a"));
         peer.expect_sent([get("/a")]);
     }
+}
+
+#[test]
+fn a_flush_sends_what_waits_behind_a_batch() {
+    let mut peer = at_a_distance(Duration::from_micros(100));
+    submit_reads(&mut peer, 1000);
+    peer.submit(delete("/last"));
+    assert!(!peer.sent_ops().contains(&OpCode::Delete));
+    let frames = peer.call(Session::flush_and_abort).unwrap();
+    assert!(frames.ends_with(b"/last\xff\xff\xff\xff"));
 }
 
 #[test]

@@ -73,24 +73,56 @@ fn an_answer_that_a_stall_held_up_does_not_hide_the_next_one() {
 }
 
 #[test]
-fn a_multi_counts_even_if_it_fails_unless_the_leader_has_refused_its_session() {
-    let (no_auth, expired, moved, unknown_session) = (-102, -112, -118, -12);
-    for (code, counts) in
-        [(no_auth, true), (expired, false), (moved, false), (unknown_session, false)]
-    {
-        let mut peer = Peer::connected();
+fn a_multi_counts_only_if_the_leader_has_surely_checked_its_session() {
+    let (checked, ttl_is_off) = ((OpCode::Check.code(), Vec::new()), body::failed(-6));
+    for (results, counts) in [(vec![checked], true), (vec![], false), (vec![ttl_is_off], false)] {
+        let mut peer = with_a_report_to_confirm();
         let before = peer.session.lease();
-        peer.advance(T / 8);
-        peer.submit(get("/a"));
-        peer.reply_to_all();
-        peer.advance(T / 4);
-        peer.reply_to_all();
         for _ in 0..2 {
             peer.submit(check());
-            peer.reply(&body::multi([body::failed(code)]));
+            peer.reply(&body::multi(results.clone()));
         }
-        assert_eq!(peer.session.lease() > before, counts, "{code}");
+        assert_eq!(peer.session.lease() > before, counts, "{results:?}");
     }
+}
+
+#[test]
+fn a_renewal_counts_even_if_the_root_may_not_be_read() {
+    let mut peer = Peer::connected();
+    peer.session.want_lease(true);
+    let (start, no_auth) = (peer.now, body::multi([body::failed(-102)]));
+    while peer.now < start + T * 2 {
+        peer.next_timer();
+        for frame in peer.sent() {
+            match frame.op() {
+                OpCode::Multi => peer.reply(&no_auth),
+                _ => peer.reply(&body::node(VOTERS)),
+            }
+        }
+        assert!(peer.session.lease() > Some(peer.now));
+    }
+}
+
+#[test]
+fn a_multi_whose_session_the_leader_refuses_ends_the_link() {
+    let (expired, moved, unknown_session) = (-112, -118, -12);
+    for code in [expired, moved, unknown_session] {
+        let mut peer = with_a_report_to_confirm();
+        let token = peer.submit(check());
+        peer.reply(&body::multi([body::failed(code)]));
+        assert_eq!(peer.result(token).unwrap_err().kind(), ErrorKind::OutcomeUnknown);
+        assert_eq!((peer.has_link(), peer.session.lease()), (false, None));
+    }
+}
+
+fn with_a_report_to_confirm() -> Peer {
+    let mut peer = Peer::connected();
+    peer.advance(T / 8);
+    peer.submit(get("/a"));
+    peer.reply_to_all();
+    peer.advance(T / 4);
+    peer.reply_to_all();
+    peer
 }
 
 #[test]
