@@ -7,8 +7,10 @@
 
 use std::sync::LazyLock;
 
-use bytes::Bytes;
-use zk_proto::wire::{Deframer, Frame};
+use zk_proto::{
+    Bytes,
+    wire::{Deframer, Frame},
+};
 
 const IS_FILLER: u8 = 1;
 const LEAVE_FRAMES: u8 = 2;

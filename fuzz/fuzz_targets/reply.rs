@@ -2,9 +2,8 @@
 
 #![no_main]
 
-use bytes::Bytes;
 use zk_proto::{
-    Children, ReadResult, Response,
+    Bytes, Children, ReadResult, Response,
     wire::{ConnectResponse, Notification, OpCode, ReplyHeader},
 };
 

@@ -13,6 +13,9 @@ struct Embedding;
 #[doc = include_str!("../../docs/ensembles.md")]
 struct Ensembles;
 
+#[doc = include_str!("../../docs/fuzzing.md")]
+struct Fuzzing;
+
 #[doc = include_str!("../../docs/guarantees.md")]
 struct Guarantees;
 

@@ -143,7 +143,11 @@ impl Session {
     /// With `T` the session timeout, the session outlives this instant by at least `T/12`.
     ///
     /// The state alone can be out of date, as after a pause of the whole process or on a server
-    /// that is cut off from the others. So a lock is safely held only before this instant.
+    /// that is cut off from the others. So a lock is safely held only before this instant. No event
+    /// marks it, and [`poll_timeout`](Self::poll_timeout) does not wake you for it.
+    ///
+    /// After a renewal this is the new session's lease, which says nothing about the nodes of the old
+    /// one. So also check that [`Status::session_id`] is still the owner of your node.
     ///
     /// Only a quorum can extend the lease. Call [`want_lease`](Self::want_lease) while you depend
     /// on it, or it moves only with your own writes. It is `None` unless the state is

@@ -63,7 +63,7 @@ pub struct ConnectResponse<'a> {
     pub timeout_millis: i32,
     /// The session that was granted.
     pub session_id: i64,
-    /// Its password.
+    /// Its password. A session takes a server that sends only zeros for ClickHouse Keeper.
     pub password: &'a [u8],
     /// Whether the server is read-only.
     pub read_only: bool,
