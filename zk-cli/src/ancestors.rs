@@ -23,13 +23,17 @@ pub(crate) struct Ancestors {
 
 impl Ancestors {
     /// `unrooted` is the same session without its chroot, whose own ACL comes from above it.
-    pub(crate) async fn read(client: &Client, unrooted: &Client, path: &str) -> Result<Self> {
+    pub(crate) async fn read(
+        client: &Client,
+        unrooted: &Client,
+        path: &str,
+    ) -> zk_tokio::Result<Self> {
         let on_server = path::join(client.root(), path);
         let (mut below, mut highest_missing, mut acl) = (&*on_server, None, None);
         while let Some(above) = path::parent(below) {
             match Retry::default().idempotent(unrooted, || unrooted.get_acl(above)).await {
                 Err(error) if error.kind() == ErrorKind::NoNode => below = above,
-                Err(error) if error.kind() != ErrorKind::NoAuth => return Err(error.into()),
+                Err(error) if error.kind() != ErrorKind::NoAuth => return Err(error),
                 found => {
                     acl = found.ok().and_then(|(acl, _)| inheritable(&acl));
                     break;

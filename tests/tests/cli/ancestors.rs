@@ -1,7 +1,7 @@
 //! The ACLs of the nodes that a command creates without being given one.
 
 use zk_sim::{ServerConfig, Version};
-use zk_tests::{Release, Server};
+use zk_tests::{Fault, Release, Server, opcode};
 
 use crate::rig::*;
 
@@ -93,4 +93,38 @@ fn the_empty_acl_of_keepers_root_counts_as_open() {
     let zk = Zk::at(&keeper.hosts());
     zk.feed("shell", "put /a/b one\nput /a/b two").ok();
     assert_eq!(zk.ok("get /a/b"), "two");
+}
+
+#[test]
+fn an_acl_that_keeper_would_cut_stops_an_import_before_it_writes() {
+    let config = ServerConfig { version: Version::Keeper, ..ServerConfig::default() };
+    let keeper = zk_sim::Server::listen(0, config).unwrap();
+    let zk = Zk::at(&keeper.hosts());
+    let file = r#"{"format":"zk-export","version":1}
+        {"path":"/","data":"","acl":["world:anyone:cdrwa"]}
+        {"path":"/a","data":"x","acl":["world:anyone:cdrwa","world:anyone:r"]}
+        {"end":true}"#;
+    zk.feed("import /t", file).fails(1, "only as a whole ACL");
+    zk.fails("get /t", 1, "/t");
+    zk.feed("import /t --acls usable", file).ok();
+    assert_eq!(zk.ok("getacl /t/a"), "world:anyone:cdrwa\n");
+}
+
+#[test]
+fn a_lock_that_waits_for_the_acl_above_it_keeps_its_time_limit() {
+    let (zk, proxy) = Zk::new().proxied();
+    proxy.on(|frame| frame.is_request(opcode::GET_ACL), Fault::BlackHole);
+    zk.fails("lock /l --wait 1s -- true", 3, "deadline");
+}
+
+#[test]
+fn a_lock_that_waits_for_the_acl_above_it_outlives_its_session() {
+    let (zk, proxy) = Zk::new().proxied();
+    proxy.record();
+    let read = proxy.on(|frame| frame.is_request(opcode::GET_ACL), Fault::BlackHole);
+    let mut lock = zk.start("lock /l -- echo ran");
+    read.wait();
+    expire_session_behind(&proxy);
+    proxy.heal();
+    assert_eq!(lock.receive(), "ran");
 }

@@ -87,7 +87,7 @@ impl Create {
 }
 
 async fn ancestors(cx: &Context, path: &str) -> Result<Ancestors> {
-    Ancestors::read(&cx.writer().await?, &cx.unrooted().await?, path).await
+    Ok(Ancestors::read(&cx.writer().await?, &cx.unrooted().await?, path).await?)
 }
 
 /// A new node is empty by default, unless data seems to have been meant for it. That is not read,

@@ -13,6 +13,7 @@ use crate::{
 /// An entry that allows nothing. A node carries it until it has its final ACL, which is how a
 /// second run tells an interrupted run's work from somebody else's node.
 pub(super) const UNFINISHED: Acl = Acl::anyone(Perms::NONE);
+const OPEN: Acl = Acl::anyone(Perms::ALL);
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
 pub(super) enum Acls {
@@ -82,14 +83,17 @@ pub(super) fn has_entry(acl: &[Acl], entry: &Acl) -> bool {
 /// The ids that a cluster refuses, among those that it was asked about.
 #[derive(Default)]
 pub(super) struct Support {
-    unasked: BTreeMap<(String, String), Acl>,
+    unasked: BTreeMap<(String, String), Vec<Acl>>,
     refused: BTreeSet<(String, String)>,
 }
 
 impl Support {
     pub(super) fn add(&mut self, acl: &[Acl]) {
         for entry in acl.iter().filter(|entry| entry.scheme != "world" && is_valid(entry)) {
-            self.unasked.entry(key(entry)).or_insert_with(|| entry.clone());
+            self.unasked.entry(key(entry)).or_insert_with(|| vec![entry.clone()]);
+        }
+        if is_open_and_more(acl) {
+            self.unasked.insert(key(&OPEN), vec![OPEN, UNFINISHED]);
         }
     }
 
@@ -98,8 +102,8 @@ impl Support {
     pub(super) async fn ask(&mut self, client: &Client) -> Result {
         let unasked: Vec<_> = std::mem::take(&mut self.unasked).into_iter().collect();
         for batch in unasked.chunks(crate::bulk::BATCH_NODES) {
-            let answers = pipeline(client, batch, |(_, entry)| {
-                let mode = CreateMode::Persistent.with_acl(std::slice::from_ref(entry));
+            let answers = pipeline(client, batch, |(_, acl)| {
+                let mode = CreateMode::Persistent.with_acl(acl);
                 client.multi(&[
                     Op::create_with("/zk-no-such-node/probe", "", mode),
                     Op::check("/", i32::MIN),
@@ -107,7 +111,12 @@ impl Support {
             });
             for ((key, _), answer) in batch.iter().zip(answers.await) {
                 match answer {
-                    Err(error) if error.kind() == ErrorKind::InvalidAcl => {
+                    Err(error)
+                        if matches!(
+                            error.kind(),
+                            ErrorKind::InvalidAcl | ErrorKind::Unimplemented
+                        ) =>
+                    {
                         _ = self.refused.insert(key.clone())
                     }
                     Err(error) if error.op_index().is_none() => return Err(error.into()),
@@ -127,6 +136,9 @@ impl Support {
     pub(super) fn check(&self, acl: &[Acl]) -> Result {
         let failure = match (Acl::validate(acl), acl.iter().find(|entry| !self.takes(entry))) {
             (Err(error), _) => error.into(),
+            _ if self.would_cut(acl) => {
+                Failure::refused("the servers store `world:anyone:cdrwa` only as a whole ACL")
+            }
             (_, Some(entry)) if entry.scheme == "auth" => {
                 Failure::refused("an `auth` entry needs a login")
             }
@@ -141,6 +153,9 @@ impl Support {
 
     /// Takes out the entries that cannot be restored, but never leaves a node without its admin.
     pub(super) fn make_usable(&self, acl: &mut Vec<Acl>) -> Result {
+        if self.would_cut(acl) {
+            *acl = vec![OPEN];
+        }
         let lost = acl.extract_if(.., |entry| !self.takes(entry));
         let lost = lost.fold(Perms::NONE, |perms, entry| perms | entry.perms);
         let has_admin = acl.iter().any(|entry| entry.perms.contains(Perms::ADMIN));
@@ -157,8 +172,18 @@ impl Support {
     }
 
     fn takes(&self, entry: &Acl) -> bool {
-        is_valid(entry) && (self.refused.is_empty() || !self.refused.contains(&key(entry)))
+        let is_known = entry.scheme == "world" || self.refused.is_empty();
+        is_valid(entry) && (is_known || !self.refused.contains(&key(entry)))
     }
+
+    /// ClickHouse Keeper drops the entry that opens a node to all, unless it is the only one.
+    fn would_cut(&self, acl: &[Acl]) -> bool {
+        is_open_and_more(acl) && self.refused.contains(&key(&OPEN))
+    }
+}
+
+fn is_open_and_more(acl: &[Acl]) -> bool {
+    acl.len() > 1 && acl.contains(&OPEN)
 }
 
 fn is_valid(entry: &Acl) -> bool {

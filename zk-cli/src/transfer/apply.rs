@@ -137,9 +137,13 @@ impl Writer<'_> {
         if self.add(op, data).await? {
             return Ok(0);
         }
-        self.client
-            .create_with(path, "", CreateMode::Persistent.with_acl(&unfinished(acl.clone())))
-            .await?;
+        let create =
+            |acl: &[Acl]| self.client.create_with(path, "", CreateMode::Persistent.with_acl(acl));
+        match create(&unfinished(acl.clone())).await {
+            // ClickHouse Keeper cannot store the mark on a node that is open to all.
+            Err(error) if error.kind() == ErrorKind::Unimplemented => create(&acl).await?,
+            created => created?,
+        };
         self.client.set_data_if(path, data, 0).await?;
         if !is_restricted {
             self.client.set_acl(path, &acl).await?;

@@ -146,7 +146,7 @@ impl Tree {
     }
 
     pub(super) async fn ancestors(&self) -> Result<Ancestors> {
-        Ancestors::read(&self.client, &self.unrooted, &self.root).await
+        Ok(Ancestors::read(&self.client, &self.unrooted, &self.root).await?)
     }
 
     /// The entries' paths of the loaded quotas that lie in the tree.

@@ -42,8 +42,11 @@ struct Round {
 }
 
 impl Pacing {
-    pub(crate) fn after_handshake(took: Duration) -> Self {
-        Self { quickest_answer: took, quickest_commit: took, ..Self::default() }
+    /// A new session's handshake is a transaction. A resume is none, so then a commit is taken to be
+    /// as slow as on the last connection, until one is quicker.
+    pub(crate) fn on_handshake(&mut self, took: Duration) {
+        let quickest_commit = self.quickest_commit.max(took);
+        *self = Self { quickest_answer: took, quickest_commit, ..Self::default() };
     }
 
     pub(crate) fn window(&self, drain_time: Duration) -> usize {

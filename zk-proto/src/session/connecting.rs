@@ -5,7 +5,7 @@ use std::{borrow::Cow, io, net::SocketAddr, time::Instant};
 use super::Session;
 use crate::parts::connection::{Body, LinkResult, Phase, connect_response};
 use crate::parts::lifecycle::{Accepted, Handshake};
-use crate::parts::{pacing::Pacing, requests::Origin};
+use crate::parts::requests::Origin;
 use crate::sasl::{Exchange, Failure, Job, JobOutput, Step};
 use crate::wire::{OpCode, Packet, jute::Reader};
 use crate::{Action, Host, Link, LinkError, Request, Response, SessionId};
@@ -84,7 +84,7 @@ impl Session {
                 }
                 let opened_here = accepted.is_new.then_some(SessionId(response.session_id));
                 self.lease.on_handshake(sent_at, self.lifecycle.shortest_timeout(), opened_here);
-                self.pacing = Pacing::after_handshake(now.saturating_duration_since(sent_at));
+                self.pacing.on_handshake(now.saturating_duration_since(sent_at));
                 self.connection.authenticate(accepted);
                 match self.authentication.start_sasl(self.connector.hosts().current()) {
                     Some(job) => self.run_sasl(job),

@@ -36,7 +36,8 @@ impl Session {
     /// that can still write them to the live link and will read no reply.
     ///
     /// [`poll_transmit`](Self::poll_transmit) cannot do that, because it holds some requests back
-    /// until earlier ones are answered.
+    /// until earlier ones are answered. Only the create of an ephemeral node may be left out, as
+    /// [`NotSent`](ErrorKind::NotSent), if the session would first have to ask how many it owns.
     pub fn flush_and_abort(&mut self, now: Instant) -> Option<Bytes> {
         if self.requests.deadline().is_some_and(|deadline| deadline <= now) {
             self.handle_timeout(now);
@@ -44,7 +45,9 @@ impl Session {
         self.requests.stop_batching();
         self.ephemerals.cancel_listing();
         while self.connection.is_ready() && !self.is_close_sent() {
-            self.refuse_ephemerals(Some(ErrorKind::NotSent));
+            if self.capabilities.supports(OpCode::GetEphemerals) {
+                self.refuse_ephemerals(Some(ErrorKind::NotSent));
+            }
             if !self.send_next(now, usize::MAX) {
                 break;
             }

@@ -98,7 +98,9 @@ fn a_session_that_was_handed_over_lists_its_nodes_before_its_first_create() {
 #[test]
 fn a_server_before_3_6_has_no_limit() {
     let old = config(|config| config.server_version = ServerVersion::V3_5);
-    with_four_nodes(with_four_nodes(Peer::connected_with(old)));
+    let mut peer = with_four_nodes(with_four_nodes(Peer::connected_with(old)));
+    peer.submit(create("/short", Ephemeral));
+    assert!(peer.call(Session::flush_and_abort).is_some());
 }
 
 #[test]

@@ -80,6 +80,17 @@ fn quick_reads_do_not_make_slow_commits_look_like_a_full_link() {
 }
 
 #[test]
+fn a_quick_resume_does_not_make_slow_commits_look_like_a_full_link() {
+    let round_trip = MS * 700;
+    let mut link = SlowLink::with_round_trip(100, false, round_trip);
+    link.peer.reconnect();
+    link.peer.finish_restoring();
+    link.peer.seen();
+    let took = link.run(1_000, || set("/a", b""), 0);
+    assert!(took < round_trip * 10, "{took:?}");
+}
+
+#[test]
 fn replies_that_come_close_together_do_not_make_a_distant_server_look_near() {
     let round_trip = MS * 700;
     let mut link = SlowLink::with_round_trip(100, false, round_trip);

@@ -3,12 +3,12 @@
 use std::{
     ffi::OsString,
     process::{self, Command, Stdio},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use clap::Args;
 use tokio::time::timeout;
-use zk_recipes::{Guard, Mutex};
+use zk_recipes::{Guard, Mutex, RetryingClient};
 use zk_tokio::{Client, Perms};
 
 use super::{supervise::supervise, watchdog::Watchdog};
@@ -23,8 +23,8 @@ use crate::{
     path,
 };
 
-/// Naming the holder must not keep a refusal waiting for a server that has gone quiet.
-const HOLDER_WAIT: Duration = Duration::from_secs(5);
+/// How long a server that has gone quiet may keep a refusal waiting.
+const ANSWER_WAIT: Duration = Duration::from_secs(5);
 
 /// Run a command while holding a lock, which Curator's InterProcessMutex can share
 ///
@@ -56,12 +56,15 @@ impl Lock {
         let path = cx.target(&self.path)?;
         // A try that could wait for a server for ever would be none.
         cx.renews |= !self.try_only;
-        let client = with_inherited_acl(cx, &path).await?;
+        let (client, unrooted) = (cx.writer().await?, cx.unrooted().await?);
+        let started = Instant::now();
+        let ancestors = self.read_ancestors(&client, &unrooted, &path).await?;
+        let client = with_inherited_acl(client, ancestors)?;
         // Before the wait, during which this program's file may be replaced.
         let watchdog = Watchdog::start()?;
         // A lease that is renewed during the wait gives its first renewals more time to spare.
         let lease = client.hold_lease();
-        let guard = self.acquire(&client, &path).await?;
+        let guard = self.acquire(&client, &path, started).await?;
         drop(lease);
         let mut command = Command::new(&self.command[0]);
         command.args(&self.command[1..]);
@@ -80,7 +83,31 @@ impl Lock {
         outcome
     }
 
-    async fn acquire(&self, client: &Client, path: &str) -> Result<Guard> {
+    /// This waits through an outage for as long as taking the lock would.
+    async fn read_ancestors(
+        &self,
+        client: &Client,
+        unrooted: &Client,
+        lock: &str,
+    ) -> Result<Ancestors> {
+        let node = path::join(lock, "contender");
+        let read = async {
+            loop {
+                match Ancestors::read(client, unrooted, &node).await {
+                    Err(error) if !self.try_only => {
+                        RetryingClient::new(client).recover(error).await?
+                    }
+                    outcome => return outcome,
+                }
+            }
+        };
+        let Some(wait) = self.wait else { return Ok(read.await?) };
+        let limit = if wait.is_zero() { ANSWER_WAIT } else { wait };
+        let overdue = |_| Err(zk_tokio::Error::timeout(false).with_path(lock));
+        Ok(timeout(limit, read).await.unwrap_or_else(overdue)?)
+    }
+
+    async fn acquire(&self, client: &Client, path: &str, started: Instant) -> Result<Guard> {
         let mut mutex =
             Mutex::new(client, path).with_id(&self.id.clone().unwrap_or_else(own_label));
         if self.kazoo {
@@ -88,14 +115,14 @@ impl Lock {
         }
         let guard = match self.wait {
             _ if self.try_only => mutex.try_lock().await?,
-            Some(wait) => mutex.lock_within(wait).await?,
+            Some(wait) => mutex.lock_within(wait.saturating_sub(started.elapsed())).await?,
             None => Some(mutex.lock().await?),
         };
         match (guard, client.status()) {
             (Some(guard), _) => Ok(guard),
             (None, status) if status.state.is_connected() => {
                 let contenders =
-                    timeout(HOLDER_WAIT, mutex.contenders()).await.ok().and_then(Result::ok);
+                    timeout(ANSWER_WAIT, mutex.contenders()).await.ok().and_then(Result::ok);
                 let holder = contenders
                     .iter()
                     .flatten()
@@ -113,9 +140,7 @@ impl Lock {
 
 /// A view whose new nodes get the ACL of the lock's directory, or of the nearest node above it. In an
 /// open directory a stranger could take the lock, or delete the holder's node.
-async fn with_inherited_acl(cx: &Context, directory: &str) -> Result<Client> {
-    let (client, node) = (cx.writer().await?, path::join(directory, "contender"));
-    let ancestors = Ancestors::read(&client, &cx.unrooted().await?, &node).await?;
+fn with_inherited_acl(client: Client, ancestors: Ancestors) -> Result<Client> {
     let Some(mut acl) = ancestors.acl else {
         if let Some(missing) = ancestors.highest_missing {
             note(format_args!(

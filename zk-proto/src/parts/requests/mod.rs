@@ -358,6 +358,7 @@ fn too_large(kind: ErrorKind, len: usize, limit: usize) -> Error {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::Request;
 
     /// The public way to the end of the xids is two billion requests long.
     #[test]
