@@ -106,7 +106,11 @@ impl Ledger {
         let is_oldest = self.pending.keys().next().is_none_or(|&next| next > token);
         let gave_up =
             failure.is_some_and(ErrorKind::is_connection_loss) && self.impatient.contains(&token);
-        assert!(is_oldest || gave_up || is_refusal && !was_written, "a request ended out of turn");
+        // In an outage, a request with a deadline of its own may wait for longer than those behind it.
+        let waited_less = failure == Some(ErrorKind::NotSent)
+            && self.pending.range(..token).all(|(older, _)| self.impatient.contains(older));
+        let is_in_turn = is_oldest || waited_less || gave_up || is_refusal && !was_written;
+        assert!(is_in_turn, "{op:?} ended out of turn, with {failure:?}");
 
         match failure {
             _ if op != OpCode::SetData => {}

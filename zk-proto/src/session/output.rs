@@ -32,25 +32,19 @@ impl Session {
         self.connection.take_output()
     }
 
-    /// Like [`abort`](Self::abort), but first gives the frames of all queued requests, for a caller
+    /// Like [`abort`](Self::abort), but first gives the frames of the queued requests, for a caller
     /// that can still write them to the live link and will read no reply.
     ///
     /// [`poll_transmit`](Self::poll_transmit) cannot do that, because it holds some requests back
-    /// until earlier ones are answered. Only the create of an ephemeral node may be left out, as
-    /// [`NotSent`](ErrorKind::NotSent), if the session would first have to ask how many it owns.
+    /// until earlier ones are answered. It stops only at the create of an ephemeral node for
+    /// which the session must first ask how many it owns. Sending what follows would break the order.
     pub fn flush_and_abort(&mut self, now: Instant) -> Option<Bytes> {
         if self.requests.deadline().is_some_and(|deadline| deadline <= now) {
             self.handle_timeout(now);
         }
         self.requests.stop_batching();
-        self.ephemerals.cancel_listing();
-        while self.connection.is_ready() && !self.is_close_sent() {
-            if self.capabilities.supports(OpCode::GetEphemerals) {
-                self.refuse_ephemerals(Some(ErrorKind::NotSent));
-            }
-            if !self.send_next(now, usize::MAX) {
-                break;
-            }
+        while self.connection.is_ready() && !self.is_close_sent() && self.send_next(now, usize::MAX)
+        {
         }
         let frames = self.connection.take_output();
         self.abort();

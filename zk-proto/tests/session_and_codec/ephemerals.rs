@@ -1,10 +1,7 @@
 //! The paths of a session's ephemeral nodes must fit into the transaction that ends it.
 
 use zk_proto::CreateMode::{Ephemeral, EphemeralSequential, Persistent};
-use zk_proto::{
-    ErrorKind, Op, Request, ServerVersion, Session,
-    wire::{OpCode, Packet},
-};
+use zk_proto::{ErrorKind, Op, Request, ServerVersion, Session, wire::OpCode};
 
 use crate::support::{
     MS, Peer, Seen, body, config,
@@ -114,12 +111,10 @@ fn nodes_from_before_an_upgrade_count_after_it() {
 }
 
 #[test]
-fn a_flush_sends_what_waits_behind_a_listing() {
+fn a_flush_lets_nothing_overtake_a_create_that_waits_for_a_listing() {
     let mut peer = with_four_nodes(Peer::connected());
-    let create = peer.submit(create(&long_path(), Ephemeral));
+    peer.submit(create(&long_path(), Ephemeral));
     peer.submit(get("/a"));
     expect_listing(&mut peer);
-    let frames = peer.call(Session::flush_and_abort).unwrap();
-    assert_eq!(Packet::decode(&frames[4..]).unwrap().1, Packet::Request(get("/a")));
-    assert_eq!(peer.result(create).unwrap_err().kind(), ErrorKind::NotSent);
+    assert_eq!(peer.call(Session::flush_and_abort), None);
 }

@@ -194,14 +194,25 @@ fn unknown<'a>(stored: &'a str, before: &str, keeps: fn(&str, &str) -> bool) -> 
 }
 
 /// For each stored item, the type's JSON of it. A set has an order of its own, so equal items are
-/// paired first, and only the rest by their order.
+/// paired first, and only the rest by their order. An item that equals the one in its own place keeps
+/// that, or in a list it could take the place of an earlier item that is only spelled differently.
 fn pair_items<'b>(stored: &Container, before: &Container<'b>) -> Vec<Option<&'b str>> {
     let mut rest: Vec<_> = before.entries.iter().map(|item| Some(item.value)).collect();
     let canonical = |item: &Entry| unordered(item.value).map(|value| value.to_string());
     let forms: Vec<_> = before.entries.iter().map(canonical).collect();
-    let mut equal = positions(forms.iter().map(Option::as_deref));
-    let mut take_equal = |item| rest[equal.get_mut(&*canonical(item)?)?.pop_front()?].take();
-    let pairs: Vec<_> = stored.entries.iter().map(&mut take_equal).collect();
+    let stored_forms: Vec<_> = stored.entries.iter().map(canonical).collect();
+    let is_in_place =
+        |index| forms.get(index).is_some_and(|form| stored_forms.get(index) == Some(form));
+    let moved = forms
+        .iter()
+        .enumerate()
+        .map(|(index, form)| form.as_deref().filter(|_| !is_in_place(index)));
+    let mut equal = positions(moved);
+    let mut take_equal = |(index, form): (usize, &Option<String>)| match is_in_place(index) {
+        true => rest[index].take(),
+        false => rest[equal.get_mut(form.as_deref()?)?.pop_front()?].take(),
+    };
+    let pairs: Vec<_> = stored_forms.iter().enumerate().map(&mut take_equal).collect();
     let mut rest = rest.into_iter().flatten();
     pairs.into_iter().map(|pair| pair.or_else(|| rest.next())).collect()
 }
@@ -305,6 +316,15 @@ mod tests {
     fn refuses(stored: &str, change: impl FnOnce(&mut Config), part: &str) {
         let refusal = ParseError::at(WOULD_LOSE, stored, stored.find(part).unwrap());
         assert_eq!(edited(stored, change), Err(refusal));
+    }
+
+    #[test]
+    fn equal_items_that_are_spelled_differently_keep_their_places() {
+        let (stored, before) = ("[1.00, 2.00, 1.0]", "[1.0,2.0,1.0]");
+        let edited = apply::<Vec<f64>>(stored, before, "[1.0,2.0,1.0,3.0]").unwrap();
+        assert_eq!(serde_json::from_str::<Vec<f64>>(&edited).unwrap(), [1.0, 2.0, 1.0, 3.0]);
+        let edited = apply::<Vec<f64>>("[1, 2, 1.0]", before, "[2.0,1.0,1.0]").unwrap();
+        assert_eq!(serde_json::from_str::<Vec<f64>>(&edited).unwrap(), [2.0, 1.0, 1.0]);
     }
 
     #[test]
