@@ -4,7 +4,6 @@
 //! [wait at exit](crate::thread_exit) may outlast the lease of any other client either.
 
 use std::{
-    collections::VecDeque,
     sync::{Mutex, MutexGuard, PoisonError},
     time::{Duration, Instant},
 };
@@ -23,7 +22,7 @@ pub(crate) struct Leases {
     /// When each lease that something depends on ends.
     held: Slab<Instant>,
     /// Recent releases, oldest first. A release replaces the older ones whose leases end no sooner.
-    released: VecDeque<Release>,
+    released: Vec<Release>,
 }
 
 struct Release {
@@ -32,7 +31,7 @@ struct Release {
 }
 
 impl Leases {
-    const NONE: Self = Self { held: Slab::new(), released: VecDeque::new() };
+    const NONE: Self = Self { held: Slab::new(), released: Vec::new() };
 
     pub(crate) fn of_process() -> MutexGuard<'static, Self> {
         LEASES.lock().unwrap_or_else(PoisonError::into_inner)
@@ -54,7 +53,7 @@ impl Leases {
     fn release(&mut self, key: usize, now: Instant) {
         let lease_end = release(&mut self.held, key);
         self.released.retain(|it| now <= it.at + RECENT && it.lease_end < lease_end);
-        self.released.push_back(Release { at: now, lease_end });
+        self.released.push(Release { at: now, lease_end });
     }
 }
 

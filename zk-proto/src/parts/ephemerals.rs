@@ -53,7 +53,7 @@ impl Ephemerals {
         }
     }
 
-    pub(crate) fn cancel_listing(&mut self) {
+    pub(crate) fn on_link_closed(&mut self) {
         self.is_listing = false;
     }
 

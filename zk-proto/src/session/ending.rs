@@ -171,7 +171,7 @@ impl Session {
         self.actions.extend(self.connection.close(reason));
         self.capabilities.on_link_closed();
         self.requests.on_link_closed();
-        self.ephemerals.cancel_listing();
+        self.ephemerals.on_link_closed();
         let unknown = Error::new(ErrorKind::OutcomeUnknown).with_cause(cause.clone());
         while let Some(InFlight { origin, early_reply, .. }) = self.requests.take_oldest() {
             let Origin::Application(request) = origin else { continue };

@@ -170,10 +170,7 @@ impl Session {
                 self.watches.on_rearmed(&path, stat.map(|stat| stat.pzxid), &mut self.events);
             }
             Origin::ReadConfig => self.on_config(now, &answer.body),
-            Origin::ListEphemerals => {
-                self.ephemerals.on_listing(answer.err, &answer.body);
-                self.refuse_ephemerals((answer.err != 0).then(|| ErrorKind::from_code(answer.err)));
-            }
+            Origin::ListEphemerals => self.on_ephemerals(&answer),
             Origin::Question(question) => {
                 self.capabilities.on_answer(question, &answer.body);
                 self.ask_questions(now);
@@ -225,6 +222,19 @@ impl Session {
         };
         self.config_tracker.on_watch_gone(self.connection.last_heard(), &path);
         if is_intact { Ok(()) } else { Err(LinkError::Server(err)) }
+    }
+
+    /// Refuses the creates that have waited for this listing, if they do not fit even now.
+    fn on_ephemerals(&mut self, listing: &Answer) {
+        self.ephemerals.on_listing(listing.err, &listing.body);
+        while let Some(&Effect::AddEphemerals(bytes)) =
+            self.requests.next_to_send().and_then(|next| next.effect.as_deref())
+            && let Err(too_large) = self.ephemerals.check(bytes)
+            && let Some(request) = self.requests.take_next()
+        {
+            let failure = (listing.err != 0).then(|| ErrorKind::from_code(listing.err).into());
+            self.fail(request, failure.unwrap_or(too_large));
+        }
     }
 
     fn on_config(&mut self, now: Instant, body: &Body) {

@@ -6,7 +6,7 @@ use super::Session;
 use crate::parts::lease::RenewalStep;
 use crate::parts::requests::{Effect, Origin, Plan};
 use crate::wire::{OpCode, Packet};
-use crate::{Bytes, EnsembleConfig, ErrorKind, Op, Request, WatchType};
+use crate::{Bytes, EnsembleConfig, Op, Request, WatchType};
 
 impl Session {
     /// The next whole frames to write to the live link.
@@ -49,18 +49,6 @@ impl Session {
         let frames = self.connection.take_output();
         self.abort();
         frames
-    }
-
-    /// Fails the creates at the front of the queue that may not fit, as too large unless `kind` is
-    /// given.
-    pub(super) fn refuse_ephemerals(&mut self, kind: Option<ErrorKind>) {
-        while let Some(&Effect::AddEphemerals(bytes)) =
-            self.requests.next_to_send().and_then(|next| next.effect.as_deref())
-            && let Err(too_large) = self.ephemerals.check(bytes)
-            && let Some(request) = self.requests.take_next()
-        {
-            self.fail(request, kind.map_or(too_large, Into::into));
-        }
     }
 
     /// Nothing may follow the request that closes the session.
