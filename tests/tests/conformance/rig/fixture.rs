@@ -70,14 +70,14 @@ impl Fixture {
     }
 
     /// Runs `queue` on a new client that cannot connect until it returns, so that its requests
-    /// leave together. Unlike [`offline`](Self::offline), this needs no resume.
+    /// leave together. Unlike [`offline`](Self::offline), this needs no resume. It does not wait
+    /// for the connection, since a fault that strikes those requests may have ended it by then.
     #[track_caller]
     pub(crate) fn before_connecting<T>(&self, queue: impl FnOnce(&Client) -> T) -> (Client, T) {
         self.proxy.refuse();
         let client = self.start(self.config());
         let queued = queue(&client);
         self.proxy.heal();
-        client.connected().ok();
         (client, queued)
     }
 
