@@ -5,7 +5,7 @@ use std::{io, time::Instant};
 use super::Session;
 use crate::parts::connection::Phase;
 use crate::parts::requests::{Answer, InFlight, Origin, Submitted};
-use crate::{Cause, Error, ErrorKind, Link, LinkError, wire::OpCode};
+use crate::{Cause, Error, ErrorKind, Link, LinkError, State, wire::OpCode};
 
 impl Session {
     /// Reports that a link failed with `error`, or with `None` that the peer closed it. The error
@@ -64,9 +64,9 @@ impl Session {
 
     /// The link has failed, or is given up. The session goes on, unless it is closing.
     pub(super) fn lose_link(&mut self, now: Instant, reason: LinkError) {
-        let oldest = self.requests.in_flight().front().map(|request| request.op);
         let is_closing = self.lifecycle.closing().is_some();
         if is_closing && !self.connector.is_moving(self.status()) {
+            let oldest = self.requests.in_flight().front().map(|request| request.op);
             // Keeper answers a close by hanging up. From ZooKeeper, that may be a crash.
             let hung_up =
                 reason == LinkError::ClosedByServer && oldest == Some(OpCode::CloseSession);
@@ -89,8 +89,11 @@ impl Session {
             return self.connector.pause_after_connection(now, self.lifecycle.status());
         }
 
-        if let Some(op @ (OpCode::SetWatches | OpCode::SetWatches2)) = oldest {
-            self.watches.on_failed_restore(op, &reason, &mut self.events);
+        // It need not be the oldest: a server that hangs up drops the replies it has yet to write.
+        let mut unanswered = self.requests.in_flight().iter();
+        if let Some(restore) = unanswered.find(|it| matches!(it.origin, Origin::RestoreWatches)) {
+            let is_renewing = self.lifecycle.status().state == State::Connecting;
+            self.watches.on_failed_restore(restore.op, &reason, is_renewing, &mut self.events);
         }
         self.drop_link(reason.clone(), &cause);
         // The server is healthy. It will not be sent an operation that it lacks again, and only

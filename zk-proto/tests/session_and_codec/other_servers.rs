@@ -8,7 +8,7 @@ use zk_proto::{
 };
 
 use crate::support::{
-    MS, Peer, Seen, T, config,
+    Peer, Seen, T, config,
     ensemble::{ALL, Ensemble, Kind::*},
     request::{Watch, create, delete, get, remove_watches, set},
 };
@@ -314,17 +314,4 @@ fn a_refused_question_that_overtakes_the_restore_ends_no_watch() {
         server.peer.seen().last(),
         Some(&Seen::Fired(watch, EventKind::Deleted, "/a".into()))
     );
-}
-
-#[test]
-fn a_restore_that_is_only_ever_hung_up_on_is_given_up() {
-    let mut peer = Peer::connected();
-    let watch = peer.watch(Watch::Data, "/a");
-    for _ in 0..9 {
-        peer.hang_up();
-        peer.handshake();
-        peer.advance(MS);
-    }
-    let ended = Seen::Ended(watch, ErrorKind::WatchRemoved);
-    assert_eq!(peer.seen()[1..], [ended, Seen::State(State::Connected)]);
 }

@@ -10,7 +10,7 @@ use zk_proto::{
 };
 
 use crate::support::{
-    Peer, Seen, Sent, T, body, config,
+    MS, Peer, Seen, Sent, T, body, config,
     request::{Watch, get, remove_watches},
 };
 
@@ -203,6 +203,47 @@ fn a_restore_that_is_always_rejected_ends_its_watches_loudly() {
         peer.fail(ErrorKind::Marshalling);
         peer.handshake();
     }
+    let ended = Seen::Ended(token, ErrorKind::WatchRemoved);
+    assert_eq!(peer.seen(), [ended, Seen::State(State::Connected)]);
+}
+
+#[test]
+fn no_number_of_hang_ups_ends_a_watch_of_a_session_that_lives() {
+    let mut peer = Peer::connected_with(config(|config| config.max_backoff = MS));
+    let token = peer.watch(Watch::Data, "/a");
+    for _ in 0..100 {
+        assert_eq!(restored(&resume(&mut peer))[0].data, ["/a"]);
+    }
+    peer.finish_restoring();
+    peer.notify(Deleted, "/a");
+    assert_eq!(
+        peer.seen(),
+        [Seen::State(State::Connected), Seen::Fired(token, Deleted, "/a".into())]
+    );
+}
+
+#[test]
+fn frames_shrink_with_each_hang_up_and_grow_back_after_a_success() {
+    let mut peer = Peer::connected();
+    (0..256).for_each(|n| _ = peer.watch(Watch::Data, &format!("/{n:0507}")));
+    let frames = [(); 6].map(|()| resume(&mut peer).len());
+    assert_eq!(frames, [1, 4, 16, 64, 256, 256]);
+    peer.finish_restoring();
+    assert_eq!(resume(&mut peer).len(), 1);
+}
+
+#[test]
+fn a_renewal_gives_up_a_restore_that_is_only_ever_hung_up_on() {
+    let mut peer = Peer::connected_with(config(|config| config.renew_session = true));
+    let token = peer.watch(Watch::Persistent, "/a");
+    peer.hang_up();
+    peer.deny_session();
+    peer.handshake();
+    for _ in 1..64 {
+        assert_eq!(restored(&resume(&mut peer))[0].persistent, ["/a"]);
+    }
+    peer.hang_up();
+    peer.connect();
     let ended = Seen::Ended(token, ErrorKind::WatchRemoved);
     assert_eq!(peer.seen(), [ended, Seen::State(State::Connected)]);
 }

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use zk_client::{Client, CreateMode, ErrorKind};
-use zk_tests::{PerRelease, Server, wait_for};
+use zk_client::{Client, CreateMode, Credential, ErrorKind, EventKind};
+use zk_tests::{PerRelease, Proxy, Server, wait_for, wait_until};
 
 use crate::rig::{Expect, ExpectResult, Fixture, cases};
 
@@ -11,6 +11,7 @@ cases![
     ttl_nodes_that_are_switched_off_cost_no_connection,
     a_hard_quota_refuses_the_node_that_would_exceed_it: HardQuotas,
     a_throttled_write_was_not_applied: Throttling,
+    watches_are_restored_on_a_server_that_takes_only_small_requests: Resume,
 ];
 
 fn ttl_nodes_that_are_switched_off_cost_no_connection(t: &Fixture) {
@@ -58,12 +59,34 @@ fn a_throttled_write_was_not_applied(t: &Fixture) {
     assert_eq!((nodes.len(), client.stats().reconnects), (applied, 0));
 }
 
-/// A client and a subtree of a server with hard quotas and without TTL nodes.
+fn watches_are_restored_on_a_server_that_takes_only_small_requests(t: &Fixture) {
+    let (writer, root) = strict(t);
+    let proxy = Proxy::new(strict_server(t).addr());
+    let config = t.config_for(proxy.addr().to_string());
+    let client = t.connect(config.auth(Credential::digest("alice", "secret")));
+    let paths: Vec<_> = (0..40).map(|n| format!("{root}/{n:01000}")).collect();
+    let watches: Vec<_> = paths.iter().map(|path| client.watch_exists(path).ok().1).collect();
+
+    proxy.cut();
+    wait_until("the session to resume", || client.status().connections == 2);
+    for (path, watch) in paths.iter().zip(watches) {
+        writer.create(path, "").ok();
+        assert_eq!(watch.ok().kind(), EventKind::Created);
+    }
+}
+
+/// A client and a subtree of the [`strict_server`].
 fn strict(t: &Fixture) -> (Client, String) {
-    static SERVERS: PerRelease<Server> = PerRelease::new();
-    let server = SERVERS.get(t.target.release(), || {
-        let setup = t.target.setup().property("zookeeper.extendedTypesEnabled", "false");
-        Server::start_with(&setup.property("zookeeper.enforceQuota", "true"))
-    });
+    let server = strict_server(t);
     (t.connect(t.config_for(server.hosts())), server.subtree("strict"))
+}
+
+/// A server with hard quotas, without TTL nodes, and with a limit of 16 KiB on requests.
+fn strict_server(t: &Fixture) -> &'static Server {
+    static SERVERS: PerRelease<Server> = PerRelease::new();
+    SERVERS.get(t.target.release(), || {
+        let setup = t.target.setup().property("zookeeper.extendedTypesEnabled", "false");
+        let setup = setup.property("jute.maxbuffer", "16384");
+        Server::start_with(&setup.property("zookeeper.enforceQuota", "true"))
+    })
 }

@@ -12,6 +12,7 @@ mod watcher;
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::sync::Arc;
 
+use self::restore::FailedRestores;
 use self::server::OnServer;
 pub(crate) use self::watcher::Kind;
 use self::watcher::{Stage, Watcher, Watchers};
@@ -24,8 +25,7 @@ pub(crate) struct Watches {
     /// lengths need looking up.
     recursive_lens: BTreeMap<usize, usize>,
     server: OnServer,
-    /// How many connections in a row have ended on the restore.
-    failed_restores: u32,
+    failed_restores: FailedRestores,
     reports_notifications: bool,
 }
 
@@ -37,7 +37,7 @@ impl Watches {
             by_token: HashMap::with_hasher(hasher),
             recursive_lens: BTreeMap::new(),
             server: OnServer::default(),
-            failed_restores: 0,
+            failed_restores: FailedRestores::default(),
             reports_notifications: false,
         }
     }

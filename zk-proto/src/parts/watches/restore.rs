@@ -10,8 +10,27 @@ use crate::{Error, ErrorKind, Event, LinkError, WatchMode};
 const BATCH: usize = 128 << 10;
 /// The header, the zxid and five counts.
 const OVERHEAD: usize = 36;
-/// After so many connections in a row have ended on the restore, the server is taken to refuse it.
-const ATTEMPTS: u32 = 8;
+/// Frames shrink no further, since no server is set to refuse so little.
+const SMALLEST_BATCH: usize = 512;
+/// After so many errors in answer to the restore, the servers are taken to refuse it.
+const MOST_REFUSALS: u32 = 8;
+/// The same for connections that end without an answer, which is far more often the network's fault.
+const MOST_HANG_UPS: u32 = 64;
+
+/// How the restores since the last successful one have failed.
+#[derive(Default)]
+pub(super) struct FailedRestores {
+    refusals: u32,
+    hang_ups: u32,
+}
+
+impl FailedRestores {
+    /// A server hangs up on a frame over its `jute.maxbuffer`, so each hang-up makes the next
+    /// frames a quarter of the size.
+    fn batch(&self) -> usize {
+        (BATCH / 4_usize.saturating_pow(self.hang_ups)).max(SMALLEST_BATCH)
+    }
+}
 
 impl Watches {
     /// Hands `send` the frames that restore every armed watch.
@@ -26,7 +45,7 @@ impl Watches {
         mut send: impl FnMut(SetWatches<'_>),
     ) {
         self.server = OnServer::default();
-        let batch = BATCH.min(frame_limit - OVERHEAD);
+        let batch = self.failed_restores.batch().min(frame_limit - OVERHEAD);
         let mut entries = Vec::new();
         for (path, watchers) in &self.by_path {
             let armed = || watchers.iter().filter(|w| w.stage == Stage::Armed).map(|w| w.kind);
@@ -69,36 +88,42 @@ impl Watches {
     /// The restore is acknowledged. The server replayed nothing for persistent watches, so each of
     /// them reports a gap.
     pub(crate) fn on_restored(&mut self, events: &mut VecDeque<Event>) {
-        self.failed_restores = 0;
+        self.failed_restores = FailedRestores::default();
         let persistent = self.armed(|kind| !kind.is_one_shot());
         events.extend(persistent.into_iter().map(|token| Event::Gap { token }));
     }
 
-    /// A connection ended while `op` awaited its reply. If the server never takes the restore, the
-    /// watches in it end, or the session would reconnect for ever.
+    /// A connection ended while `op` awaited its reply. If the servers never take the restore, the
+    /// watches in it end. Hang-ups alone end none while the session lives, because its expiry
+    /// already bounds them. Nothing else bounds a renewal.
     pub(crate) fn on_failed_restore(
         &mut self,
         op: OpCode,
         reason: &LinkError,
+        is_renewing: bool,
         events: &mut VecDeque<Event>,
     ) {
-        self.failed_restores += match reason {
+        let FailedRestores { refusals, hang_ups } = &mut self.failed_restores;
+        match reason {
             // An overloaded server has refused nothing.
-            LinkError::TimedOut(_) | LinkError::Server(code::THROTTLED) => 0,
+            LinkError::TimedOut(_) | LinkError::Server(code::THROTTLED) => return,
             // The operation that the server lacks may be one that was sent behind the restore.
-            LinkError::Unsupported(_) | LinkError::Server(code::UNIMPLEMENTED) => 0,
-            _ => 1,
-        };
-        if self.failed_restores >= ATTEMPTS {
+            LinkError::Unsupported(_) | LinkError::Server(code::UNIMPLEMENTED) => return,
+            LinkError::Server(code) if !code::CONNECTION_IS_UNUSABLE.contains(code) => {
+                *refusals += 1
+            }
+            _ => *hang_ups = hang_ups.saturating_add(1),
+        }
+        if *refusals >= MOST_REFUSALS || is_renewing && *hang_ups >= MOST_HANG_UPS {
             self.give_up_restoring(op, events);
         }
     }
 
     /// Ends the watches that it takes `op` to restore.
     pub(crate) fn give_up_restoring(&mut self, op: OpCode, events: &mut VecDeque<Event>) {
-        self.failed_restores = 0;
+        self.failed_restores = FailedRestores::default();
         let error = Error::new(ErrorKind::WatchRemoved)
-            .with_detail(format!("the server does not take {op:?}, so it cannot be restored"));
+            .with_detail(format!("the servers do not take {op:?}, so it cannot be restored"));
         self.end_where(|kind| op == OpCode::SetWatches || !kind.is_one_shot(), &error, events);
     }
 }
