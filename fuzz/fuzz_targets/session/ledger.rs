@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use zk_proto::{
-    Action, ErrorKind, Event, Reply, Request, Result, Session, Token,
+    Action, Cause, ErrorKind, Event, Reply, Request, Result, Session, Token,
     wire::{OpCode, Packet},
 };
 
@@ -17,6 +17,7 @@ pub(crate) struct Ledger {
     /// The requests that have a deadline or were withdrawn, and so need not wait for their turn.
     impatient: BTreeSet<Token>,
     has_ended: bool,
+    is_renewing: bool,
 }
 
 struct Watch {
@@ -72,6 +73,7 @@ impl Ledger {
             Event::State(status) => {
                 assert!(!self.has_ended, "a state followed the final one");
                 self.has_ended = status.is_final;
+                self.is_renewing = status.cause == Cause::Renewing;
             }
             Event::Completed { token, result } => self.completed(*token, result),
             Event::Watch { token, .. } if self.armed(*token).is_persistent => {}
@@ -106,8 +108,9 @@ impl Ledger {
         let is_oldest = self.pending.keys().next().is_none_or(|&next| next > token);
         let gave_up =
             failure.is_some_and(ErrorKind::is_connection_loss) && self.impatient.contains(&token);
-        // In an outage, a request with a deadline of its own may wait for longer than those behind it.
+        // Only a request with a deadline of its own waits longer than usual for a renewal.
         let waited_less = failure == Some(ErrorKind::NotSent)
+            && self.is_renewing
             && self.pending.range(..token).all(|(older, _)| self.impatient.contains(older));
         let is_in_turn = is_oldest || waited_less || gave_up || is_refusal && !was_written;
         assert!(is_in_turn, "{op:?} ended out of turn, with {failure:?}");
