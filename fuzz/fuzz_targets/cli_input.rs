@@ -1,16 +1,18 @@
 //! What the `zk` command reads is understood exactly, or refused with a message that is safe to
 //! print.
 //!
-//! Each input is read as an export file, as the operations of `zk multi`, as a script for the shell
-//! and as the data of a quota.
+//! Each input is read as an export file, as the operations of `zk multi`, as a script for the
+//! shell, as a credentials file, as the data of a quota and as an answer to a four-letter word.
 
 #![no_main]
 
 use std::io::{self, Cursor, Read};
+use std::time::Duration;
 
 use serde_json::{Deserializer, Value, json};
-use zk_client::{Op, validate_path};
+use zk_client::{Op, SessionId, validate_path};
 use zookeeper_cli::{
+    answers, credentials,
     export::{
         TreeBuilder,
         entry::{Entry, Kind, tree_order},
@@ -31,6 +33,8 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     check_export(bytes);
     check_multi(bytes);
     check_script(bytes);
+    check_credentials(bytes);
+    check_answer(&String::from_utf8_lossy(bytes));
     if let Some(quota) = accepted(Quota::parse("/node", bytes)) {
         assert_eq!(Quota::parse("/node", quota.to_string().as_bytes()).unwrap(), quota);
     }
@@ -124,6 +128,33 @@ fn check_script(bytes: &[u8]) {
             let quoted: Vec<_> = split.iter().map(|word| words::quote(word).unwrap()).collect();
             assert_eq!(words::split(&quoted.join(" ")).unwrap(), split);
         }
+    }
+}
+
+/// The credentials are the same when each is written in quotes and read again.
+fn check_credentials(bytes: &[u8]) {
+    let read = |bytes: &[u8]| {
+        let quoted = |text: &str| credentials::split(text).map(|(a, b)| format!("\"{a}:{b}\"\n"));
+        accepted(credentials::read_file(whole(bytes), quoted))
+    };
+    if let Some(lines) = read(bytes) {
+        assert_eq!(read(lines.concat().as_bytes()), Some(lines));
+    }
+}
+
+/// Nothing is taken from an answer that it does not say, and a session counts once however many
+/// servers name it.
+fn check_answer(answer: &str) {
+    if let Ok(report) = answers::Report::parse(answer, Duration::ZERO) {
+        assert!(answer.to_lowercase().contains(&format!("{:x}", report.zxid)));
+    }
+    if let Some(address) = answers::address_of(SessionId(1), answer) {
+        assert!(answer.contains(&format!("/{address}[")) && answer.contains("sid=0x1,"));
+    }
+    let watched = answers::watched_paths("/app", [answer]);
+    assert_eq!(watched, answers::watched_paths("/app", [answer; 2]));
+    for (path, sessions) in watched {
+        assert!(sessions > 0 && path::relative("/app", path).starts_with('/'));
     }
 }
 

@@ -57,8 +57,3 @@ impl Asker {
         }
     }
 }
-
-/// The value of a line such as `Mode: leader`.
-pub(crate) fn field<'a>(answer: &'a str, name: &str) -> Option<&'a str> {
-    answer.lines().find_map(|line| line.strip_prefix(name)).map(str::trim)
-}

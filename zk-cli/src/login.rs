@@ -1,18 +1,15 @@
-//! Credentials as users give them. No message quotes one.
+//! The ways to log in, and asking for passwords. No message quotes a credential.
 
 use std::{io, path::Path};
 
 use zk_tokio::{Config, Credential, DigestMd5};
 
 use crate::{
+    credentials,
     failure::{Failure, Result},
     input::Input,
     signals,
 };
-
-const LARGEST_FILE: u64 = 1 << 20;
-const FORM: &str =
-    "a credential is `digest:USER:PASSWORD`, `sasl:USER:PASSWORD` or `SCHEME:SECRET`";
 
 #[derive(Clone)]
 pub(crate) enum Login {
@@ -25,12 +22,7 @@ pub(crate) enum Login {
 impl Login {
     /// Asks on the terminal for a password that is left out.
     pub(crate) fn parse(text: &str) -> Result<Self> {
-        let (scheme, secret) = text.split_once(':').ok_or_else(|| Failure::usage(FORM))?;
-        let scheme = scheme.trim();
-        let is_name = scheme.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c));
-        if !is_name || scheme.is_empty() || secret.is_empty() {
-            return Err(Failure::usage(FORM));
-        }
+        let (scheme, secret) = credentials::split(text)?;
         let is_sasl = scheme.eq_ignore_ascii_case("sasl");
         if !is_sasl && !scheme.eq_ignore_ascii_case("digest") {
             return Ok(Self::Auth(Credential::new(scheme, secret)));
@@ -75,37 +67,9 @@ impl Login {
     }
 }
 
-/// One credential a line. Blank lines, `#` comments and the spaces around a line do not count.
 pub(crate) fn read_file(path: &Path) -> Result<Vec<Login>> {
     // Its name is left out, since it may by mistake be the credential itself.
-    const NAME: &str = "the credentials file";
-    let mut logins = Vec::new();
-    for (number, line) in
-        Input::open_as(path, NAME.into())?.limited(LARGEST_FILE)?.lines(LARGEST_FILE)
-    {
-        let locate = |failure: Failure| failure.at(format_args!("{NAME}, line {number}"));
-        let line = line.map_err(|error| locate(Failure::usage(error)))?;
-        if !line.trim().is_empty() && !line.trim_start().starts_with('#') {
-            logins.push(unquote(line.trim()).and_then(Login::parse).map_err(locate)?);
-        }
-    }
-    match logins.is_empty() {
-        true => Err(Failure::usage("it holds no credential").at(NAME)),
-        false => Ok(logins),
-    }
-}
-
-/// A `#` after a space could start a comment or be part of the secret, so it needs quotes.
-fn unquote(line: &str) -> Result<&str> {
-    let has_comment = line.split_whitespace().any(|word| word.starts_with('#'));
-    match line.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
-        Some(credential) => Ok(credential),
-        None if has_comment => Err(Failure::usage(
-            "a `#` follows a space; put a comment on a line of its own or, if the `#` is part of \
-             the secret, the whole line in double quotes",
-        )),
-        None => Ok(line),
-    }
+    credentials::read_file(Input::open_as(path, "the credentials file".into())?, Login::parse)
 }
 
 /// Asks on the terminal, without an echo.

@@ -8,10 +8,10 @@ mod background;
 mod bulk;
 mod commands;
 mod context;
-mod credentials;
 mod four_letter;
 mod java;
 mod lock;
+mod login;
 mod open_nodes;
 mod options;
 mod output;
@@ -29,7 +29,7 @@ mod usage;
 use std::{env, process::ExitCode};
 
 use clap::CommandFactory;
-use zookeeper_cli::{escape, failure, input, json, path};
+use zookeeper_cli::{answers, credentials, escape, failure, input, json, path};
 
 use crate::{
     args::{Cli, Program},

@@ -14,9 +14,9 @@ use clap::{
 use zk_tokio::{Config, ConnectString, FirstConnect, Host, Tls};
 
 use crate::{
-    credentials::{self, Login},
     failure::{Failure, Result},
     java::JavaOptions,
+    login::{self, Login},
     tls_options::TlsOptions,
 };
 
@@ -132,7 +132,7 @@ impl Options {
         let given = given.filter(|text| !text.is_empty()).map(Login::parse);
         let mut logins: Vec<_> = given.collect::<Result<_>>()?;
         if let Some(file) = &self.auth_file {
-            logins.extend(credentials::read_file(file)?);
+            logins.extend(login::read_file(file)?);
         }
         if self.kerberos {
             logins.push(Login::kerberos(&self.kerberos_service)?);

@@ -3,11 +3,7 @@
 use zk_recipes::Retry;
 use zk_tokio::{Client, Config, ErrorKind, Host, ServerVersion, Tokio};
 
-use crate::{
-    failure::Result,
-    four_letter::{Asker, field},
-    options::Options,
-};
+use crate::{answers::field, failure::Result, four_letter::Asker, options::Options};
 
 /// Connects, and catches up with the leader. `on_start` sees each client before it has connected.
 pub(crate) async fn open(

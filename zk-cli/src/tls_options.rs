@@ -9,9 +9,9 @@ use clap::{Args, builder::BoolishValueParser};
 use zk_tokio::{Password, Tls};
 
 use crate::{
-    credentials,
     failure::{Failure, Result},
     java::JavaOptions,
+    login,
     options::file,
 };
 
@@ -103,7 +103,7 @@ fn password(file: Option<&Path>, variable: &str) -> Result<Option<Password>> {
 fn ask(file: &Path) -> Result<String> {
     // A command under `zk lock` inherits the name of a password's file, but not a password.
     let suffix = if env::var_os("ZK_LOCK_NODE").is_some() { "_FILE" } else { "" };
-    credentials::prompt(&format!("Password for {file:?}: ")).map_err(|error| {
+    login::prompt(&format!("Password for {file:?}: ")).map_err(|error| {
         Failure::usage(format!("{file:?} needs a password, and none can be asked for: {error}"))
             .advise(format!(
                 "set {KEY_PASSWORD}{suffix} for a key, or {CA_PASSWORD}{suffix} for a trust store"

@@ -7,9 +7,9 @@ use zk_tokio::{Credential, ErrorKind, Identity};
 use crate::{
     bulk::{Traversal, Visit},
     context::Context,
-    credentials::Login,
     failure::{Failure, Result},
     json,
+    login::Login,
     output::{note, progress},
     path,
 };

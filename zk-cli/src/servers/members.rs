@@ -5,15 +5,15 @@
 
 use std::time::{Duration, Instant};
 
-use serde::Serialize;
 use zk_recipes::Retry;
 use zk_tokio::{EnsembleConfig, ErrorKind, Host, Member};
 
 use crate::{
+    answers::Report,
     context::Context,
-    credentials::Login,
     failure::{Exit, Failure, Result},
-    four_letter::{Asker, field},
+    four_letter::Asker,
+    login::Login,
     output::note,
 };
 
@@ -31,20 +31,6 @@ pub(super) struct Server {
     pub(super) id: Option<i64>,
     /// The config that it has, if it is a member of an ensemble from 3.5 on.
     pub(super) config: Option<EnsembleConfig>,
-}
-
-/// What a server says to `srvr`.
-#[derive(Serialize)]
-pub(super) struct Report {
-    pub(super) role: String,
-    /// From here: to connect, ask and be answered.
-    pub(super) latency_ms: f64,
-    /// The server's own average for a request.
-    average_request_ms: Option<f64>,
-    pub(super) zxid: u64,
-    nodes: Option<u64>,
-    connections: Option<u64>,
-    version: Option<String>,
 }
 
 impl Server {
@@ -134,7 +120,7 @@ async fn probe(
         tokio::spawn(async move {
             let start = Instant::now();
             let answer = asker.ask(&host, *b"srvr").await;
-            let report = answer.and_then(|answer| read_report(&answer, start.elapsed()));
+            let report = answer.and_then(|answer| Report::parse(&answer, start.elapsed()));
             Server { address: host.clone(), host, report, id, config: None }
         })
     };
@@ -174,26 +160,4 @@ async fn identify(cx: &Context, logins: &[Login], servers: &mut [Server]) -> Res
         }
     }
     Ok(())
-}
-
-/// Whatever else a server says becomes the error.
-fn read_report(answer: &str, latency: Duration) -> Result<Report> {
-    let field = |name| field(answer, name);
-    let report = || {
-        Some(Report {
-            role: field("Mode:")?.into(),
-            latency_ms: latency.as_micros() as f64 / 1000.0,
-            average_request_ms: field("Latency min/avg/max:")
-                .and_then(|all| all.split('/').nth(1)?.parse().ok()),
-            zxid: u64::from_str_radix(field("Zxid:")?.strip_prefix("0x")?, 16).ok()?,
-            nodes: field("Node count:").and_then(|count| count.parse().ok()),
-            connections: field("Connections:").and_then(|count| count.parse().ok()),
-            version: field("Zookeeper version:")
-                .and_then(|all| all.split(',').next())
-                .map(Into::into),
-        })
-    };
-    let sentence =
-        || answer.lines().next().unwrap_or_default().chars().take(200).collect::<String>();
-    report().ok_or_else(|| Failure::refused(sentence()))
 }

@@ -6,8 +6,9 @@ use clap::Args;
 use serde_json::json;
 use zk_tokio::{EnsembleConfig, Host, Member};
 
-use super::members::{self, Report, Server};
+use super::members::{self, Server};
 use crate::{
+    answers::Report,
     context::Context,
     failure::{Exit, Failure, Result},
     output::note,

@@ -1,16 +1,12 @@
 //! What only a four-letter word can tell.
 
-use std::{
-    cmp::Reverse,
-    collections::{BTreeMap, BTreeSet},
-};
-
 use clap::Args;
 use serde_json::json;
-use zk_tokio::{Host, SessionId};
+use zk_tokio::Host;
 
 use super::members;
 use crate::{
+    answers::{address_of, watched_paths},
     commands::no_node,
     context::Context,
     failure::{Failure, Failures, Result},
@@ -97,12 +93,6 @@ impl Owner {
     }
 }
 
-/// A line of `cons` reads ` /10.0.0.7:51234[1](queued=0,…,sid=0x1,…)`, and may start with a name.
-fn address_of(session: SessionId, connections: &str) -> Option<&str> {
-    let line = connections.lines().find(|line| line.contains(&format!("sid={session},")))?;
-    Some(line.split_once('(')?.0.rsplit_once('[')?.0.split_once('/')?.1)
-}
-
 /// Print the most watched paths and how many sessions watch each, from `wchp`
 #[derive(Args)]
 pub(crate) struct Watches {
@@ -122,21 +112,8 @@ impl Watches {
         let chroot = servers.chroot().unwrap_or("/");
         let top = path::join(chroot, &cx.path_or_here(self.path)?);
         let (answers, failures) = ask(cx, &hosts(cx, self.listed_only).await?, *b"wchp").await?;
-        // An answer has each path on a line, and below it each session after a tab.
-        let (mut watchers, mut path) = (BTreeMap::<&str, BTreeSet<&str>>::new(), "");
-        for line in answers.iter().flat_map(|(_, answer)| answer.lines()) {
-            match line.strip_prefix('\t') {
-                Some(session) if path::is_within(&top, path) => {
-                    _ = watchers.entry(path).or_default().insert(session)
-                }
-                Some(_) => {}
-                None => path = line,
-            }
-        }
-        let mut counts: Vec<_> =
-            watchers.into_iter().map(|(path, sessions)| (Reverse(sessions.len()), path)).collect();
-        counts.sort();
-        for (Reverse(sessions), path) in counts.into_iter().take(self.top) {
+        let watched = watched_paths(&top, answers.iter().map(|(_, answer)| &**answer));
+        for (path, sessions) in watched.into_iter().take(self.top) {
             let path = path::relative(chroot, path);
             cx.out.item(
                 format_args!("{sessions:<9} {path}"),
@@ -173,18 +150,4 @@ async fn ask(
         }
     }
     Ok((answers, failures))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn an_address_is_found_in_each_form_that_java_prints() {
-        for address in ["10.0.0.7:51234", "0:0:0:0:0:0:0:1:51234", "[0:0:0:0:0:0:0:1]:51234"] {
-            let lines =
-                format!(" /a:1[1](sid=0x1f0,lop=PING)\n name/{address}[1](sid=0x1f,lop=SESS)\n");
-            assert_eq!(address_of(SessionId(0x1f), &lines), Some(address));
-        }
-    }
 }

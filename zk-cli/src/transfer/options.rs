@@ -7,8 +7,8 @@ use clap::Args;
 use super::{acls::Acls, counter::Counters, exclude::ExcludeOption, tree::Tree};
 use crate::{
     context::Context,
-    credentials::Login,
     failure::{Failure, Result},
+    login::Login,
     options::count,
 };
 
