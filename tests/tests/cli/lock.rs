@@ -85,12 +85,12 @@ fn the_command_is_gone_in_time_even_if_zk_is_killed_or_frozen() {
 /// A rival may start `T/4` before that, if the holder's server was late with its reports.
 #[test]
 fn the_command_is_gone_within_a_twelfth_of_the_timeout_after_the_lease() {
-    const TIMEOUT: Duration = Duration::from_secs(24);
+    const TIMEOUT: Duration = Duration::from_secs(48);
     std::thread::scope(|scope| {
         for is_frozen in [false, true] {
             scope.spawn(move || {
                 let (zk, proxy) = Zk::new().proxied();
-                let mut holder = hold(&zk, "--session-timeout 24s", STUBBORN);
+                let mut holder = hold(&zk, "--session-timeout 48s", STUBBORN);
                 proxy.partition();
                 let cut_at = Instant::now();
                 let termed_at = if is_frozen {

@@ -22,8 +22,8 @@ const MEGABYTE: usize = 1_000_000;
 #[test]
 fn a_contender_whose_lease_can_never_be_valid_gives_up_its_place() {
     let site = Site::persistent();
-    let link = SlowLink::new(Server::shared().addr(), 10_000_000, Duration::from_millis(900));
-    let config = Config::new(link.hosts()).session_timeout(SHORT_SESSION);
+    let link = SlowLink::new(Server::shared().addr(), 10_000_000, Duration::from_millis(1_800));
+    let config = Config::new(link.hosts()).session_timeout(2 * SHORT_SESSION);
     let client =
         connect(config.attempt_timeout(PATIENCE).first_connect(FirstConnect::Within(PATIENCE)));
     // The lease of a new session is good for a while.

@@ -43,10 +43,12 @@ fn pings_keep_an_idle_session_alive(t: &Fixture) {
 fn pings_go_out_while_notifications_keep_coming(t: &Fixture) {
     let client = t.connect(t.config().session_timeout(TIMEOUT));
     let mut watch = client.add_watch("/", WatchMode::Persistent).ok();
-    wait_until("a ping", || {
+    let link = t.sent(opcode::ADD_WATCH)[0].link;
+    // The first ping is part of connecting.
+    wait_until("a second ping", || {
         t.other.set_data("/", "").ok();
         watch.recv().ok();
-        client.stats().ping_round_trip.is_some()
+        t.sent(opcode::PING).iter().filter(|f| f.link == link).count() >= 2
     });
     assert_eq!(client.stats().reconnects, 0);
 }

@@ -80,7 +80,7 @@ fn a_free_lock_is_taken_in_one_round_trip() {
     proxy.black_hole(Direction::ToClient);
     let mutex = Mutex::new(&client, &site.path);
     let taking = smol::spawn(async move { mutex.lock().await.unwrap() });
-    proxy.wait_for_frame(|frame| frame.is_request(opcode::GET_CHILDREN));
+    proxy.wait_for_frame(|frame| frame.is_reply(opcode::GET_CHILDREN));
     site.await_children(1);
     // Before 3.5 a create gives no stat, so the token takes a second round trip.
     if Server::shared().version() >= [3, 5, 0] {

@@ -198,12 +198,14 @@ fn a_subscriber_also_lags_by_bytes() {
 #[test]
 fn a_dropped_cache_releases_its_watch_and_an_ended_one_stays_readable() {
     needs([3, 6], || {
-        let (site, (_proxy, client)) = (Site::persistent(), proxied());
+        let (site, (proxy, client)) = (Site::persistent(), proxied());
         drop(loaded(&site, &client));
         wait_until("the watch to go", || client.stats().watches == 0);
 
         let (cache, mut events) = loaded(&site, &client);
+        proxy.sever();
         expire(&client);
+        proxy.heal();
         assert_eq!(next(&mut events), "Stale");
         assert_eq!(
             events.recv().done().unwrap_err().client_kind(),
