@@ -72,14 +72,17 @@ pub fn watched_paths<'a>(
     top: &str,
     answers: impl IntoIterator<Item = &'a str>,
 ) -> Vec<(&'a str, usize)> {
-    let (mut watchers, mut path) = (BTreeMap::<&str, BTreeSet<&str>>::new(), "");
-    for line in answers.into_iter().flat_map(str::lines) {
-        match line.strip_prefix('\t') {
-            Some(session) if path::is_within(top, path) => {
-                _ = watchers.entry(path).or_default().insert(session)
+    let mut watchers = BTreeMap::<&str, BTreeSet<&str>>::new();
+    for answer in answers {
+        let mut path = "";
+        for line in answer.lines() {
+            match line.strip_prefix('\t') {
+                Some(session) if path::is_within(top, path) => {
+                    _ = watchers.entry(path).or_default().insert(session)
+                }
+                Some(_) => {}
+                None => path = line,
             }
-            Some(_) => {}
-            None => path = line,
         }
     }
     let mut counts: Vec<_> =
