@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use super::Session;
-use crate::parts::{connection::Phase, requests::Effect};
+use crate::parts::{connection::Phase, requests::Effect, watches::Watches};
 use crate::{Cause, Error, ErrorKind, Host, Request, Result, State, Submission, Token};
 use crate::{
     opcode::{OpCode, Operations},
@@ -118,8 +118,13 @@ impl Session {
 
         let effect = Effect::of(request, scope);
         let watch = effect.as_ref().and_then(|effect| effect.watch());
-        if watch.is_some() && self.watches.contains(token) {
-            return Err(Error::new(ErrorKind::BadArguments).with_detail("a watch has this token"));
+        if let Some((path, _)) = &watch {
+            Watches::check_restorable(path, self.requests.frame_limit())?;
+            if self.watches.contains(token) {
+                return Err(
+                    Error::new(ErrorKind::BadArguments).with_detail("a watch has this token")
+                );
+            }
         }
         let growth = transaction_size::growth(request, scope, self.authentication.identities_len());
         self.requests.push(token, submission, scope, effect, growth)?;

@@ -1,6 +1,6 @@
 //! Setting the watches again after a reconnect.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, time::Duration};
 
 use zk_proto::{
     ErrorKind,
@@ -226,10 +226,42 @@ fn no_number_of_hang_ups_ends_a_watch_of_a_session_that_lives() {
 fn frames_shrink_with_each_hang_up_and_grow_back_after_a_success() {
     let mut peer = Peer::connected();
     (0..256).for_each(|n| _ = peer.watch(Watch::Data, &format!("/{n:0507}")));
-    let frames = [(); 6].map(|()| resume(&mut peer).len());
-    assert_eq!(frames, [1, 4, 16, 64, 256, 256]);
+    let frames = [(); 5].map(|()| resume(&mut peer).len());
+    assert_eq!(frames, [1, 4, 16, 64, 64]);
+    peer.fail(ErrorKind::Throttled);
+    peer.handshake();
+    assert_eq!(peer.sent().len(), 16);
     peer.finish_restoring();
     assert_eq!(resume(&mut peer).len(), 1);
+}
+
+#[test]
+fn a_session_whose_restore_is_only_ever_hung_up_on_expires() {
+    let mut peer = Peer::connected();
+    let token = peer.watch(Watch::Data, "/a");
+    let mut waited = Duration::ZERO;
+    while peer.state() != State::Expired {
+        if peer.has_link() {
+            if !peer.state().is_connected() {
+                peer.handshake();
+            }
+            peer.hang_up();
+        } else {
+            waited += peer.next_timer();
+        }
+        assert!(waited <= T * 4 / 3);
+    }
+    assert_eq!(peer.seen().last(), Some(&Seen::Ended(token, ErrorKind::SessionExpired)));
+}
+
+#[test]
+fn a_watch_is_refused_if_its_restore_would_be_over_the_limit() {
+    let mut peer = Peer::connected_with(config(|config| config.limits.request_frame = 128));
+    let path = format!("/{:087}", 0);
+    let error = peer.try_submit(Watch::Persistent.on(&format!("{path}0"))).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::RequestTooLarge);
+    peer.watch(Watch::Persistent, &path);
+    assert_eq!(restored(&resume(&mut peer))[0].persistent, [path]);
 }
 
 #[test]

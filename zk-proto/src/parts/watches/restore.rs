@@ -4,35 +4,41 @@ use std::{collections::VecDeque, mem};
 
 use super::{Kind, OnServer, Stage, Watches};
 use crate::wire::{OpCode, SetWatches, code};
-use crate::{Error, ErrorKind, Event, LinkError, WatchMode};
+use crate::{Error, ErrorKind, Event, LinkError, Result, WatchMode};
 
 /// The bytes of paths in one frame: far below the usual frame limit, and quick to replay.
 const BATCH: usize = 128 << 10;
 /// The header, the zxid and five counts.
 const OVERHEAD: usize = 36;
-/// Frames shrink no further, since no server is set to refuse so little.
-const SMALLEST_BATCH: usize = 512;
+/// Frames shrink to 2 KiB at the least. A server does not throttle them, so they must stay few.
+const MOST_SHRINKS: u32 = 3;
 /// After so many errors in answer to the restore, the servers are taken to refuse it.
 const MOST_REFUSALS: u32 = 8;
-/// The same for connections that end without an answer, which is far more often the network's fault.
-const MOST_HANG_UPS: u32 = 64;
+/// The same for connections that are lost, which is far more often the network's fault.
+const MOST_LOST_CONNECTIONS: u32 = 64;
 
 /// How the restores since the last successful one have failed.
 #[derive(Default)]
 pub(super) struct FailedRestores {
     refusals: u32,
-    hang_ups: u32,
-}
-
-impl FailedRestores {
-    /// A server hangs up on a frame over its `jute.maxbuffer`, so each hang-up makes the next
-    /// frames a quarter of the size.
-    fn batch(&self) -> usize {
-        (BATCH / 4_usize.saturating_pow(self.hang_ups)).max(SMALLEST_BATCH)
-    }
+    lost_while_renewing: u32,
+    /// A server hangs up on a frame over its `jute.maxbuffer`, so each lost connection makes the
+    /// next frames a quarter of the size.
+    shrinks: u32,
 }
 
 impl Watches {
+    /// Refuses a watch that could be set but never restored, which takes a few bytes more.
+    pub(crate) fn check_restorable(path: &str, frame_limit: usize) -> Result<()> {
+        let len = OVERHEAD + 4 + path.len();
+        if len <= frame_limit {
+            return Ok(());
+        }
+        Err(Error::new(ErrorKind::RequestTooLarge).with_detail(format!(
+            "restoring the watch would take {len} bytes, and the limit is {frame_limit}"
+        )))
+    }
+
     /// Hands `send` the frames that restore every armed watch.
     ///
     /// One-shot watches go first, so that the server replays what they missed and a persistent
@@ -45,7 +51,7 @@ impl Watches {
         mut send: impl FnMut(SetWatches<'_>),
     ) {
         self.server = OnServer::default();
-        let batch = self.failed_restores.batch().min(frame_limit - OVERHEAD);
+        let batch = (BATCH / 4_usize.pow(self.failed_restores.shrinks)).min(frame_limit - OVERHEAD);
         let mut entries = Vec::new();
         for (path, watchers) in &self.by_path {
             let armed = || watchers.iter().filter(|w| w.stage == Stage::Armed).map(|w| w.kind);
@@ -94,7 +100,7 @@ impl Watches {
     }
 
     /// A connection ended while `op` awaited its reply. If the servers never take the restore, the
-    /// watches in it end. Hang-ups alone end none while the session lives, because its expiry
+    /// watches in it end. Lost connections end none while the session lives, because its expiry
     /// already bounds them. Nothing else bounds a renewal.
     pub(crate) fn on_failed_restore(
         &mut self,
@@ -103,18 +109,22 @@ impl Watches {
         is_renewing: bool,
         events: &mut VecDeque<Event>,
     ) {
-        let FailedRestores { refusals, hang_ups } = &mut self.failed_restores;
+        let failed = &mut self.failed_restores;
         match reason {
-            // An overloaded server has refused nothing.
-            LinkError::TimedOut(_) | LinkError::Server(code::THROTTLED) => return,
+            // An overloaded server has refused nothing. One that throttles needs fewer frames.
+            LinkError::Server(code::THROTTLED) => failed.shrinks = failed.shrinks.saturating_sub(1),
+            LinkError::TimedOut(_) => {}
             // The operation that the server lacks may be one that was sent behind the restore.
-            LinkError::Unsupported(_) | LinkError::Server(code::UNIMPLEMENTED) => return,
+            LinkError::Unsupported(_) | LinkError::Server(code::UNIMPLEMENTED) => {}
             LinkError::Server(code) if !code::CONNECTION_IS_UNUSABLE.contains(code) => {
-                *refusals += 1
+                failed.refusals += 1;
             }
-            _ => *hang_ups = hang_ups.saturating_add(1),
+            _ => {
+                failed.lost_while_renewing += u32::from(is_renewing);
+                failed.shrinks = MOST_SHRINKS.min(failed.shrinks + 1);
+            }
         }
-        if *refusals >= MOST_REFUSALS || is_renewing && *hang_ups >= MOST_HANG_UPS {
+        if failed.refusals >= MOST_REFUSALS || failed.lost_while_renewing >= MOST_LOST_CONNECTIONS {
             self.give_up_restoring(op, events);
         }
     }
