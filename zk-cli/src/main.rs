@@ -1,6 +1,6 @@
 //! `zk`, a command line for ZooKeeper. `docs/cli.md` is its manual.
 
-#![forbid(unsafe_code)]
+#![deny(unsafe_code)]
 
 mod ancestors;
 mod args;

@@ -130,9 +130,6 @@ fn time_in_which_the_machine_was_suspended_counts() {
         let preloaded = zk.with("LD_PRELOAD", zk.home().join("suspend.so").to_str().unwrap());
         let mut holder = hold(&preloaded, "--session-timeout 10m", STUBBORN);
         if is_frozen {
-            // The answer to a signal shows that `zk` has given the watchdog its first order.
-            holder.process().signal("TERM");
-            assert_eq!(holder.receive(), "TERM");
             holder.process().signal("STOP");
         }
         zk.save("suspended", "");

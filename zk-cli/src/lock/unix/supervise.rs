@@ -30,13 +30,14 @@ const GRACE_WHEN_LOST: Duration = Duration::from_millis(100);
 const LOOK_INTERVAL: Duration = Duration::from_millis(100);
 
 pub(super) async fn supervise(
-    command: Command,
+    mut command: Command,
     client: &Client,
     tenure: &Tenure,
-    mut watchdog: Watchdog,
+    watchdog: Watchdog,
 ) -> Result {
     let mut schedule = first_schedule(client, tenure).await?;
     let mut signals = signals::claim(signals::HANDLED);
+    watchdog.watch(&mut command, schedule.watchdog).map_err(Failure::refused)?;
     let mut group = Group::start(command)?;
     let outcome = loop {
         if let Err(error) = watchdog.kill_at(group.id(), schedule.watchdog) {

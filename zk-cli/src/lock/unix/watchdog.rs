@@ -5,9 +5,10 @@
 
 use std::{
     env,
+    fs::File,
     io::{self, Write},
-    os::unix::process::CommandExt,
-    process::{Child, Command, Stdio},
+    os::{fd::AsFd, unix::process::CommandExt},
+    process::{Child, ChildStdin, Command, Stdio},
     sync::mpsc::{self, RecvTimeoutError},
     thread,
     time::Duration,
@@ -15,7 +16,7 @@ use std::{
 
 use nix::{
     sys::signal::{SigSet, Signal, killpg},
-    unistd::Pid,
+    unistd::{Pid, getpid},
 };
 
 use super::clock;
@@ -41,10 +42,23 @@ impl Watchdog {
         start().map(Self).map_err(|error| Failure::refused(error).at("cannot start the watchdog"))
     }
 
+    /// Has the command's own process give the first order, before its program starts. If `zk` gave
+    /// it after the start, and was killed or frozen in between, nothing would stop the command.
+    #[expect(unsafe_code, reason = "only `pre_exec` can act between the fork and the exec")]
+    pub(super) fn watch(&self, command: &mut Command, deadline: Duration) -> io::Result<()> {
+        let orders = File::from(self.orders()?.as_fd().try_clone_to_owned()?);
+        // SAFETY: the closure allocates nothing, takes no lock, and calls only `getpid` and `write`.
+        unsafe { command.pre_exec(move || write_order(&orders, getpid(), deadline)) };
+        Ok(())
+    }
+
     /// Replaces the previous order.
-    pub(super) fn kill_at(&mut self, group: Pid, deadline: Duration) -> io::Result<()> {
-        let orders = self.0.stdin.as_mut().ok_or(io::ErrorKind::BrokenPipe)?;
-        orders.write_all(format!("{group} {}\n", deadline.as_millis()).as_bytes())
+    pub(super) fn kill_at(&self, group: Pid, deadline: Duration) -> io::Result<()> {
+        write_order(self.orders()?, group, deadline)
+    }
+
+    fn orders(&self) -> io::Result<&ChildStdin> {
+        self.0.stdin.as_ref().ok_or(io::ErrorKind::BrokenPipe.into())
     }
 }
 
@@ -78,8 +92,38 @@ pub(crate) fn run_watchdog() -> Result {
     killpg(order.0, Signal::SIGKILL).map_err(Failure::refused)
 }
 
+/// The order goes out in one write, so that it arrives whole or not at all. This must not allocate,
+/// since it also runs in a forked process.
+fn write_order(mut orders: impl Write, group: Pid, deadline: Duration) -> io::Result<()> {
+    let mut line = io::Cursor::new([0; 64]);
+    writeln!(line, "{group} {}", deadline.as_millis())?;
+    orders.write_all(&line.get_ref()[..line.position() as usize])
+}
+
 fn read_order(line: &str) -> Option<(Pid, Duration)> {
     let (group, millis) = line.split_once(' ')?;
     let group = group.parse().ok().filter(|&group| group > 1)?;
     Some((Pid::from_raw(group), Duration::from_millis(millis.parse().ok()?)))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::{BufRead, BufReader};
+
+    use super::*;
+
+    #[test]
+    fn the_first_order_needs_nothing_of_us_once_the_command_has_started() {
+        let cat = Command::new("cat").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
+        let (mut watchdog, deadline) = (Watchdog(cat.unwrap()), Duration::from_secs(7));
+        let mut command = Command::new("true");
+        watchdog.watch(&mut command, deadline).unwrap();
+        let mut child = command.spawn().unwrap();
+        assert!(child.wait().unwrap().success());
+
+        drop((command, watchdog.0.stdin.take()));
+        let order = BufReader::new(watchdog.0.stdout.take().unwrap()).lines().next().unwrap();
+        let group = Pid::from_raw(child.id().cast_signed());
+        assert_eq!(read_order(&order.unwrap()), Some((group, deadline)));
+    }
 }
