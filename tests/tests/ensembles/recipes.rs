@@ -2,8 +2,6 @@
 
 use std::time::Duration;
 
-use futures_lite::future::or;
-use smol::Timer;
 use zk_client::{Client, ErrorKind, State};
 use zk_recipes::{
     Barrier, CacheState, Counter, Discovery, DoubleBarrier, Election, Feed, FeedItem, Group,
@@ -117,12 +115,9 @@ fn timeouts_of_zero_give_up(client: &Client) {
 
 /// How a call ends, in a word.
 fn outcome<T>(call: impl Future<Output = Result<T>>) -> &'static str {
-    let ended = async {
-        match call.await.map_err(|error| error.client_kind()) {
-            Ok(_) => "Ok",
-            Err(Some(ErrorKind::ReadOnly)) => "ReadOnly",
-            Err(_) => "another error",
-        }
-    };
-    finish(or(ended, async { (Timer::after(Duration::from_secs(2)).await, "waits").1 }))
+    match finish(call).map_err(|error| error.client_kind()) {
+        Ok(_) => "Ok",
+        Err(Some(ErrorKind::ReadOnly)) => "ReadOnly",
+        Err(_) => "another error",
+    }
 }

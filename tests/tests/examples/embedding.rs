@@ -13,8 +13,8 @@ use crate::{IN_MEMORY, assert_has, example_command};
 fn the_front_page_program_outlives_a_cut_link_and_an_expiry() {
     let mut follow = Follow::start();
     let first = follow.owner_other_than(None);
-    follow.operator.create("/settings", "one").wait().unwrap();
-    follow.peer.receive_containing("one");
+    follow.operator.create("/settings", "first").wait().unwrap();
+    follow.peer.receive_containing("first");
 
     follow.proxy.sever();
     follow.operator.set_data("/settings", "two").wait().unwrap();

@@ -6,25 +6,32 @@ mod programs;
 mod prometheus;
 mod tours;
 
-use std::process::Command;
+use std::{process::Command, sync::Once};
 
 const IN_MEMORY: &str = "runs against an in-memory server";
 
-/// Builds an example, which may take longer than a peer is waited for, and gives the command that
-/// runs it.
+/// The command that runs an example. All are built first, because a build may take longer than a
+/// peer is waited for, and Cargo would make this command wait for another test's build too.
 fn example_command(package: &str, example: &str) -> Command {
-    let command = |subcommand| {
-        let mut command = Command::new(env!("CARGO"));
-        command.args([subcommand, "--quiet", "--package", package, "--example", example]);
-        command.env_remove("ZK_HOSTS");
-        // Only `provision` and `prometheus` need them, but one selection for all saves a second build.
-        let features = "--features=zk-tokio/tls,zk-tokio/metrics";
-        command.args((package == "zk-recipes").then_some(features));
-        command.args((package == "zk-sim").then_some("--all-features"));
-        command
-    };
-    assert!(command("build").status().unwrap().success());
-    command("run")
+    static BUILT: Once = Once::new();
+    BUILT.call_once(|| {
+        for package in ["zk-proto", "zk-tokio", "zk-smol", "zk-recipes", "zk-sim"] {
+            assert!(cargo("build", package).arg("--examples").status().unwrap().success());
+        }
+    });
+    let mut command = cargo("run", package);
+    command.args(["--example", example]).env_remove("ZK_HOSTS");
+    command
+}
+
+fn cargo(subcommand: &str, package: &str) -> Command {
+    let mut command = Command::new(env!("CARGO"));
+    command.args([subcommand, "--quiet", "--package", package]);
+    // Only `provision` and `prometheus` need them, but one selection for all saves a second build.
+    let features = "--features=zk-tokio/tls,zk-tokio/metrics";
+    command.args((package == "zk-recipes").then_some(features));
+    command.args((package == "zk-sim").then_some("--all-features"));
+    command
 }
 
 #[track_caller]

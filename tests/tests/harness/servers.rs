@@ -52,7 +52,7 @@ fn a_session_is_ended_from_outside() {
     let (mut peer, id, password) = holder(&server.hosts());
     server.end_session(id, &password);
     peer.receive_containing("LOST");
-    assert!(!server.holds_session(id));
+    wait_until("its connection to go", || !server.holds_session(id));
 }
 
 #[test]

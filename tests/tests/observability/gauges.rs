@@ -79,7 +79,7 @@ fn the_shortest_lease_shows_and_runs_down_while_the_server_is_mute() {
         wait_until("the long lease again", || left() > 60.0);
 
         rig.proxy.partition();
-        let (before, turns) = (left(), rig.value("driver_turns_total"));
+        let (turns, before) = (rig.value("driver_turns_total"), left());
         wait_until("the lease to run down", || left() < before - 0.5);
         assert!(long.state().is_connected() && rig.value("driver_turns_total") > turns);
         rig.proxy.sever();

@@ -68,19 +68,22 @@ fn a_write_on_the_link_that_a_session_has_left_fails_as_a_transaction(servers: &
 fn forwarded_writes_do_not_keep_a_session(servers: &mut dyn Servers) {
     let [leader, follower, _] = servers.members();
     let (onlooker, _) = open(servers, leader, LONG_TIMEOUT);
-    let (link, _) = open(servers, follower, short_timeout());
-    call(servers, link, &ephemeral("/writer"));
+    // A real server may close the expired session's connection before it has written the replies.
+    let reply = (0..5).find_map(|_| {
+        let (link, _) = open(servers, follower, short_timeout());
+        call(servers, link, &ephemeral("/writer"));
 
-    servers.set_blocked(leader, follower, true);
-    while exists(servers, onlooker, "/writer") {
-        servers.send(link, &write().frame(1));
-        servers.wait(STEP);
-    }
-    assert_eq!(servers.try_receive(link), None);
-
+        servers.set_blocked(leader, follower, true);
+        while exists(servers, onlooker, "/writer") {
+            servers.send(link, &write().frame(1));
+            servers.wait(STEP);
+        }
+        assert_eq!(servers.try_receive(link), None);
+        servers.set_blocked(leader, follower, false);
+        receive(servers, link)
+    });
     // So a write can be acknowledged after its session has ended.
-    servers.set_blocked(leader, follower, false);
-    assert_eq!(write().decode(&receive(servers, link).unwrap()).error, 0);
+    assert_eq!(write().decode(&reply.unwrap()).error, 0);
 }
 
 fn servers_that_are_cut_off_answer_for_expired_sessions(servers: &mut dyn Servers) {
