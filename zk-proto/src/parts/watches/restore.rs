@@ -10,7 +10,7 @@ use crate::{Error, ErrorKind, Event, LinkError, Result, WatchMode};
 const BATCH: usize = 128 << 10;
 /// The header, the zxid and five counts.
 const OVERHEAD: usize = 36;
-/// Frames shrink to 2 KiB at the least. A server does not throttle them, so they must stay few.
+/// Frames shrink to 2 KiB at the least. They must stay few, as a server reads all without pause.
 const MOST_SHRINKS: u32 = 3;
 /// After so many errors in answer to the restore, the servers are taken to refuse it.
 const MOST_REFUSALS: u32 = 8;
