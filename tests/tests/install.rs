@@ -103,7 +103,7 @@ fn install_and_run_zk(root: &Path, source: &[&str]) {
     assert_eq!(zk(&["get", &path]), "hello");
 }
 
-/// All builds share one directory, so that each dependency compiles once.
+/// All builds share the workspace's directory, so that each dependency compiles once.
 fn cargo(dir: &Path) -> Command {
     let mut cargo = Command::new(env!("CARGO"));
     cargo.current_dir(dir).env("CARGO_TARGET_DIR", target_dir());
@@ -115,6 +115,6 @@ fn checkout() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
 }
 
-fn target_dir() -> PathBuf {
-    Path::new(env!("CARGO_TARGET_TMPDIR")).join("install")
+fn target_dir() -> &'static Path {
+    Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap()
 }
