@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::Instant;
-use std::{fs, thread};
+use std::{cmp, fs, thread};
 
 use zk_tokio::{Client, CreateMode, ErrorKind, Op, Wait};
 
@@ -117,13 +117,36 @@ fn audit(auditor: &Client, clients: Vec<Vec<Operation>>) -> History {
         auditor.multi_read(&reads).await?.into_iter().collect::<Result<Vec<_>, _>>()
     });
     let names = results.pop().unwrap().into_children().unwrap();
-    let mut entries: Vec<_> = names.iter().map(|name| name.split_once('-').unwrap()).collect();
-    entries.sort_by_key(|(_, sequence)| *sequence);
+    let czxid = |name: &str| {
+        let path = format!("{JOURNAL}/{name}");
+        retry_interrupted(|| auditor.exists(&path)).map(|stat| stat.czxid)
+    };
     History {
         clients,
-        journal: entries.iter().map(|(id, _)| parse_id(id).unwrap()).collect(),
+        journal: committed_entries(names.iter(), czxid),
         final_versions: results.into_iter().map(|r| r.into_node().unwrap().stat.version).collect(),
     }
+}
+
+/// The journal in order, without the entries of transactions that were never committed.
+///
+/// Before 3.9.3, a follower can log a lost leader's last proposal too late for the election, and
+/// apply it when it next restarts (ZOOKEEPER-4712). The new leader has given its sequence number out
+/// again by then, so of two entries with one number, the later transaction is the real one. If the
+/// other was acknowledged, the checker finds it lost.
+fn committed_entries<'a, Z: Ord>(
+    names: impl Iterator<Item = &'a str>,
+    czxid: impl Fn(&str) -> Z,
+) -> Vec<Id> {
+    let mut entries = BTreeMap::new();
+    for name in names {
+        let kept = entries.entry(name.split_once('-').unwrap().1).or_insert(name);
+        if *kept != name {
+            println!("the server holds both {kept} and {name}, and never committed one of them");
+            *kept = cmp::max_by_key(*kept, name, |name| czxid(name));
+        }
+    }
+    entries.values().map(|name| parse_id(name.split_once('-').unwrap().0).unwrap()).collect()
 }
 
 fn tally(history: &History) -> BTreeMap<&'static str, usize> {
@@ -148,4 +171,13 @@ fn path_of(register: usize) -> String {
 fn parse_id(text: &str) -> Option<Id> {
     let (client, place) = text.split_once('.')?;
     Some((client.parse().unwrap(), place.parse().unwrap()))
+}
+
+#[test]
+fn of_two_entries_with_one_number_the_earlier_transaction_is_left_out() {
+    let czxid = |name: &str| if name.starts_with("1.9-") { 1 } else { 2 };
+    for tied in [["1.9-01", "1.11-01"], ["1.11-01", "1.9-01"]] {
+        let names = ["1.12-02", "0.4-00"].into_iter().chain(tied);
+        assert_eq!(committed_entries(names, czxid), [(0, 4), (1, 11), (1, 12)]);
+    }
 }
